@@ -1,0 +1,103 @@
+"""A group of people with their samples, read only when needed."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+
+from biochord.errors import InputError
+from biochord.signals import Sample
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One sample of one person.
+
+    Attributes:
+        person: The person's id, as text.
+        session: The sitting in which it was recorded.
+        name: Names the sample in messages and in `scores.csv`; unique in its cohort.
+        load: Reads the sample. It must be picklable by joblib, to run in a worker.
+        fingerprint: Gives text that changes whenever the sample would, without parsing it.
+            None if there is no such shortcut; the feature cache then skips this entry.
+    """
+
+    person: str
+    session: str
+    name: str
+    load: Callable[[], Sample]
+    fingerprint: Callable[[], str] | None = None
+
+
+class Cohort:
+    """People, their sessions and their samples.
+
+    Args:
+        entries: The samples, with each person's in time order.
+        caveats: What every result from these people must say, such as "simulated".
+
+    Example:
+        >>> from biochord import Signal
+        >>> beat = {"ecg": Signal([0.0, 1.0, 0.0], rate=250, unit="mV")}
+        >>> Cohort.from_samples([("ann", "1", beat), ("ann", "2", beat)])
+        Cohort(1 people, 2 sessions, 2 samples)
+    """
+
+    def __init__(self, entries: Iterable[Entry], *, caveats: Sequence[str] = ()) -> None:
+        self.entries = sorted(entries, key=lambda entry: entry.person)
+        self.caveats = tuple(caveats)
+
+    @classmethod
+    def from_manifest(cls, path: str | PathLike[str]) -> "Cohort":
+        """The people in a manifest: a table with `person`, `session` and `path` per recording."""
+        from biochord.datasets.manifest import read_manifest
+
+        return cls(read_manifest(path))
+
+    @classmethod
+    def from_samples(cls, samples: Iterable[tuple[object, object, Sample]]) -> "Cohort":
+        """The people in (person, session, sample) triples. Sessions sort naturally."""
+        entries = [
+            Entry(str(person), str(session), f"sample {number}", partial(_same, sample))
+            for number, (person, session, sample) in enumerate(samples, 1)
+        ]
+        return cls(sorted(entries, key=lambda entry: natural_order(entry.session)))
+
+    @property
+    def people(self) -> list[str]:
+        """The ids, sorted as text."""
+        return list(dict.fromkeys(entry.person for entry in self.entries))
+
+    def sessions(self, person: str) -> list[str]:
+        """A person's sessions, earliest first."""
+        return list(dict.fromkeys(entry.session for entry in self.subset([person])))
+
+    def samples(self, person: str, session: str | None = None) -> list[Sample]:
+        """Read a person's samples: all of them, or those of one session."""
+        return [e.load() for e in self.subset([person]) if session in (None, e.session)]
+
+    def subset(self, people: Iterable[str]) -> "Cohort":
+        """Only these people."""
+        wanted = set(people)
+        if unknown := wanted.difference(self.people):
+            raise InputError(f"Not in this cohort: {', '.join(sorted(map(repr, unknown)))}.")
+        return Cohort((e for e in self.entries if e.person in wanted), caveats=self.caveats)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
+
+    def __repr__(self) -> str:
+        sessions = len({(entry.person, entry.session) for entry in self.entries})
+        counts = f"{len(self.people)} people, {sessions} sessions, {len(self.entries)} samples"
+        return f"Cohort({', '.join([counts, *self.caveats])})"
+
+
+def natural_order(text: str) -> list[tuple[int, str]]:
+    """A sort key under which "2" comes before "10"."""
+    parts = re.findall(r"(\d*)(\D*)", text.casefold())
+    return [(int(number) if number else -1, rest) for number, rest in parts]
+
+
+def _same(sample: Sample) -> Sample:
+    return sample

@@ -1,0 +1,43 @@
+"""Every error that biochord raises on purpose descends from `BiochordError`."""
+
+
+class BiochordError(Exception):
+    """The root of biochord's errors. Its message is written for the user."""
+
+
+class InputError(BiochordError, ValueError):
+    """A call, setting or data set that cannot work as given."""
+
+
+class ReadError(InputError):
+    """A file that cannot be read. The message names the file and the cause."""
+
+
+class UnknownPersonError(InputError):
+    """Nobody is enrolled under this id."""
+
+
+class NotFittedError(BiochordError):
+    """`fit` has to come first."""
+
+
+class UnusableError(BiochordError):
+    """A recording failed a quality gate. The message tells the person what to do."""
+
+
+class PluginError(BiochordError):
+    """A plug-in failed to load, or broke its contract."""
+
+
+class StoreError(BiochordError):
+    """Stored state cannot be written, opened or trusted."""
+
+
+class MissingExtraError(BiochordError, ImportError):
+    """An optional part of biochord is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f'{feature} needs the "{extra}" extra. '
+            f'In your biochord clone, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,77 @@
+"""The matcher contract: learn from the background, make a template, compare many with many."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from biochord.arrays import Array, unit_length
+from biochord.state import Component
+
+Values: TypeAlias = "Array | Mapping[str, Values]"
+"""One window's features: rows x dimensions, or named blocks of such arrays.
+
+Rows are repeated looks at the person, such as beats or frames. One row is enough.
+"""
+
+Template: TypeAlias = Any
+"""What is kept of a person: an array, or anything else that `biochord.state` can store."""
+
+
+class Matcher(Component, ABC):
+    """Turns features into templates and scores. Higher scores mean more alike."""
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        """Learn from background people. The three sequences run in parallel, in time order."""
+        return self
+
+    @abstractmethod
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        """Make one person's template, or raise `UnusableError`. Changes nothing in `self`."""
+
+    @abstractmethod
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        """Scores as probes x templates. Each depends on its own probe and template alone.
+
+        Templates that are arrays of one shape may arrive stacked in one array, so that
+        `np.asarray(templates)` copies nothing. NaN means that a pair cannot be compared.
+        """
+
+
+class VectorMatcher(Matcher):
+    """Maps features to unit vectors of fixed length, and scores by cosine to the enrolled mean.
+
+    Feature fusion, BioHash and the key schemes build on `embed`.
+    """
+
+    @abstractmethod
+    def embed(self, samples: Sequence[Values]) -> Array:
+        """One float32 unit vector per sample."""
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        return unit_length(self.embed(samples).mean(axis=0))
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        scores: Array = (np.asarray(templates) @ self.embed(probes).T).T
+        return scores
+
+
+def as_rows(values: Values) -> Array:
+    """Features as one rows x dimensions array. Blocks with unequal row counts are averaged."""
+    if not isinstance(values, Mapping):
+        return np.atleast_2d(values)
+    blocks = [as_rows(block) for block in values.values()]
+    if len({len(block) for block in blocks}) > 1:
+        blocks = [block.mean(axis=0, keepdims=True) for block in blocks]
+    return np.hstack(blocks)
+
+
+def mean_vectors(samples: Sequence[Values]) -> Array:
+    """Each sample's mean row, as samples x dimensions."""
+    return np.array([as_rows(sample).mean(axis=0) for sample in samples])

@@ -1,0 +1,128 @@
+"""The modality contract: gate a recording, and turn it into features for a matcher."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord.arrays import Array
+from biochord.errors import BiochordError, InputError, PluginError, UnusableError
+from biochord.matching.base import Matcher, Values
+from biochord.matching.whitening import WhitenedCosine
+from biochord.signals import Sample, Signal
+from biochord.state import Component
+
+# Squares of larger features overflow the matchers' single precision.
+_LARGEST_FEATURE = 1e15
+
+
+@dataclass(frozen=True)
+class Features:
+    """What a modality takes from one window, with its quality from 0 (poor) to 1 (clean)."""
+
+    values: Values
+    quality: float = 1.0
+
+
+Observation: TypeAlias = Features | str
+"""One window's features, or the reason why it is unusable."""
+
+
+class Modality(Component, ABC):
+    """One way to recognise people from a sensor. Only `extract` has to be written.
+
+    A subclass with options of its own also takes and stores `source` and `matcher`.
+
+    Args:
+        source: The key of the sample to read; the modality's `name` by default.
+        matcher: Replaces `default_matcher()`.
+    """
+
+    name: ClassVar[str]
+    """The sensor's name: in manifests, in samples and on the command line."""
+    continuous: ClassVar[bool] = True
+    """Whether recordings are `Signal`s that may be cut into windows."""
+    version: ClassVar[int] = 1
+    """Goes up whenever the same settings give other features, so that caches and stores know."""
+
+    def __init__(self, *, source: str | None = None, matcher: Matcher | None = None) -> None:
+        self.source = source
+        self.matcher = matcher
+
+    def configure(self, recordings: Sequence[Any]) -> Self:
+        """Settle the layout (channels, rate, unit) from a few recordings, in attributes ending `_`.
+
+        Learn nothing about the people here: all folds of an evaluation share the result.
+        """
+        return self
+
+    @abstractmethod
+    def extract(self, recording: Any) -> "Features | Values":
+        """One window's features. Raise `UnusableError`, saying what to do, if it is junk."""
+
+    def default_matcher(self) -> Matcher:
+        """The unfitted matcher that suits these features. Called after `configure`."""
+        return WhitenedCosine()
+
+    def landmarks(self, recording: Any) -> dict[str, Array]:
+        """Times in seconds of what was detected, by kind, such as `{"beats": ...}`, for plots."""
+        return {}
+
+    def simulate(
+        self, person: np.random.Generator, session: np.random.Generator, seconds: float
+    ) -> Any:
+        """A made-up recording: lasting traits come from `person`, all else from `session`."""
+        raise InputError(f"The {self.name} modality has no simulator.")
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The keys of a sample that this modality reads."""
+        return (self.source or self.name,)
+
+    def take(self, sample: Sample) -> Any:
+        """This modality's recording, from a sample that holds all of its `sources`."""
+        recording = sample[self.sources[0]]
+        if self.continuous and not isinstance(recording, Signal):
+            raise InputError(
+                f"{self.sources[0]} must be a Signal, got {type(recording).__name__}. "
+                "Wrap an array as Signal(data, rate=..., unit=...)."
+            )
+        return recording
+
+    def make_matcher(self) -> Matcher:
+        """A fresh, unfitted matcher for this modality."""
+        matcher: Matcher = self.default_matcher() if self.matcher is None else clone(self.matcher)
+        return matcher
+
+    def observe(self, recording: Any) -> Observation:
+        """`extract`, failing closed: empty, flat or non-finite input never yields features."""
+        try:
+            if isinstance(recording, Signal) and not _varies(recording.data):
+                raise UnusableError("The signal is flat or empty; check the sensor's contact.")
+            found = self.extract(recording)
+            features = found if isinstance(found, Features) else Features(found)
+            return Features(_checked(features.values), float(np.clip(features.quality, 0, 1)))
+        except UnusableError as error:
+            return str(error)
+        except BiochordError:
+            raise
+        except Exception as error:
+            raise PluginError(
+                f"The {self.name} modality failed: {type(error).__name__}: {error}"
+            ) from error
+
+
+def _varies(data: Array) -> bool:
+    return bool(data.size and (np.fmax.reduce(data, axis=1) > np.fmin.reduce(data, axis=1)).any())
+
+
+def _checked(values: Values) -> Values:
+    if isinstance(values, Mapping):
+        return {name: _checked(block) for name, block in values.items()}
+    rows = np.atleast_2d(values)
+    if not rows.size or not (np.abs(rows) < _LARGEST_FEATURE).all():
+        raise UnusableError("The recording gave no valid features; record again.")
+    return rows
