@@ -118,7 +118,7 @@ class Signal:
 
     def unbroken(self, bridge: float = 0.02) -> list["Signal"]:
         """The stretches between gaps. Gaps of at most `bridge` seconds are interpolated."""
-        present = np.isfinite(self.data).all(axis=0)
+        present = np.asarray(np.isfinite(self.data).all(axis=0))
         if present.all():
             return [self]
         if not present.any():

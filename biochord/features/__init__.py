@@ -1,0 +1,1 @@
+"""Feature extractors as pure functions on arrays."""
