@@ -1,0 +1,187 @@
+"""A scikit-learn or xgboost model per person, rebuilt from feature rows rather than pickled."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord.arrays import Array
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Template, Values
+from biochord.matching.rows import (
+    evenly,
+    feature_scale,
+    group_by_person,
+    join_probes,
+    mean_per_probe,
+    stack_rows,
+)
+
+_MOST_OWN_ROWS = 300
+_MOST_BACKGROUND_ROWS = 1000
+_MOST_MODELS = 128
+_REACH_QUANTILE = 0.99
+_FLOOR_ROWS = 50
+
+
+class _Model(NamedTuple):
+    """A person's fitted estimator. Rows beyond `reach` of `centre` get the score `floor`."""
+
+    estimator: Any
+    centre: Array
+    reach: float
+    floor: float
+
+
+class _PerPerson(Matcher):
+    """Keeps standardised rows, and fits each person's estimator on them when it is first needed."""
+
+    _score_methods: tuple[str, ...]
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @abstractmethod
+    def _train(self, estimator: Any, own: Array, others: Array) -> None:
+        """Fit the estimator in place."""
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        if not any(hasattr(self.estimator, name) for name in self._score_methods):
+            raise InputError(
+                f"{type(self).__name__} needs an estimator with "
+                f"{' or '.join(self._score_methods)}, got {type(self.estimator).__name__}."
+            )
+        groups = evenly(group_by_person(samples, people), _MOST_BACKGROUND_ROWS)
+        blocks = [stack_rows(own, _MOST_BACKGROUND_ROWS // len(groups)) for own in groups]
+        rows = np.concatenate(blocks)
+        self.mean_, self.scale_ = rows.mean(axis=0), feature_scale(rows)
+        self.rows_ = self._standardize(rows)
+        self.owners_ = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+        self._models.clear()
+        return self
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        rows = self._standardize(stack_rows(samples, _MOST_OWN_ROWS))
+        if not np.isfinite(rows).all():
+            raise UnusableError("The enrolment has features that are not finite; record again.")
+        self._model(rows)  # Finds out now, not at the first probe, if these rows are too few.
+        return rows
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        joined, counts = join_probes(probes)
+        rows = self._standardize(joined)
+        scores = np.full((len(rows), len(templates)), np.nan)
+        for column, template in enumerate(templates):
+            model = self._model(template)
+            distances = _distances(rows, model.centre)
+            scores[distances > model.reach, column] = model.floor
+            if (near := distances <= model.reach).any():
+                scores[near, column] = self._score(model.estimator, rows[near])
+        return mean_per_probe(scores, counts)
+
+    def _standardize(self, rows: Array) -> Array:
+        scaled: Array = ((rows - self.mean_) / self.scale_).astype(np.float32)
+        return scaled
+
+    def _score(self, estimator: Any, rows: Array) -> Array:
+        method = next(name for name in self._score_methods if hasattr(estimator, name))
+        scores: Array = getattr(estimator, method)(rows.astype(np.float64))
+        return scores if scores.ndim == 1 else scores[:, 1]
+
+    @property
+    def _models(self) -> dict[bytes, _Model]:
+        # Made on demand, since a matcher loaded from a store was never fitted in this process.
+        models: dict[bytes, _Model] = vars(self).setdefault("_memo", {})
+        return models
+
+    def _model(self, own: Array) -> _Model:
+        key = hashlib.sha256(own.tobytes()).digest()
+        model = self._models.pop(key, None) or self._build(own)
+        self._models[key] = model
+        for stale in list(self._models)[:-_MOST_MODELS]:
+            self._models.pop(stale, None)
+        return model
+
+    def _build(self, own: Array) -> _Model:
+        others = self._strangers(own)
+        estimator = clone(self.estimator)
+        unseeded = [
+            name
+            for name, value in estimator.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        estimator.set_params(**dict.fromkeys(unseeded, 0))
+        try:
+            self._train(estimator, own.astype(np.float64), others.astype(np.float64))
+            floor = self._score(estimator, stack_rows([others], _FLOOR_ROWS)).min()
+        except ValueError as error:
+            raise UnusableError(
+                f"{type(estimator).__name__} cannot be fitted on {len(own)} enrolled rows: {error}"
+            ) from error
+        centre = own.mean(axis=0)
+        reach = np.quantile(_distances(others, centre), _REACH_QUANTILE)
+        return _Model(estimator, centre, float(reach), float(floor))
+
+    def _strangers(self, own: Array) -> Array:
+        """The background's rows, less those of the person who enrols with the same recording."""
+        enrolled = {row.tobytes() for row in own}
+        same = self.owners_[[row.tobytes() in enrolled for row in self.rows_]]
+        strangers: Array = self.rows_[~np.isin(self.owners_, same)]
+        return strangers
+
+
+class Classifier(_PerPerson):
+    """One classifier per person: their rows against the background's.
+
+    Features are standardised on the background. The score is the decision function, or else the
+    probability, averaged over a probe's rows. Trees and linear models are confident far from all
+    their data, so a row farther from the person than 99% of the background never reaches the
+    model, and scores as the least alike stranger does.
+
+    A template is the person's rows (at most 300), and the matcher keeps at most 1,000 background
+    rows. The model is refitted from them with a fixed seed; the last 128 are kept in memory.
+
+    Args:
+        estimator: An unfitted classifier, `Pipeline` or `GridSearchCV`.
+
+    Example:
+        >>> from sklearn.svm import SVC
+        >>> rng = np.random.default_rng(0)
+        >>> samples = [person + 0.1 * rng.normal(size=(8, 5)) for person in rng.normal(size=(9, 5))]
+        >>> matcher = Classifier(SVC()).fit(samples[2:], list("abcdefg"))
+        >>> matcher.compare([matcher.enroll([samples[0][:6]])], [samples[0][6:], samples[1]]) > 0
+        array([[ True],
+               [False]])
+    """
+
+    _score_methods = ("decision_function", "predict_proba")
+
+    def _train(self, estimator: Any, own: Array, others: Array) -> None:
+        estimator.fit(np.vstack([others, own]), np.repeat([0, 1], [len(others), len(own)]))
+
+
+class OneClass(_PerPerson):
+    """One model per person, of their rows alone; otherwise as `Classifier`.
+
+    Args:
+        estimator: An unfitted novelty detector or density, such as `OneClassSVM`,
+            `IsolationForest` or `GaussianMixture`.
+    """
+
+    _score_methods = ("decision_function", "score_samples")
+
+    def _train(self, estimator: Any, own: Array, others: Array) -> None:
+        estimator.fit(own)
+
+
+def _distances(rows: Array, centre: Array) -> Array:
+    distances: Array = np.linalg.norm(rows - centre.astype(np.float64), axis=1)
+    return distances

@@ -1,0 +1,165 @@
+"""Z-, T- and S-norm: scores measured against how the background people score."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord.arrays import Array
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Template, Values, VectorMatcher
+from biochord.matching.rows import evenly, group_by_person
+
+# The shares of the template's and of the probe's normalised score.
+_SHARES = {"z": (1.0, 0.0), "t": (0.0, 1.0), "s": (0.5, 0.5)}
+_LEAST_PEOPLE = 3
+_LEAST_TOP = 5
+_PRIOR_WEIGHT = 10
+_PRIOR_PEOPLE = 12
+
+
+class CohortNorm(VectorMatcher):
+    """Normalises any matcher's score s to (s - centre) / spread of impostor scores.
+
+    Z-norm takes the two statistics from the template against the cohort, T-norm from the probe
+    against the cohort, and S-norm is the mean of both. The cohort is the background people.
+
+    The best cohort score is always left out, since an enrolled person may be in the cohort. The
+    spread is shrunk towards the cohort's usual one, as if that came from ten more people. Only
+    the spread and the lift of the top scores are shrunk: the matcher was fitted on the cohort, so
+    the level of their scores among themselves says little about new people.
+
+    Args:
+        matcher: The matcher to wrap. `embed` works if it is a `VectorMatcher`.
+        method: "z", "t" or "s".
+        top: Use only the closest cohort people (adaptive norm): a count, or a share below 1.
+            At least five are used.
+        size: The most people to keep in the cohort.
+
+    Example:
+        >>> from biochord.matching import WhitenedCosine
+        >>> rng = np.random.default_rng(0)
+        >>> people = np.repeat(rng.normal(size=(22, 30)), 2, axis=0)
+        >>> samples = list(people + 0.2 * rng.normal(size=people.shape))
+        >>> matcher = CohortNorm(WhitenedCosine()).fit(samples[4:], [i // 2 for i in range(40)])
+        >>> matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel() > 4
+        array([ True, False])
+    """
+
+    def __init__(
+        self,
+        matcher: Matcher,
+        method: Literal["z", "t", "s"] = "s",
+        *,
+        top: float | None = None,
+        size: int = 200,
+    ) -> None:
+        self.matcher = matcher
+        self.method = method
+        self.top = top
+        self.size = size
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        if self.method not in _SHARES:
+            raise InputError(f"method must be one of {', '.join(_SHARES)}, got {self.method!r}.")
+        if self.top is not None and not self.top > 0:
+            raise InputError(f"top must be a positive count or share, got {self.top!r}.")
+        self.matcher_: Matcher = clone(self.matcher).fit(samples, people, sessions)
+        templates, probes = [], []
+        for own in evenly(group_by_person(samples, people), self.size):
+            with contextlib.suppress(UnusableError):
+                templates.append(self.matcher_.enroll(own))
+                probes.append(own[-1])
+        if len(templates) < _LEAST_PEOPLE:
+            raise InputError(
+                f"Cohort normalisation needs {_LEAST_PEOPLE} background people who can enrol, "
+                f"got {len(templates)}."
+            )
+        if self._is_cosine:
+            self.templates_: Sequence[Template] | Array = np.array(templates, dtype=np.float32)
+            among = self.templates_ @ self.templates_.T
+            self.z_prior_ = self.t_prior_ = self._prior(among)
+        else:
+            self.templates_, self.probes_ = templates, probes
+            compare = self.matcher_.compare
+            self.z_prior_ = self._prior(compare(evenly(templates, _PRIOR_PEOPLE), probes).T)
+            self.t_prior_ = self._prior(compare(templates, evenly(probes, _PRIOR_PEOPLE)))
+        return self
+
+    def embed(self, samples: Sequence[Values]) -> Array:
+        if not isinstance(self.matcher_, VectorMatcher):
+            raise InputError(
+                f"{type(self.matcher_).__name__} gives no vector of fixed length. "
+                "Use a vector matcher, such as WhitenedCosine."
+            )
+        return self.matcher_.embed(samples)
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        """The inner template with its gain and offset; for a cosine, all in one float32 vector."""
+        inner = self.matcher_.enroll(samples)
+        if self._is_cosine:
+            cohort = inner[None] @ np.asarray(self.templates_).T
+        else:
+            cohort = self.matcher_.compare([inner], self.probes_).T
+        line = self._line(cohort, self.z_prior_, _SHARES[self.method][0])[0]
+        return np.append(inner, line).astype(np.float32) if self._is_cosine else (inner, line)
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        if self._is_cosine:
+            stacked, vectors = np.asarray(templates), self.embed(probes)
+            raw, lines = (stacked[:, :-2] @ vectors.T).T, stacked[:, -2:]
+            cohort = vectors @ np.asarray(self.templates_).T
+        else:
+            inner = [template for template, _ in templates]
+            lines = np.array([line for _, line in templates])
+            both = self.matcher_.compare([*inner, *self.templates_], probes)
+            raw, cohort = both[:, : len(inner)], both[:, len(inner) :]
+        own = self._line(cohort, self.t_prior_, _SHARES[self.method][1]).astype(lines.dtype)
+        scores: Array = raw * (lines[:, 0] + own[:, :1])
+        scores -= lines[:, 1]
+        scores -= own[:, 1:]
+        return scores
+
+    @property
+    def _is_cosine(self) -> bool:
+        return type(self.matcher_).compare is VectorMatcher.compare
+
+    def _moments(self, cohort: Array) -> Array:
+        """Per row of cohort scores: the mean, and the count, lift and variance of the top ones."""
+        others = np.sort(-cohort.astype(np.float64), axis=1)[:, 1:] * -1  # NaN sorts last.
+        wanted = others.shape[1] if self.top is None else self.top
+        wanted = wanted * others.shape[1] if wanted < 1 else wanted
+        _, mean, _ = _finite_moments(others)
+        count, top_mean, variance = _finite_moments(others[:, : max(round(wanted), _LEAST_TOP)])
+        return np.array([mean, count, top_mean - mean, variance])
+
+    def _prior(self, cohort: Array) -> tuple[float, float]:
+        _, count, lift, variance = self._moments(cohort)
+        total = max(count.sum(), 1)
+        # Without any spread, as from a classifier that gives all strangers 0, keep the scale.
+        return float(count @ lift / total), float(count @ variance / total) or 1.0
+
+    def _line(self, cohort: Array, prior: tuple[float, float], share: float) -> Array:
+        """Rows of (gain, offset), so that gain * s - offset is this side's part of the score."""
+        if not share:
+            return np.zeros((len(cohort), 2))
+        mean, count, lift, variance = self._moments(cohort)
+        trust = count / (count + _PRIOR_WEIGHT)
+        centre = np.where(count > 0, mean, np.nan) + trust * lift + (1 - trust) * prior[0]
+        gain = share / np.sqrt(trust * variance + (1 - trust) * prior[1])
+        return np.column_stack([gain, gain * centre])
+
+
+def _finite_moments(scores: Array) -> tuple[Array, Array, Array]:
+    finite = np.isfinite(scores)
+    count = finite.sum(axis=1)
+    mean = scores.sum(axis=1, where=finite) / np.maximum(count, 1)
+    variance = ((scores - mean[:, None]) ** 2).sum(axis=1, where=finite) / np.maximum(count, 1)
+    return count, mean, variance

@@ -1,0 +1,130 @@
+"""Matchers by distance: to the enrolled mean, or to the nearest enrolled rows."""
+
+from collections.abc import Sequence
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from biochord.arrays import Array
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Template, Values, as_rows, mean_vectors
+from biochord.matching.rows import join_probes, mean_per_probe, stack_rows
+from biochord.matching.whitening import WhitenedCosine
+
+Metric: TypeAlias = Literal["euclidean", "manhattan", "mahalanobis", "cosine"]
+
+_SCIPY_NAMES = {
+    "euclidean": "euclidean",
+    "manhattan": "cityblock",
+    "mahalanobis": "euclidean",
+    "cosine": "cosine",
+}
+_MOST_ROWS = 500
+# Keeps one feature that happened not to vary at enrolment from deciding every score.
+_LEAST_DEVIATION = 0.01
+
+
+class _MetricMatcher(Matcher):
+    """Mahalanobis is Euclidean after whitening by the background's within-person covariance."""
+
+    metric: Metric
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        if self._scipy_name and self.metric == "mahalanobis":
+            self.whitener_ = WhitenedCosine().fit(samples, people)
+        return self
+
+    @property
+    def _scipy_name(self) -> str:
+        if self.metric not in _SCIPY_NAMES:
+            raise InputError(
+                f"metric must be one of {', '.join(_SCIPY_NAMES)}, got {self.metric!r}."
+            )
+        return _SCIPY_NAMES[self.metric]
+
+    def _place(self, rows: Array) -> Array:
+        return self.whitener_.whiten(rows) if self.metric == "mahalanobis" else rows
+
+
+class Distance(_MetricMatcher):
+    """Minus the distance d from a probe's mean row to the enrolled mean.
+
+    Args:
+        metric: "euclidean", "manhattan", "cosine", or "mahalanobis" (up to a common factor) by
+            the background's shrunk within-person covariance. Only that one uses the background.
+        scaled: Divide each feature by the enrolment's own mean absolute deviation. With
+            "manhattan" this is the scaled Manhattan detector of Killourhy and Maxion (2009).
+        reciprocal: Score 1 / (1 + d), which lies between 0 and 1, instead of -d.
+
+    Example:
+        >>> matcher = Distance("euclidean", reciprocal=True)
+        >>> matcher.compare([matcher.enroll([np.zeros(2)])], [np.array([0.0, 3.0])])
+        array([[0.25]])
+    """
+
+    def __init__(
+        self, metric: Metric = "euclidean", *, scaled: bool = False, reciprocal: bool = False
+    ) -> None:
+        self.metric = metric
+        self.scaled = scaled
+        self.reciprocal = reciprocal
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        rows = self._place(np.concatenate([as_rows(sample) for sample in samples]))
+        centre = rows.mean(axis=0)
+        if not self.scaled:
+            return centre
+        if (rows == rows[0]).all():
+            raise UnusableError("A scaled distance needs two or more different samples to enrol.")
+        deviation = np.abs(rows - centre).mean(axis=0)
+        least = _LEAST_DEVIATION * np.median(deviation[np.ptp(rows, axis=0) > 0])
+        return np.array([centre, np.maximum(deviation, least)])
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        vectors, name = self._place(mean_vectors(probes)), self._scipy_name
+        if self.scaled:
+            distances: Array = np.hstack(
+                [cdist(vectors / scale, [centre / scale], name) for centre, scale in templates]
+            )
+        else:
+            distances = cdist(vectors, np.asarray(templates), name)
+        return 1 / (1 + distances) if self.reciprocal else -distances
+
+
+class NearestNeighbours(_MetricMatcher):
+    """Minus the mean distance from each probe row to its k nearest enrolled rows.
+
+    Args:
+        k: How many neighbours; all of them if fewer are enrolled. A template keeps 500 rows.
+        metric: As for `Distance`.
+
+    Example:
+        >>> matcher = NearestNeighbours(2)
+        >>> template = matcher.enroll([np.array([[0.0], [2.0], [50.0]])])
+        >>> matcher.compare([template], [np.array([3.0])])
+        array([[-2.]])
+    """
+
+    def __init__(self, k: int = 3, *, metric: Metric = "euclidean") -> None:
+        self.k = k
+        self.metric = metric
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        if self.k < 1:
+            raise InputError(f"k must be at least 1, got {self.k!r}.")
+        return self._place(stack_rows(samples, _MOST_ROWS))
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        rows, counts = join_probes(probes)
+        rows = self._place(rows)
+        nearest = [
+            np.sort(cdist(rows, template, self._scipy_name), axis=1)[:, : self.k].mean(axis=1)
+            for template in templates
+        ]
+        return -mean_per_probe(np.column_stack(nearest), counts)

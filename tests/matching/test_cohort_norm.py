@@ -1,0 +1,90 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from biochord import state
+from biochord.errors import InputError
+from biochord.matching import CohortNorm, Distance, WhitenedCosine
+
+
+def crowd(count, seed, dimensions=40):
+    """Four samples each of `count` people, and their ids."""
+    rng = np.random.default_rng(seed)
+    centres = np.repeat(rng.normal(size=(count, dimensions)), 4, axis=0)
+    samples = list(centres + 0.4 * rng.normal(size=centres.shape))
+    return samples, [str(i // 4) for i in range(4 * count)]
+
+
+def trials(matcher, samples):
+    """Probes x templates, with the genuine scores on the diagonal."""
+    templates = [matcher.enroll(samples[i : i + 3]) for i in range(0, len(samples), 4)]
+    return matcher.compare(templates, samples[3::4])
+
+
+def impostors(scores):
+    return scores[~np.eye(len(scores), dtype=bool)]
+
+
+@pytest.mark.parametrize("top", [None, 100, 0.5])
+def test_a_large_cohort_gives_the_textbook_scores(top):
+    background, (new, _) = crowd(200, 0), crowd(6, 1)
+    inner = WhitenedCosine().fit(*background)
+    cohort = np.array([inner.enroll(background[0][i : i + 4]) for i in range(0, 800, 4)])
+    raw, best = trials(inner, new), slice(None if top is None else -101, -1)
+    z = np.sort([cohort @ inner.enroll(new[i : i + 3]) for i in range(0, 24, 4)])[:, best]
+    t = np.sort(inner.embed(new[3::4]) @ cohort.T)[:, best]
+    expected = {"z": (raw - z.mean(1)) / z.std(1), "t": ((raw.T - t.mean(1)) / t.std(1)).T}
+    expected["s"] = (expected["z"] + expected["t"]) / 2
+    for method, scores in expected.items():
+        matcher = CohortNorm(WhitenedCosine(), method, top=top).fit(*background)
+        np.testing.assert_allclose(trials(matcher, new), scores, rtol=0.03, atol=0.03)
+
+
+@pytest.mark.parametrize("inner", [WhitenedCosine(), Distance()])
+@pytest.mark.parametrize("seed", range(3))
+def test_seven_people_give_a_stable_scale(inner, seed):
+    scores = trials(CohortNorm(inner).fit(*crowd(7, seed)), crowd(20, 9)[0])
+    assert 0.6 < impostors(scores).std() < 2.2
+    assert np.diag(scores).min() > np.quantile(impostors(scores), 0.99)
+
+
+def test_a_member_of_the_cohort_scores_as_well_as_a_newcomer():
+    background = crowd(11, 0)
+    matcher = CohortNorm(WhitenedCosine()).fit(*background)
+    newcomers = np.diag(trials(matcher, crowd(11, 1)[0]))
+    assert np.diag(trials(matcher, background[0])).mean() > 0.85 * newcomers.mean()
+
+
+@pytest.mark.parametrize("inner", [WhitenedCosine(), Distance("manhattan", scaled=True)])
+def test_scores_survive_storage_and_do_not_depend_on_the_batch(inner):
+    matcher, (new, _) = CohortNorm(inner, top=6).fit(*crowd(12, 0)), crowd(3, 1)
+    loaded, template = state.loads(state.dumps((matcher, matcher.enroll(new[:3]))))
+    alone = loaded.compare([template], [new[7]]).item()
+    assert alone == pytest.approx(trials(matcher, new)[1, 0], abs=1e-4)
+
+
+def test_stacked_templates_are_not_copied():
+    matcher, (new, _) = CohortNorm(WhitenedCosine()).fit(*crowd(9, 0, 200)), crowd(1, 1, 200)
+    stacked = np.tile(matcher.enroll(new), (20_000, 1))
+    tracemalloc.start()
+    matcher.compare(stacked, new[:1])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert stacked.dtype == np.float32
+    assert peak < stacked.nbytes / 10
+
+
+def test_the_cohort_is_capped_and_junk_gets_no_score():
+    matcher = CohortNorm(WhitenedCosine(), size=10).fit(*crowd(30, 0))
+    assert len(matcher.templates_) == 10
+    assert np.isnan(matcher.compare([matcher.enroll(crowd(1, 1)[0])], [np.full(40, np.nan)]))
+
+
+def test_bad_use_is_explained():
+    with pytest.raises(InputError, match="Distance gives no vector"):
+        CohortNorm(Distance()).fit(*crowd(5, 0)).embed(crowd(1, 1)[0])
+    with pytest.raises(InputError, match="z, t, s"):
+        CohortNorm(Distance(), "q").fit(*crowd(5, 0))
+    with pytest.raises(InputError, match="needs 3 background people"):
+        CohortNorm(Distance()).fit(*crowd(2, 0))
