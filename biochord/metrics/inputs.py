@@ -1,0 +1,49 @@
+"""Checks on the arrays that the metrics take."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from biochord.arrays import Array
+from biochord.errors import InputError
+
+
+def as_scores(values: ArrayLike, kind: str) -> Array:
+    """A flat float array with at least one trial; `kind` names it in messages."""
+    try:
+        scores = np.asarray(values, dtype=np.float64).ravel()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {kind} scores must be numbers: {error}") from error
+    if not len(scores):
+        raise InputError(f"There are no {kind} scores to take an error rate from.")
+    return scores
+
+
+def both_classes(
+    genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False
+) -> tuple[Array, Array]:
+    """The genuine and impostor scores, optionally without the trials that have none."""
+    mated, others = as_scores(genuine, "genuine"), as_scores(impostor, "impostor")
+    return both_classes(finite(mated), finite(others)) if compared_only else (mated, others)
+
+
+def finite(scores: Array) -> Array:
+    """The scores of the trials that were compared."""
+    compared: Array = scores[np.isfinite(scores)]
+    return compared
+
+
+def number_people(claimed: ArrayLike, actual: ArrayLike, trials: int) -> tuple[Array, Array, Array]:
+    """The sorted ids, and each trial's claimed and actual person as an index into them."""
+    columns = [np.asarray(ids).astype(str).ravel() for ids in (claimed, actual)]
+    if any(len(ids) != trials for ids in columns):
+        raise InputError(
+            f"Got {trials} trials, but {len(columns[0])} claimed and {len(columns[1])} actual ids."
+        )
+    people, index = np.unique(np.concatenate(columns), return_inverse=True)
+    return people, index[:trials], index[trials:]
+
+
+def check_fraction(value: float, name: str) -> None:
+    """Refuse a rate outside 0 to 1, which was probably given in percent."""
+    if not 0 <= value <= 1:
+        raise InputError(f"{name} must be a fraction from 0 to 1 (0.01 is 1%), got {value!r}.")

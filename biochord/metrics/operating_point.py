@@ -1,0 +1,117 @@
+"""Error rates at one threshold, and the threshold for a FAR."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from biochord.errors import InputError
+from biochord.metrics.curves import between, just_above
+from biochord.metrics.inputs import as_scores, both_classes, check_fraction, finite
+
+
+@dataclass(frozen=True)
+class Rates:
+    """What happened to the trials at one threshold.
+
+    Attributes:
+        genuine: The number of genuine trials.
+        impostor: The number of impostor trials.
+        genuine_unscored: Genuine trials without a score: failures to acquire or to enrol.
+        impostor_unscored: Impostor trials without a score.
+        false_non_matches: Genuine trials with a score below the threshold.
+        false_matches: Impostor trials with a score at or above it.
+    """
+
+    genuine: int
+    impostor: int
+    genuine_unscored: int
+    impostor_unscored: int
+    false_non_matches: int
+    false_matches: int
+
+    @property
+    def fmr(self) -> float:
+        """False matches over the compared impostor trials; NaN if there were none."""
+        return self.false_matches / (self.impostor - self.impostor_unscored or math.nan)
+
+    @property
+    def fnmr(self) -> float:
+        """False non-matches over the compared genuine trials; NaN if there were none."""
+        return self.false_non_matches / (self.genuine - self.genuine_unscored or math.nan)
+
+    @property
+    def far(self) -> float:
+        """The share of all impostor trials that was accepted."""
+        return self.false_matches / self.impostor
+
+    @property
+    def frr(self) -> float:
+        """The share of all genuine trials that was not accepted, with or without a score."""
+        return (self.false_non_matches + self.genuine_unscored) / self.genuine
+
+    @property
+    def hter(self) -> float:
+        """The half total error rate, (FAR + FRR) / 2."""
+        return (self.far + self.frr) / 2
+
+
+def rates(genuine: ArrayLike, impostor: ArrayLike, threshold: float) -> Rates:
+    """Count the errors when scores at or above `threshold` are accepted.
+
+    Example:
+        >>> result = rates([0.9, 0.8, 0.2, np.nan], [0.1, 0.6], threshold=0.5)
+        >>> result.far, result.frr, round(result.fnmr, 3)
+        (0.5, 0.5, 0.333)
+    """
+    if math.isnan(threshold):
+        raise InputError("The threshold is NaN.")
+    mated, others = both_classes(genuine, impostor)
+    return Rates(
+        genuine=len(mated),
+        impostor=len(others),
+        genuine_unscored=int(np.sum(~np.isfinite(mated))),
+        impostor_unscored=int(np.sum(~np.isfinite(others))),
+        false_non_matches=int(np.sum(finite(mated) < threshold)),
+        false_matches=int(np.sum(finite(others) >= threshold)),
+    )
+
+
+def threshold_at_far(impostor: ArrayLike, far: float, genuine: ArrayLike | None = None) -> float:
+    """A finite threshold that accepts as many of these impostor trials as `far` allows, or fewer.
+
+    Tied scores are rejected together if accepting them would pass `far`. Given genuine scores,
+    the threshold rises as far as it can without rejecting one more of them, to the middle of
+    that gap. It describes these scores: new people need a margin on top.
+
+    Example:
+        >>> threshold_at_far([1, 2, 3, 4], far=0.25)
+        3.5
+        >>> threshold_at_far([1, 2, 3, 4], far=0.25, genuine=[8, 9])
+        6.0
+    """
+    check_fraction(far, "far")
+    trials = as_scores(impostor, "impostor")
+    others = finite(trials)
+    mated = np.empty(0) if genuine is None else finite(as_scores(genuine, "genuine"))
+    if not len(others) + len(mated):
+        raise InputError("No trial has a score, so there is nothing to set a threshold by.")
+    # The small term undoes rounding: 0.29 * 100 is 28.999...
+    to_reject = len(others) - math.floor(far * len(trials) + 1e-9)
+    floor = np.partition(others, to_reject - 1)[to_reject - 1] if to_reject > 0 else -np.inf
+    candidates = mated[mated > floor] if np.any(mated > floor) else others[others > floor]
+    if not len(candidates):
+        return just_above(floor)
+    accepted = candidates.min()
+    rejected = np.concatenate([others[others < accepted], mated[mated < accepted]])
+    return between(rejected.max(), accepted) if len(rejected) else float(accepted)
+
+
+def frr_at_far(genuine: ArrayLike, impostor: ArrayLike, far: float) -> float:
+    """The lowest FRR of any threshold whose FAR on these scores is at most `far`."""
+    check_fraction(far, "far")
+    mated, others = both_classes(genuine, impostor)
+    if not np.isfinite(mated).any():
+        return 1.0
+    return rates(mated, others, threshold_at_far(others, far, mated)).frr
