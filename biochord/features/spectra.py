@@ -1,0 +1,72 @@
+"""Power spectra and band power along the last axis of an array."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from biochord.arrays import Array
+from biochord.errors import InputError
+from biochord.features.filters import Band, check_band
+
+_LEAST_POWER = 1e-30
+
+
+def periodograms(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Array]:
+    """Power density of half-overlapping Hann segments, each without its mean.
+
+    Data shorter than one segment is padded, so the frequencies depend on `seconds` alone.
+
+    Returns:
+        Frequencies in Hz, and densities in unit² / Hz as (..., segments, frequencies).
+    """
+    size = round(seconds * rate)
+    length = min(size, data.shape[-1])
+    if length < 2:
+        raise InputError(f"A spectrum needs at least 2 samples in a segment, got {length}.")
+    segments = sliding_window_view(data, length, axis=-1)[..., :: length - length // 2, :]
+    taper = np.hanning(length + 1)[:-1].astype(np.result_type(data, np.float32))
+    bins = fft.rfft((segments - segments.mean(axis=-1, keepdims=True)) * taper, size)
+    density = (bins.real**2 + bins.imag**2) / float(rate * (taper**2).sum())
+    density[..., 1 : (size + 1) // 2] *= 2
+    return fft.rfftfreq(size, 1 / rate), density
+
+
+def welch(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Array]:
+    """Frequencies, and the mean of the `periodograms` as (..., frequencies) (Welch 1967)."""
+    frequencies, density = periodograms(data, rate, seconds=seconds)
+    return frequencies, density.mean(axis=-2)
+
+
+def log_spectrum(data: Array, rate: float, band: Band, *, seconds: float = 1.0) -> Array:
+    """Natural log of the Welch density at every 1 / `seconds` Hz in a band, both edges included.
+
+    Example:
+        >>> alpha = np.sin(2 * np.pi * 10 * np.arange(1280) / 128)
+        >>> int(log_spectrum(alpha, 128, (0, 45)).argmax())
+        10
+    """
+    low, high = check_band(band, rate)
+    frequencies, density = welch(data, rate, seconds=seconds)
+    return log_power(density[..., (frequencies >= low) & (frequencies <= high)])
+
+
+def band_power(data: Array, rate: float, bands: Iterable[Band], *, seconds: float = 1.0) -> Array:
+    """Power in unit² from each band's lower edge up to its upper one, as (..., bands).
+
+    Example:
+        >>> alpha = 2 * np.sin(2 * np.pi * 10 * np.arange(1280) / 128)
+        >>> band_power(alpha, 128, [(4, 8), (8, 13)]).round(3)
+        array([0., 2.])
+    """
+    frequencies, density = welch(data, rate, seconds=seconds)
+    edges = np.searchsorted(frequencies, [check_band(band, rate) for band in bands])
+    sums = np.stack([density[..., first:last].sum(axis=-1) for first, last in edges], axis=-1)
+    return sums * float(frequencies[1])
+
+
+def log_power(power: Array) -> Array:
+    """Natural log that stays finite where there is no power."""
+    logarithm: Array = np.log(np.maximum(power, _LEAST_POWER))
+    return logarithm

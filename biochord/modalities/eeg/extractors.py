@@ -1,0 +1,34 @@
+"""The feature extractors of the default EEG system."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.features.connectivity import pairs, plv
+from biochord.features.filters import Band
+from biochord.features.spectra import log_spectrum
+from biochord.signals import Signal
+from biochord.state import Component
+
+BANDS = ((1, 4), (4, 8), (8, 13), (13, 20), (20, 30), (30, 45))
+
+
+class Spectrum(Component):
+    """Each channel's log power at every whole Hz in a band."""
+
+    def __init__(self, band: Band = (1, 45)) -> None:
+        self.band = band
+
+    def __call__(self, signal: Signal) -> Array:
+        return log_spectrum(signal.data, signal.rate, self.band).astype(np.float32).ravel()
+
+
+class PLV(Component):
+    """The phase-locking value of each pair of channels in each band."""
+
+    def __init__(self, bands: Sequence[Band] = BANDS) -> None:
+        self.bands = bands
+
+    def __call__(self, signal: Signal) -> Array:
+        return np.concatenate([pairs(plv(signal.data, signal.rate, b)) for b in self.bands])

@@ -1,0 +1,49 @@
+"""Made-up resting EEG, for demos and tests of the plumbing."""
+
+import numpy as np
+from scipy import fft
+
+from biochord.arrays import Array
+from biochord.signals import Signal
+
+_RATE = 128
+_CHANNELS = ("Fp1", "Fp2", "C3", "C4", "P7", "P8", "O1", "O2")
+_BLINK_SIZES = np.array([1.0, 1.0, 0.2, 0.2, 0.08, 0.08, 0.04, 0.04])
+_ALPHA_SIZES = np.array([0.5, 0.5, 1.0, 1.0, 1.5, 1.5, 2.5, 2.5])
+_SESSION_CHANGE = 0.55
+
+
+def simulate_eeg(
+    person: np.random.Generator, session: np.random.Generator, seconds: float
+) -> Signal:
+    """Eight channels in µV: 1/f sources with an alpha and a beta peak, mixed, and blinks."""
+
+    def trait(*shape: int) -> Array:
+        return person.normal(size=shape) + _SESSION_CHANGE * session.normal(size=shape)
+
+    count, length = len(_CHANNELS), max(round(seconds * _RATE), _RATE)
+    hertz = fft.rfftfreq(length, 1 / _RATE)
+    alpha = np.exp(-((hertz - 10 - 0.6 * trait(1)) ** 2) / 2) * _ALPHA_SIZES[:, None]
+    beta = np.exp(-((hertz - 20 - 1.5 * trait(1)) ** 2) / 18)
+    background = (1 + hertz) ** (-0.7 + 0.03 * trait(count, 1)) * (hertz > 0.3)
+    peaks = 0.3 * alpha * np.exp(0.2 * trait(count, 1)) + 0.05 * beta * np.exp(0.2 * trait(1))
+    noise = fft.rfft(session.normal(size=(count, length)))
+    sources = fft.irfft(60 * (background + peaks) * noise, length)
+
+    distance = np.abs(np.subtract.outer(np.arange(count), np.arange(count)))
+    mixing = 0.5**distance + 0.06 * trait(count, count)
+    blinks = _blinks(np.arange(length) / _RATE, trait(3), session)
+    data = mixing @ sources + np.outer(_BLINK_SIZES, blinks) + session.normal(size=sources.shape)
+    return Signal(data, _RATE, "uV", _CHANNELS).crop(stop=seconds)
+
+
+def _blinks(time: Array, traits: Array, session: np.random.Generator) -> Array:
+    """A blink about every 3 s. Lids close faster than they open."""
+    height, closing, opening = np.array([220, 0.05, 0.11]) * np.exp(0.15 * traits)
+    wave = np.zeros_like(time)
+    for peak in np.cumsum(session.uniform(2, 4, size=int(time[-1] / 2) + 1)) - 1.2:
+        near = slice(*np.searchsorted(time, (peak - 1, peak + 1)))
+        lag = time[near] - peak
+        shape = np.exp(-0.5 * (lag / np.where(lag < 0, closing, opening)) ** 2)
+        wave[near] += height * session.lognormal(sigma=0.08) * shape
+    return wave
