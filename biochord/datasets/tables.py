@@ -1,0 +1,58 @@
+"""CSV files that are safe to open in a spreadsheet, and cells as spreadsheets save them."""
+
+import re
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from biochord.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Text that already starts with apostrophes gets one more, so that escaping can be undone.
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def write_csv(frame: "pd.DataFrame", path: str | PathLike[str]) -> None:
+    """Write a table, without its index, so that the file is either whole or untouched.
+
+    Text that a spreadsheet would run as a formula, such as `=1+1`, gets a leading apostrophe.
+    biochord's readers take it off again. Numbers stay numbers, and NaN is an empty cell.
+    """
+    target = Path(path)
+    safe = frame.rename(columns=escape)
+    for position, dtype in enumerate(safe.dtypes):
+        if dtype.kind == "O":
+            # As categories, millions of trials cost one check for each distinct id.
+            cells = safe.iloc[:, position].astype("category")
+            safe.isetitem(position, cells.cat.rename_categories(escape))
+    unfinished = target.with_name(f".{uuid4().hex}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            safe.to_csv(unfinished, index=False, lineterminator="\n")
+            unfinished.replace(target)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+
+
+def escape(cell: Any) -> Any:
+    """The cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell
+
+
+def unescape(cell: str) -> str:
+    """Undo `escape`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def column_key(header: str) -> str:
+    """A header in lower case with underscores: " Probe Key" gives "probe_key"."""
+    return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
