@@ -1,0 +1,5 @@
+"""Speaker verification, whatever is said."""
+
+from biochord.modalities.voice.modality import Voice
+
+__all__ = ["Voice"]
