@@ -5,7 +5,7 @@ the threshold. NaN is a trial without a score. Rates are fractions, not percent.
 """
 
 from biochord.metrics.costs import cllr, min_dcf
-from biochord.metrics.curves import Roc, auc, roc
+from biochord.metrics.curves import Roc, auc, det, roc
 from biochord.metrics.equal_error import (
     DistanceWarning,
     eer,
@@ -22,10 +22,11 @@ from biochord.metrics.intervals import (
 )
 from biochord.metrics.linkage import Unlinkability, unlinkability
 from biochord.metrics.operating_point import Rates, frr_at_far, rates, threshold_at_far
-from biochord.metrics.people import PersonRates, cmc, person_rates
+from biochord.metrics.people import Failures, PersonRates, cmc, failure_rates, person_rates
 
 __all__ = [
     "DistanceWarning",
+    "Failures",
     "Interval",
     "PairedTest",
     "PersonRates",
@@ -35,9 +36,11 @@ __all__ = [
     "auc",
     "cllr",
     "cmc",
+    "det",
     "eer",
     "eer_interval",
     "eer_threshold",
+    "failure_rates",
     "frr_at_far",
     "looks_like_distances",
     "min_dcf",

@@ -20,7 +20,7 @@ class Roc(NamedTuple):
 def roc(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False) -> Roc:
     """FAR and FRR at each distinct score, and at a last threshold that rejects everything.
 
-    Plot `1 - frr` against `far` for a ROC, or `frr` against `far` on probit axes for a DET.
+    Plot `1 - frr` against `far` for a ROC.
 
     Args:
         genuine: Scores of trials by the person claimed. NaN is rejected at every threshold.
@@ -35,6 +35,21 @@ def roc(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False)
     mated, others = both_classes(genuine, impostor, compared_only=compared_only)
     thresholds, true_accepts, false_accepts = count_accepts(finite(mated), finite(others))
     return Roc(false_accepts / len(others), (len(mated) - true_accepts) / len(mated), thresholds)
+
+
+def det(
+    genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False
+) -> tuple[Array, Array]:
+    """The DET curve (Martin et al. 1997): FAR and FRR as standard normal deviates.
+
+    Normally distributed scores give a straight line. Points with a rate of 0 or 1 lie at
+    infinity and are left out.
+    """
+    from scipy.special import ndtri
+
+    deviates = ndtri(roc(genuine, impostor, compared_only=compared_only)[:2])
+    far, frr = deviates[:, np.isfinite(deviates).all(axis=0)]
+    return far, frr
 
 
 def auc(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False) -> float:

@@ -32,15 +32,26 @@ def finite(scores: Array) -> Array:
     return compared
 
 
+def number_ids(ids: ArrayLike, trials: int, kind: str) -> tuple[Array, Array]:
+    """The distinct ids as text, and each trial's index into them."""
+    import pandas as pd
+
+    # Hashing is many times faster than sorting text, and free for a categorical column.
+    column = ids if isinstance(ids, pd.Series | pd.Categorical) else np.asarray(ids).ravel()
+    index, distinct = pd.factorize(column)
+    if len(index) != trials:
+        raise InputError(f"Got {trials} trials, but {len(index)} {kind} ids.")
+    if index.min() < 0:
+        raise InputError(f"Trial {np.argmin(index)} has no {kind} id.")
+    return np.asarray(distinct).astype(str), index
+
+
 def number_people(claimed: ArrayLike, actual: ArrayLike, trials: int) -> tuple[Array, Array, Array]:
     """The sorted ids, and each trial's claimed and actual person as an index into them."""
-    columns = [np.asarray(ids).astype(str).ravel() for ids in (claimed, actual)]
-    if any(len(ids) != trials for ids in columns):
-        raise InputError(
-            f"Got {trials} trials, but {len(columns[0])} claimed and {len(columns[1])} actual ids."
-        )
-    people, index = np.unique(np.concatenate(columns), return_inverse=True)
-    return people, index[:trials], index[trials:]
+    targets, target = number_ids(claimed, trials, "claimed")
+    sources, source = number_ids(actual, trials, "actual")
+    people = np.union1d(targets, sources)
+    return people, people.searchsorted(targets)[target], people.searchsorted(sources)[source]
 
 
 def check_fraction(value: float, name: str) -> None:

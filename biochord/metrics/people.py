@@ -1,4 +1,4 @@
-"""Identification ranks, and error rates person by person."""
+"""Identification ranks, failures, and error rates person by person."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.metrics.curves import roc
 from biochord.metrics.equal_error import crossing
-from biochord.metrics.inputs import as_scores, number_people
+from biochord.metrics.inputs import as_scores, number_ids, number_people
 
 
 class PersonRates(NamedTuple):
@@ -28,6 +28,13 @@ class PersonRates(NamedTuple):
     far: Array
     far_as_impostor: Array
     eer: Array
+
+
+class Failures(NamedTuple):
+    """The share of probes that could not be used, and of people who could not be enrolled."""
+
+    to_acquire: float
+    to_enrol: float
 
 
 def person_rates(
@@ -49,10 +56,12 @@ def person_rates(
         return shares
 
     own_eer = np.full(len(people), np.nan)
-    for person in np.intersect1d(target[genuine], target[~genuine]):
-        claims = target == person
-        far, frr, _ = roc(values[claims & genuine], values[claims & ~genuine])
-        own_eer[person] = crossing(far, frr)
+    ends = np.cumsum(np.bincount(target))
+    for person, claims in enumerate(np.split(np.argsort(target), ends[:-1])):
+        own = genuine[claims]
+        if own.any() and not own.all():
+            far, frr, _ = roc(values[claims[own]], values[claims[~own]])
+            own_eer[person] = crossing(far, frr)
     return PersonRates(
         person=people,
         frr=share(~accepted, target, genuine),
@@ -75,11 +84,7 @@ def cmc(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLi
     """
     values = as_scores(scores, "trial")
     people, target, source = number_people(claimed, actual, len(values))
-    names, name = np.unique(np.asarray(probe).astype(str).ravel(), return_inverse=True)
-    if len(name) != len(values):
-        raise InputError(f"Got {len(values)} trials, but {len(name)} probe names.")
-    # Different people may use the same probe names, such as "1" and "2".
-    _, search = np.unique(source * len(names) + name, return_inverse=True)
+    search = _number_probes(probe, source)
     genuine = target == source
     if not genuine.any():
         raise InputError("There are no genuine trials, so no probe can be identified.")
@@ -88,10 +93,39 @@ def cmc(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLi
     np.maximum.at(own, search[genuine], values[genuine])
 
     def candidates(among: Array) -> Array:
-        pairs = np.unique(search[among] * len(people) + target[among])
-        return np.bincount(pairs // len(people), minlength=len(own))
+        pairs = np.sort(search[among] * len(people) + target[among])
+        distinct = pairs[np.diff(pairs, prepend=-1) > 0]
+        return np.bincount(distinct // len(people), minlength=len(own))
 
     ahead = candidates(~genuine & (values >= own[search]))[np.isfinite(own)]
     found = np.bincount(ahead, minlength=candidates(~genuine).max() + 1)
     curve: Array = np.cumsum(found) / len(np.unique(search[genuine]))
     return curve
+
+
+def failure_rates(
+    scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLike
+) -> Failures:
+    """The failure to acquire and failure to enrol rates, as the missing scores show them.
+
+    A probe was not acquired if none of its trials has a score. A person was not enrolled if no
+    trial that claims them has one.
+
+    Example:
+        >>> scores = [0.9, np.nan, 0.1, np.nan]
+        >>> failure_rates(scores, ["a", "b", "a", "b"], ["a", "a", "b", "b"], [1, 1, 2, 2])
+        Failures(to_acquire=0.0, to_enrol=0.5)
+    """
+    scored = np.isfinite(as_scores(scores, "trial"))
+    _, target, source = number_people(claimed, actual, len(scored))
+
+    def never_scored(index: Array) -> float:
+        return float(np.mean(np.bincount(index, scored)[np.bincount(index) > 0] == 0))
+
+    return Failures(never_scored(_number_probes(probe, source)), never_scored(target))
+
+
+def _number_probes(probe: ArrayLike, source: Array) -> Array:
+    names, name = number_ids(probe, len(source), "probe")
+    # Different people may use the same probe names, such as "1" and "2".
+    return number_ids(source * len(names) + name, len(source), "probe")[1]

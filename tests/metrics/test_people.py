@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import top_k_accuracy_score
+
+from biochord import metrics
+from biochord.errors import InputError
+
+
+def test_cmc_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth = np.arange(60) % 6
+    scores = rng.normal(size=(60, 6)) + np.eye(6)[truth]
+    curve = metrics.cmc(scores, np.tile(range(6), 60), truth.repeat(6), np.arange(60).repeat(6))
+    expected = [top_k_accuracy_score(truth, scores, k=k) for k in range(1, 6)]
+    np.testing.assert_allclose(curve, [*expected, 1])
+
+
+def test_cmc_counts_ties_and_missing_scores_against_the_probe():
+    curve = metrics.cmc([1, 1, 0, np.nan], list("abab"), list("aabb"), [1, 1, 1, 1])
+    assert curve.tolist() == [0, 0.5]
+
+
+@pytest.mark.parametrize("column", [list, pd.Categorical, pd.Series])
+def test_person_rates_worked_by_hand(column):
+    claimed, actual = column(list("bbbaaa")), column(list("bbaaab"))
+    result = metrics.person_rates([3, 0, 2, 5, 4, 0], claimed, actual, threshold=1)
+    assert result.person.tolist() == ["a", "b"]
+    assert result.frr.tolist() == [0, 0.5]
+    assert result.far.tolist() == [0, 1]
+    assert result.far_as_impostor.tolist() == [1, 0]
+    assert result.eer.tolist() == [0, 0.5]
+
+
+def test_failure_rates_tell_probes_from_people():
+    scores = np.ones((4, 3))
+    scores[1], scores[:, 2] = np.nan, np.nan
+    ids = np.tile(list("abc"), 4), np.repeat(list("aabc"), 3), np.repeat([1, 2, 1, 1], 3)
+    assert metrics.failure_rates(scores, *ids) == (1 / 4, 1 / 3)
+
+
+@pytest.mark.parametrize("claimed", [["a"], ["a", None]])
+def test_every_trial_needs_ids(claimed):
+    with pytest.raises(InputError, match="claimed id"):
+        metrics.person_rates([1, 2], claimed, ["a", "b"], 0)
