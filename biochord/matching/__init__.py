@@ -4,17 +4,27 @@ from biochord.matching.base import Matcher, VectorMatcher
 from biochord.matching.blocks import Blocks
 from biochord.matching.classifiers import Classifier, OneClass
 from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.discriminants import CSP, HDCA
 from biochord.matching.distances import Distance, NearestNeighbours
+from biochord.matching.low_rank import LowRankBackground
+from biochord.matching.reduction import BestBlocks, Reduced
+from biochord.matching.similarity import SimilarityRemoval
 from biochord.matching.whitening import WhitenedCosine
 
 __all__ = [
+    "CSP",
+    "HDCA",
+    "BestBlocks",
     "Blocks",
     "Classifier",
     "CohortNorm",
     "Distance",
+    "LowRankBackground",
     "Matcher",
     "NearestNeighbours",
     "OneClass",
+    "Reduced",
+    "SimilarityRemoval",
     "VectorMatcher",
     "WhitenedCosine",
 ]

@@ -23,26 +23,28 @@ from biochord.matching.rows import (
 _MOST_OWN_ROWS = 300
 _MOST_BACKGROUND_ROWS = 1000
 _MOST_MODELS = 128
-_REACH_QUANTILE = 0.99
+_OWN_RADII = 3
 _FLOOR_ROWS = 50
 
 
 class _Model(NamedTuple):
-    """A person's fitted estimator. Rows beyond `reach` of `centre` get the score `floor`."""
+    """A person's estimator. Rows beyond `reach` of `centre` get `floor`; beyond `horizon`, junk."""
 
     estimator: Any
     centre: Array
     reach: float
+    horizon: float
     floor: float
 
 
 class _PerPerson(Matcher):
-    """Keeps standardised rows, and fits each person's estimator on them when it is first needed."""
+    """Keeps rows, and fits each person's estimator on them when it is first needed."""
 
     _score_methods: tuple[str, ...]
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Any, *, standardize: bool = True) -> None:
         self.estimator = estimator
+        self.standardize = standardize
 
     @abstractmethod
     def _train(self, estimator: Any, own: Array, others: Array) -> None:
@@ -61,45 +63,49 @@ class _PerPerson(Matcher):
             )
         groups = evenly(group_by_person(samples, people), _MOST_BACKGROUND_ROWS)
         blocks = [stack_rows(own, _MOST_BACKGROUND_ROWS // len(groups)) for own in groups]
-        rows = np.concatenate(blocks)
-        self.mean_, self.scale_ = rows.mean(axis=0), feature_scale(rows)
-        self.rows_ = self._standardize(rows)
+        self.rows_ = np.concatenate(blocks, dtype=np.float32)
+        self.mean_, self.scale_ = self.rows_.mean(axis=0), feature_scale(self.rows_)
         self.owners_ = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
         self._models.clear()
         return self
 
     def enroll(self, samples: Sequence[Values]) -> Template:
-        rows = self._standardize(stack_rows(samples, _MOST_OWN_ROWS))
+        rows = stack_rows(samples, _MOST_OWN_ROWS).astype(np.float32)
         if not np.isfinite(rows).all():
             raise UnusableError("The enrolment has features that are not finite; record again.")
         self._model(rows)  # Finds out now, not at the first probe, if these rows are too few.
         return rows
 
     def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
-        joined, counts = join_probes(probes)
-        rows = self._standardize(joined)
+        rows, counts = join_probes(probes)
+        scaled, inputs = self._scaled(rows), self._inputs(rows)
         scores = np.full((len(rows), len(templates)), np.nan)
+        outside = np.zeros_like(scores)
         for column, template in enumerate(templates):
             model = self._model(template)
-            distances = _distances(rows, model.centre)
+            distances = np.linalg.norm(scaled - model.centre, axis=1)
+            outside[:, column] = distances > model.horizon
             scores[distances > model.reach, column] = model.floor
             if (near := distances <= model.reach).any():
-                scores[near, column] = self._score(model.estimator, rows[near])
-        return mean_per_probe(scores, counts)
+                scores[near, column] = self._score(model.estimator, inputs[near])
+        return np.where(mean_per_probe(outside, counts) < 1, mean_per_probe(scores, counts), np.nan)
 
-    def _standardize(self, rows: Array) -> Array:
-        scaled: Array = ((rows - self.mean_) / self.scale_).astype(np.float32)
+    def _scaled(self, rows: Array) -> Array:
+        scaled: Array = (rows.astype(np.float64) - self.mean_) / self.scale_
         return scaled
+
+    def _inputs(self, rows: Array) -> Array:
+        return self._scaled(rows) if self.standardize else rows.astype(np.float64)
 
     def _score(self, estimator: Any, rows: Array) -> Array:
         method = next(name for name in self._score_methods if hasattr(estimator, name))
-        scores: Array = getattr(estimator, method)(rows.astype(np.float64))
+        scores: Array = getattr(estimator, method)(rows)
         return scores if scores.ndim == 1 else scores[:, 1]
 
     @property
     def _models(self) -> dict[bytes, _Model]:
         # Made on demand, since a matcher loaded from a store was never fitted in this process.
-        models: dict[bytes, _Model] = vars(self).setdefault("_memo", {})
+        models: dict[bytes, _Model] = self.__dict__.setdefault("_memo", {})
         return models
 
     def _model(self, own: Array) -> _Model:
@@ -120,15 +126,19 @@ class _PerPerson(Matcher):
         ]
         estimator.set_params(**dict.fromkeys(unseeded, 0))
         try:
-            self._train(estimator, own.astype(np.float64), others.astype(np.float64))
-            floor = self._score(estimator, stack_rows([others], _FLOOR_ROWS)).min()
+            self._train(estimator, self._inputs(own), self._inputs(others))
+            floor = self._score(estimator, self._inputs(stack_rows([others], _FLOOR_ROWS))).min()
+        except InputError:
+            raise
         except ValueError as error:
             raise UnusableError(
                 f"{type(estimator).__name__} cannot be fitted on {len(own)} enrolled rows: {error}"
             ) from error
-        centre = own.mean(axis=0)
-        reach = np.quantile(_distances(others, centre), _REACH_QUANTILE)
-        return _Model(estimator, centre, float(reach), float(floor))
+        centre = self._scaled(own).mean(axis=0)
+        radius = np.linalg.norm(self._scaled(own) - centre, axis=1).max()
+        distances = np.linalg.norm(self._scaled(others) - centre, axis=1)
+        reach = np.clip(_OWN_RADII * radius, *np.quantile(distances, [0.25, 0.99]))
+        return _Model(estimator, centre, float(reach), 2 * float(distances.max()), float(floor))
 
     def _strangers(self, own: Array) -> Array:
         """The background's rows, less those of the person who enrols with the same recording."""
@@ -141,16 +151,19 @@ class _PerPerson(Matcher):
 class Classifier(_PerPerson):
     """One classifier per person: their rows against the background's.
 
-    Features are standardised on the background. The score is the decision function, or else the
-    probability, averaged over a probe's rows. Trees and linear models are confident far from all
-    their data, so a row farther from the person than 99% of the background never reaches the
-    model, and scores as the least alike stranger does.
+    The score is the decision function, or else the probability, averaged over a probe's rows.
+
+    Trees and linear models are confident far from all their data, so a row that is far from the
+    person never reaches the model, and scores as the least alike stranger does. Far means three
+    times as far as any enrolled row, kept between the distances of 25% and 99% of the background.
+    A probe that lies wholly beyond twice the farthest stranger gets no score at all.
 
     A template is the person's rows (at most 300), and the matcher keeps at most 1,000 background
     rows. The model is refitted from them with a fixed seed; the last 128 are kept in memory.
 
     Args:
         estimator: An unfitted classifier, `Pipeline` or `GridSearchCV`.
+        standardize: Give it features scaled to the background's mean and spread.
 
     Example:
         >>> from sklearn.svm import SVC
@@ -180,8 +193,3 @@ class OneClass(_PerPerson):
 
     def _train(self, estimator: Any, own: Array, others: Array) -> None:
         estimator.fit(own)
-
-
-def _distances(rows: Array, centre: Array) -> Array:
-    distances: Array = np.linalg.norm(rows - centre.astype(np.float64), axis=1)
-    return distances

@@ -1,0 +1,97 @@
+"""Matching by the low-rank background of a person's frames, whatever they were doing."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from biochord.arrays import Array, unit_length
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Template, Values
+from biochord.matching.rows import feature_scale, join_probes, mean_per_probe, stack_rows
+
+_MOST_OWN_ROWS = 300
+_MOST_BACKGROUND_ROWS = 2000
+_ROUNDS = 50
+_NARROWING = 0.9
+# The kernel's width in robust standard deviations of the residual; 95% efficient if it is normal.
+_WIDTH = 2.11
+
+
+def low_rank_basis(rows: Array, rank: int) -> Array:
+    """The row space of L in rows = L + sparse outliers + noise, with L of this rank.
+
+    Like GoDec+ (Guo et al. 2018), it maximises correntropy: it alternates between the best L for
+    the rows less the outliers, and taking r (1 - exp(-r² / 2 s²)) of each residual r as outlier.
+    The width s narrows slowly, down to about twice the usual residual, to avoid local optima.
+
+    Returns:
+        Rank x dimensions, with orthonormal rows.
+
+    Example:
+        >>> rows = np.outer(np.linspace(1, 2, 40), np.ones(16))
+        >>> rows[3, 5] += 9
+        >>> bool(np.allclose(np.abs(low_rank_basis(rows, 1)), 0.25, atol=1e-3))
+        True
+    """
+    # Starting from clipped rows keeps one huge outlier from claiming a direction for good.
+    limit = np.quantile(np.abs(rows), 0.95)
+    cleaned = np.clip(rows, -limit, limit)
+    basis: Array = np.linalg.svd(cleaned, full_matrices=False).Vh[:rank]
+    width = float(limit)
+    for _ in range(_ROUNDS):
+        weights = cleaned @ basis.T
+        background = weights @ basis
+        residuals = rows - background
+        spread = 1.4826 * float(np.median(np.abs(residuals)))
+        width = max(_NARROWING * width, _WIDTH * spread, 1e-12)
+        cleaned = background + residuals * np.exp(-0.5 * (residuals / width) ** 2)
+        basis = np.linalg.qr(cleaned.T @ weights).Q.T
+    return basis
+
+
+class LowRankBackground(Matcher):
+    """The share of a probe's energy that lies in the person's low-rank subspace, from 0 to 1.
+
+    Task responses and artefacts come and go, and end in the sparse part that `low_rank_basis`
+    drops. Features are standardised on the background people, and the share is averaged over a
+    probe's rows. A row opposite to the person's mean counts as 0. After Kong et al.
+
+    Args:
+        rank: Of each person's subspace. Enrolment needs more rows than this.
+    """
+
+    def __init__(self, rank: int = 2) -> None:
+        self.rank = rank
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        rows = stack_rows(samples, _MOST_BACKGROUND_ROWS)
+        if not 1 <= self.rank < rows.shape[1]:
+            raise InputError(f"rank must be from 1 to {rows.shape[1] - 1}, got {self.rank!r}.")
+        self.mean_, self.scale_ = rows.mean(axis=0), feature_scale(rows)
+        return self
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        """The basis, with the person's mean as a last row."""
+        rows = self._standardize(stack_rows(samples, _MOST_OWN_ROWS))
+        if len(rows) <= self.rank:
+            raise UnusableError(
+                f"Rank {self.rank} needs over {self.rank} frames to enrol, got {len(rows)}; "
+                "record for longer."
+            )
+        return np.vstack([low_rank_basis(rows, self.rank), rows.mean(axis=0)])
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        rows, counts = join_probes(probes)
+        parts = np.asarray(templates) @ unit_length(self._standardize(rows)).T
+        shares = (parts[:, :-1] ** 2).sum(axis=1) * (parts[:, -1] > 0)
+        return mean_per_probe(shares.T, counts)
+
+    def _standardize(self, rows: Array) -> Array:
+        scaled: Array = ((rows - self.mean_) / self.scale_).astype(np.float32)
+        return scaled

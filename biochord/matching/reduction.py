@@ -1,0 +1,131 @@
+"""Matchers that first learn from the background which part of the features to keep."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Self, cast
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord.arrays import Array, unit_length
+from biochord.errors import InputError
+from biochord.matching.base import Matcher, Template, Values, as_rows, mean_vectors
+from biochord.matching.blocks import block
+from biochord.matching.rows import evenly, feature_scale, group_by_person, stack_rows
+from biochord.matching.whitening import principal_axes
+
+_MOST_ROWS = 1500
+_MOST_PEOPLE = 60
+_MOST_SAMPLES_EACH = 4
+
+
+class _Reducing(Matcher):
+    """Runs `matcher` on what `_reduce` leaves of each sample."""
+
+    matcher: Matcher
+
+    @abstractmethod
+    def _learn(self, samples: Sequence[Values], people: Sequence[str]) -> None:
+        """Settle what to keep."""
+
+    @abstractmethod
+    def _reduce(self, sample: Values) -> Values:
+        """The part of a sample that is kept."""
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        self._learn(samples, people)
+        reduced = [self._reduce(sample) for sample in samples]
+        self.matcher_: Matcher = clone(self.matcher).fit(reduced, people, sessions)
+        return self
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        return self.matcher_.enroll([self._reduce(sample) for sample in samples])
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        return self.matcher_.compare(templates, [self._reduce(probe) for probe in probes])
+
+
+class Reduced(_Reducing):
+    """Any matcher on the first principal components of the background's standardised rows.
+
+    Args:
+        matcher: Sees the components.
+        components: How many to keep, at most.
+    """
+
+    def __init__(self, matcher: Matcher, components: int = 20) -> None:
+        self.matcher = matcher
+        self.components = components
+
+    def _learn(self, samples: Sequence[Values], people: Sequence[str]) -> None:
+        if self.components < 1:
+            raise InputError(f"components must be at least 1, got {self.components!r}.")
+        rows = stack_rows(samples, _MOST_ROWS)
+        self.mean_, scale = rows.mean(axis=0), feature_scale(rows)
+        axes = principal_axes((rows - self.mean_) / scale)[1][: self.components]
+        self.projection_ = (axes / scale).T.astype(np.float32)
+
+    def _reduce(self, sample: Values) -> Values:
+        components: Array = (as_rows(sample) - self.mean_) @ self.projection_
+        return components
+
+
+class BestBlocks(_Reducing):
+    """Any matcher on the few named blocks, such as channels, that tell the background apart best.
+
+    Each block scores pairs of samples by the cosine of its standardised features. Blocks are added
+    one at a time, each the one that most raises d' (the gap between the genuine and the impostor
+    mean, over the impostor spread) of the summed scores. So a copy of a chosen block adds nothing.
+
+    Args:
+        matcher: Sees the chosen blocks, joined.
+        keep: How many blocks, at most.
+
+    Attributes:
+        chosen_: The blocks' names, best first.
+    """
+
+    def __init__(self, matcher: Matcher, keep: int = 8) -> None:
+        self.matcher = matcher
+        self.keep = keep
+
+    def _learn(self, samples: Sequence[Values], people: Sequence[str]) -> None:
+        if not isinstance(samples[0], Mapping) or self.keep < 1:
+            raise InputError(
+                "BestBlocks needs keep >= 1, and features in named blocks, as PerChannel gives."
+            )
+        groups = evenly(group_by_person(samples, people), _MOST_PEOPLE)
+        groups = [evenly(own, _MOST_SAMPLES_EACH) for own in groups]
+        owner = np.repeat(np.arange(len(groups)), [len(own) for own in groups])
+        left, right = np.triu_indices(len(owner), 1)
+        genuine = owner[left] == owner[right]
+        if genuine.all() or not genuine.any():
+            raise InputError("Choosing blocks needs several people, with two samples of some.")
+        names, picked = list(samples[0]), [sample for own in groups for sample in own]
+        scores = np.array([_cosines(block(picked, name))[left, right] for name in names])
+        gaps = scores[:, genuine].mean(axis=1) - scores[:, ~genuine].mean(axis=1)
+        spread = np.atleast_2d(np.cov(scores[:, ~genuine]))
+
+        def separation(blocks: list[int]) -> float:
+            return float(gaps[blocks].sum() / np.sqrt(spread[np.ix_(blocks, blocks)].sum() + 1e-12))
+
+        chosen: list[int] = []
+        for _ in range(min(self.keep, len(names))):
+            rest = [index for index in range(len(names)) if index not in chosen]
+            chosen.append(max(rest, key=lambda index: separation([*chosen, index])))
+        self.chosen_ = [names[index] for index in chosen]
+
+    def _reduce(self, sample: Values) -> Values:
+        return as_rows({name: cast("Mapping[str, Values]", sample)[name] for name in self.chosen_})
+
+
+def _cosines(samples: Sequence[Values]) -> Array:
+    vectors = mean_vectors(samples)
+    scaled = unit_length((vectors - vectors.mean(axis=0)) / feature_scale(vectors))
+    cosines: Array = scaled @ scaled.T
+    return cosines
