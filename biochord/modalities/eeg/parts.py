@@ -20,7 +20,14 @@ FeatureChoice: TypeAlias = (
 STEPS = Registry(
     "EEG preparation step",
     "biochord.eeg.steps",
-    {},
+    {
+        "average-reference": "biochord.modalities.eeg.steps:AverageReference",
+        "laplacian": "biochord.modalities.eeg.laplacian:Laplacian",
+        "notch": "biochord.modalities.eeg.steps:Notch",
+        "ica": "biochord.modalities.eeg.steps:ICA",
+        "pca": "biochord.modalities.eeg.steps:PCA",
+        "first-difference": "biochord.modalities.eeg.steps:FirstDifference",
+    },
 )
 EXTRACTORS = Registry(
     "EEG feature",
@@ -28,6 +35,16 @@ EXTRACTORS = Registry(
     {
         "spectrum": "biochord.modalities.eeg.extractors:Spectrum",
         "plv": "biochord.modalities.eeg.extractors:PLV",
+        "pli": "biochord.modalities.eeg.measures:PLI",
+        "node-degree": "biochord.modalities.eeg.measures:NodeDegree",
+        "ar": "biochord.modalities.eeg.measures:AR",
+        "mvar": "biochord.modalities.eeg.measures:MVAR",
+        "burg": "biochord.modalities.eeg.measures:BurgSpectrum",
+        "band-power": "biochord.modalities.eeg.measures:BandPower",
+        "alpha-frequency": "biochord.modalities.eeg.measures:AlphaFrequency",
+        "wavelet-packets": "biochord.modalities.eeg.measures:WaveletPackets",
+        "entropy": "biochord.modalities.eeg.measures:Entropy",
+        "covariance": "biochord.modalities.eeg.measures:Covariance",
     },
 )
 
