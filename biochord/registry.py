@@ -77,3 +77,25 @@ MODALITIES = Registry(
         "eog": "biochord.modalities.eog:EOG",
     },
 )
+
+FUSIONS = Registry(
+    "fusion",
+    "biochord.fusions",
+    {
+        "signal": "biochord.fusion:SignalFusion",
+        "feature": "biochord.fusion:FeatureFusion",
+        "sum": "biochord.fusion:Sum",
+        "weighted-sum": "biochord.fusion:WeightedSum",
+        "product": "biochord.fusion:Product",
+        "min": "biochord.fusion:Min",
+        "max": "biochord.fusion:Max",
+        "logistic": "biochord.fusion:Logistic",
+        "likelihood-ratio": "biochord.fusion:LikelihoodRatio",
+        "stacking": "biochord.fusion:Stacking",
+        "majority": "biochord.fusion:Majority",
+        "weighted-vote": "biochord.fusion:WeightedVote",
+        "and": "biochord.fusion:And",
+        "or": "biochord.fusion:Or",
+        "sequential": "biochord.fusion:Sequential",
+    },
+)

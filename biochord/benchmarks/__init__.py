@@ -1,1 +1,68 @@
-"""The named protocols, with their peer methods."""
+"""The named protocols on real recordings, each beside its baselines."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from biochord.benchmarks.base import Result
+from biochord.benchmarks.manifests import MANIFESTS
+from biochord.errors import InputError
+from biochord.evaluation.output import as_json, check_writable, write_together
+from biochord.pipeline.runner import Runner
+from biochord.registry import Registry
+
+# Protocols of their own: functions from the data folder to a result.
+_OTHERS = Registry(
+    "benchmark",
+    "biochord.benchmarks",
+    {
+        "cmu-keystroke": "biochord.benchmarks.keystroke:run_cmu",
+        "aalto-typing": "biochord.benchmarks.keystroke:run_aalto",
+        "bssr1": "biochord.benchmarks.bssr1:run",
+        "plv-windows": "biochord.benchmarks.plv_windows:run",
+        "ludb": "biochord.benchmarks.ludb:run",
+    },
+)
+
+
+def names() -> list[str]:
+    """Every benchmark's name."""
+    return [*MANIFESTS, *_OTHERS.names()]
+
+
+def run(
+    chosen: Sequence[str] | None,
+    data: Path | None,
+    *,
+    out: Path | None = None,
+    peers: bool = True,
+    n_jobs: int | None = None,
+    cache: Path | None = None,
+) -> Iterator[tuple[str, Result]]:
+    """Run benchmarks by name, or all of them, and give each result as soon as it is there.
+
+    Args:
+        chosen: Their names.
+        data: The folder that holds a folder for each data set.
+        out: Where to write `NAME/scores.csv` and `NAME/figures.json`.
+        peers: Whether to run the peer methods on the manifests too.
+        n_jobs: Workers, as in joblib.
+        cache: A folder in which to keep features between runs.
+    """
+    wanted = [name.lower() for name in chosen or names()]
+    if unknown := [name for name in wanted if name not in names()]:
+        raise InputError(f"Unknown benchmark {unknown[0]!r}; choose from {', '.join(names())}.")
+    if data is None or not data.expanduser().is_dir():
+        raise InputError(f"Give the folder of data sets with --data or BIOCHORD_DATA; got {data}.")
+    if out is not None:
+        check_writable(out)
+    runner, folder = Runner.of(n_jobs, cache, None), data.expanduser()
+    for name in wanted:
+        if name in MANIFESTS:
+            result = MANIFESTS[name].run(folder, peers=peers, n_jobs=n_jobs, cache=cache)
+        else:
+            (result,) = runner.map(_OTHERS.get(name), [folder], name, threads=True)
+        if out is not None:
+            figures = as_json({"figures": [asdict(figure) for figure in result.figures]})
+            write_together(out / name, {"scores.csv": result.scores, "figures.json": figures})
+        yield name, result

@@ -28,6 +28,21 @@ class Figure:
         """Whether the value lies in the allowed range."""
         return self.allowed[0] <= self.value <= self.allowed[1]
 
+    def __str__(self) -> str:
+        low, high = (f"{100 * bound:.3g}" for bound in self.allowed)
+        bound = {(False, True): f"at most {high}", (True, False): f"at least {low}"}.get(
+            (self.allowed[0] > 0, self.allowed[1] < 1), f"{low} to {high}"
+        )
+        cells = [
+            f"{self.label:<36} {100 * self.value:6.2f}%",
+            "({:.1f}-{:.1f})".format(*(100 * end for end in self.interval))
+            if self.interval
+            else "",
+            "" if self.allowed == (0, 1) else f"{'ok' if self.holds else 'MISSED'}: {bound}",
+            f"peer {100 * self.peer[1]:.2f}%, {self.peer[0]}" if self.peer else "",
+        ]
+        return "{}  {:<12} {:<18} {}".format(*cells).rstrip()
+
 
 @dataclass(frozen=True)
 class Result:
@@ -35,3 +50,6 @@ class Result:
 
     figures: list[Figure]
     scores: pd.DataFrame
+
+    def __str__(self) -> str:
+        return "\n".join(f"  {figure}" for figure in self.figures)

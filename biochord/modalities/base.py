@@ -1,7 +1,7 @@
 """The modality contract: gate a recording, and turn it into features for a matcher."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -94,25 +94,40 @@ class Modality(Component, ABC):
 
     def make_matcher(self) -> Matcher:
         """A fresh, unfitted matcher for this modality."""
-        matcher: Matcher = self.default_matcher() if self.matcher is None else clone(self.matcher)
+        if self.matcher is None:
+            return self.default_matcher()
+        matcher: Matcher = clone(self.matcher)
+        if wraps_default(matcher):
+            matcher.set_params(matcher=self.default_matcher())
         return matcher
 
     def observe(self, recording: Any) -> Observation:
         """`extract`, failing closed: empty, flat or non-finite input never yields features."""
-        try:
-            if isinstance(recording, Signal) and not _varies(recording.data):
-                raise UnusableError("The signal is flat or empty; check the sensor's contact.")
-            found = self.extract(recording)
-            features = found if isinstance(found, Features) else Features(found)
-            return Features(_checked(features.values), float(np.clip(features.quality, 0, 1)))
-        except UnusableError as error:
-            return str(error)
-        except BiochordError:
-            raise
-        except Exception as error:
-            raise PluginError(
-                f"The {self.name} modality failed: {type(error).__name__}: {error}"
-            ) from error
+        return observe(self.extract, recording, self.name)
+
+
+def wraps_default(matcher: Matcher) -> bool:
+    """Whether this is a wrapper, such as `BioHash()`, left to wrap its modality's own matcher."""
+    return getattr(matcher, "matcher", False) is None
+
+
+def observe(
+    extract: Callable[[Any], "Features | Values"], recording: Any, name: str
+) -> Observation:
+    """Run the extractor of the modality `name`, and check what goes in and what comes out."""
+    try:
+        if isinstance(recording, Signal) and not _varies(recording.data):
+            raise UnusableError("The signal is flat or empty; check the sensor's contact.")
+        found = extract(recording)
+        features = found if isinstance(found, Features) else Features(found)
+        quality = float(np.clip(np.nan_to_num(features.quality), 0, 1))
+        return Features(_checked(features.values), quality)
+    except UnusableError as error:
+        return str(error)
+    except BiochordError:
+        raise
+    except Exception as error:
+        raise PluginError(f"The {name} modality failed: {type(error).__name__}: {error}") from error
 
 
 def _varies(data: Array) -> bool:

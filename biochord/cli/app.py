@@ -1,0 +1,45 @@
+"""The table of commands."""
+
+from typing import Annotated
+
+import typer
+
+from biochord import __version__
+from biochord.cli import benchmark, catalogue, evaluate
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # Plain help loads faster, and a plain traceback shows no local variables, which hold biometrics.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"biochord {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Multimodal biometric authentication: EEG, ECG, keystroke, voice, gait and EOG, fused.
+
+    Start with: biochord demo
+    """
+
+
+app.command()(evaluate.demo)
+app.command()(evaluate.evaluate)
+app.command()(evaluate.compare)
+app.command()(evaluate.fuse)
+app.command()(benchmark.benchmark)
+app.command()(catalogue.modalities)
+app.command()(catalogue.recipes)
+app.command()(catalogue.clear_cache)

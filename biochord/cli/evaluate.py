@@ -1,0 +1,143 @@
+"""The commands that measure error rates: `demo`, `evaluate`, `compare` and `fuse`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import biochord as bc
+from biochord.cli import options
+
+if TYPE_CHECKING:
+    from biochord.evaluation import Comparison, Report
+
+
+def demo(
+    out: options.Out = None,
+    people: Annotated[int, Option(min=18, max=10_000, help="How many to simulate.")] = 36,
+    seed: Annotated[int, Option(min=0, help="Another seed gives other people.")] = 0,
+    n_jobs: options.Jobs = None,
+) -> None:
+    """Evaluate all six modalities, fused, on simulated people.
+
+    Example: biochord demo --out demo-results
+    """
+    sensors = bc.datasets.simulation.SENSORS
+    print(f"Simulated cohort: {people} people, two sessions each, with {', '.join(sensors)}.\n")
+    cohort = bc.datasets.simulated(people, sessions=2, seconds=30, seed=seed)
+    auth = bc.Authenticator(sensors, far=0.01, window=10)
+    _show(bc.evaluate(auth, cohort, n_jobs=n_jobs), out)
+
+
+def evaluate(
+    manifest: options.Manifest,
+    modalities: options.Modalities = None,
+    fusion: options.Fusion = None,
+    recipe: options.Recipe = None,
+    window: options.Window = None,
+    far: options.Far = 0.01,
+    min_modalities: options.MinModalities = None,
+    out: options.Out = None,
+    n_jobs: options.Jobs = None,
+    cache: options.Cache = None,
+) -> None:
+    """Measure FAR, FRR and EER, per modality and fused, on unseen people.
+
+    Example: biochord evaluate people/manifest.csv --window 10 --out results
+    """
+    _prepare(out)
+    people = bc.Cohort.from_manifest(manifest)
+    auth = options.build_authenticator(
+        people,
+        modalities=modalities,
+        fusion=fusion,
+        recipe=recipe,
+        far=far,
+        window=window,
+        min_modalities=min_modalities,
+    )
+    _show(bc.evaluate(auth, people, n_jobs=n_jobs, cache=cache), out)
+
+
+def compare(
+    manifest: options.Manifest,
+    modalities: options.Modalities = None,
+    fusion: Annotated[
+        str | None, Option(metavar="A,B", help="The strategies to compare. [default: all]")
+    ] = None,
+    window: options.Window = None,
+    far: options.Far = 0.01,
+    min_modalities: options.MinModalities = None,
+    out: options.Out = None,
+    n_jobs: options.Jobs = None,
+    cache: options.Cache = None,
+) -> None:
+    """Rank every fusion strategy on the same trials.
+
+    Example: biochord compare people/manifest.csv --window 10 --out results
+    """
+    _prepare(out)
+    people = bc.Cohort.from_manifest(manifest)
+    auth = options.build_authenticator(
+        people,
+        modalities=modalities,
+        fusion=None,
+        far=far,
+        window=window,
+        min_modalities=min_modalities,
+    )
+    _show(bc.compare(auth, people, options.split_names(fusion), n_jobs=n_jobs, cache=cache), out)
+
+
+def fuse(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Score files, joined by trial.")],
+    fusion: Annotated[
+        str, Option(metavar="NAME", help='A rule; several with commas, or "all", to compare them.')
+    ] = "weighted-sum",
+    distances: Annotated[
+        str | None,
+        Option(metavar="A,B", help='The systems whose scores are distances, or "all".'),
+    ] = None,
+    failure_code: Annotated[
+        list[float] | None, Option(metavar="VALUE", help="Means no score. Repeat it for several.")
+    ] = None,
+    far: options.Far = 0.01,
+    min_modalities: options.MinModalities = None,
+    out: options.Out = None,
+) -> None:
+    """Fuse and evaluate other systems' score files.
+
+    A system is named after its file or its column.
+
+    Example: biochord fuse face.csv finger.csv --failure-code=-1 --min-modalities 1
+    """
+    _prepare(out)
+    scores = bc.datasets.read_scores(
+        *files,
+        distances=distances == "all" or options.split_names(distances) or False,
+        failure_codes=failure_code or (),
+    )
+    if fusion == "all" or "," in fusion:
+        rules = None if fusion == "all" else options.split_names(fusion)
+        _show(
+            bc.evaluation.compare_scores(scores, rules, far=far, min_modalities=min_modalities), out
+        )
+    else:
+        _show(
+            bc.evaluation.evaluate_scores(
+                scores, far=far, fusion=fusion, min_modalities=min_modalities
+            ),
+            out,
+        )
+
+
+def _prepare(out: Path | None) -> None:
+    """Find out that a folder cannot be written before the long work, not after it."""
+    if out is not None:
+        bc.evaluation.output.check_writable(out)
+
+
+def _show(result: "Report | Comparison", out: Path | None) -> None:
+    print(result)
+    if out is not None:
+        print(f"\nWrote {result.save(out)}, with report.json and scores.csv beside it.")

@@ -1,0 +1,58 @@
+"""Folds of trials, and what a decider fitted on each one's background makes of its test trials."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from biochord.arrays import Array
+from biochord.fusion.decider import Decider
+from biochord.fusion.trials import Trials
+
+
+class Fold(NamedTuple):
+    """Trials to test, and cross-fitted trials of other people to learn the decision from."""
+
+    background: Trials
+    test: Trials
+
+    def columns(self, which: Sequence[int]) -> "Fold":
+        """Only these modalities."""
+        return Fold(self.background.columns(which), self.test.columns(which))
+
+
+class Decided(NamedTuple):
+    """All folds' test trials with their decisions, and each fold's fitted decider."""
+
+    trials: Trials
+    fold: Array
+    fused: Array
+    accepted: Array
+    alone_accepted: Array
+    consulted: Array
+    deciders: list[Decider]
+
+
+def decide(decider: Decider, folds: Sequence[Fold], labels: Sequence[str]) -> Decided:
+    """Fit a clone of the decider on each fold's background, and decide that fold's test trials."""
+    deciders = [clone(decider).fit(fold.background, labels) for fold in folds]
+    tests = [fold.test for fold in folds]
+    verdicts = [d.decide(t.scores, t.quality) for d, t in zip(deciders, tests, strict=True)]
+    alone = [t.scores >= d.modality_thresholds_ for d, t in zip(deciders, tests, strict=True)]
+    return Decided(
+        trials=Trials.join(tests),
+        fold=np.repeat(np.arange(len(folds)), [len(test.scores) for test in tests]),
+        fused=np.concatenate([verdict.scores for verdict in verdicts]),
+        accepted=np.concatenate([verdict.accepted for verdict in verdicts]),
+        alone_accepted=np.concatenate(alone),
+        consulted=np.concatenate([verdict.consulted.sum(axis=1) for verdict in verdicts]),
+        deciders=deciders,
+    )
+
+
+def trial_table(trials: Trials, fold: Array, labels: Sequence[str]) -> pd.DataFrame:
+    """The first columns of `scores.csv`: who and what was compared, and each modality's score."""
+    ids = {"fold": fold, "claimed": trials.claimed, "actual": trials.actual, "probe": trials.probe}
+    return pd.DataFrame(ids | dict(zip(labels, trials.scores.T, strict=False)))

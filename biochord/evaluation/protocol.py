@@ -1,0 +1,140 @@
+"""The evaluation protocol: neither the users nor the impostors were seen in `fit`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biochord.authenticator import Authenticator, as_cohort
+from biochord.datasets.cohort import Cohort
+from biochord.errors import InputError
+from biochord.evaluation.folds import Fold, decide, trial_table
+from biochord.evaluation.report import Report
+from biochord.fusion.threshold import check_support
+from biochord.fusion.trials import Trials
+from biochord.modalities.plugins import ModalitySpec, by_label
+from biochord.pipeline.extraction import Observed, extract
+from biochord.pipeline.observer import Observer
+from biochord.pipeline.runner import Runner
+from biochord.pipeline.splits import Split, cross_fitting, score_splits
+
+FOLDS = 3
+
+
+def evaluate(
+    auth: Authenticator,
+    people: Cohort,
+    *,
+    n_jobs: int | None = None,
+    cache: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Report:
+    """Measure an authenticator's settings on people whom it never saw. It is left unchanged.
+
+    People with two or more sessions are sorted by id and dealt into three folds. Each fold is
+    tested with everyone else as background. A person's first session enrols, and every later
+    sample (or window of one) is a probe against everyone in the fold. The options are those of
+    `Authenticator.fit`.
+
+    Example:
+        >>> people = bc.datasets.simulated(18, ["ecg"])
+        >>> evaluate(bc.Authenticator(["ecg"], far=0.01), people).scores.shape
+        (108, 8)
+    """
+    observer, decider = auth.plan()
+    splits = deal_folds(people, auth.far)
+    runner = Runner.of(n_jobs, cache, progress)
+    observer, observed = extract(observer, people, runner)
+    folds = score_folds(observer, observed, splits, auth.far, runner, observer.labels)
+    labels = list(observer.modalities)
+    return Report(
+        decide(decider, folds, observer.labels),
+        labels,
+        settings=settings_of(auth) | {"people": len(people.people)},
+        caveats=people.caveats,
+        unusable=unusable_table(observed, labels),
+    )
+
+
+def raw_scores(
+    modalities: ModalitySpec,
+    people: Cohort,
+    *,
+    window: float | None = None,
+    n_jobs: int | None = None,
+    cache: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """The trials of `evaluate` with each modality's score, but no fusion, threshold or decision.
+
+    That is enough for an EER, and needs three matcher fits instead of about forty.
+    """
+    splits = deal_folds(people)
+    runner = Runner.of(n_jobs, cache, progress)
+    observer, observed = extract(Observer(by_label(modalities), {}, window), people, runner)
+    tests = score_splits(observer, observed, splits, runner)
+    fold = np.repeat(np.arange(FOLDS), [len(test.scores) for test in tests])
+    return trial_table(Trials.join(tests), fold, observer.labels)
+
+
+def deal_folds(people: Cohort, far: float | None = None) -> list[Split]:
+    """The three folds. Refuses a cohort whose folds would leave too small a background for `far`."""
+    sessions = Counter(person for person, _ in {(e.person, e.session) for e in as_cohort(people)})
+    everyone = people.people
+    tested = [person for person in everyone if sessions[person] > 1]
+    if len(tested) < 2 * FOLDS:
+        raise InputError(
+            f"An evaluation needs at least {2 * FOLDS} people with two or more sessions; "
+            f"got {len(tested)}."
+        )
+    folds = [tested[fold::FOLDS] for fold in range(FOLDS)]
+    if far is not None:
+        described = "background people besides the third of the cohort that each fold tests"
+        check_support(far, len(everyone) - len(folds[0]), described)
+    return [Split(sorted(set(everyone).difference(fold)), fold) for fold in folds]
+
+
+def score_folds(
+    observer: Observer,
+    observed: Sequence[Observed],
+    splits: Sequence[Split],
+    far: float,
+    runner: Runner,
+    labels: Sequence[str],
+) -> list[Fold]:
+    """Each split's test trials, with its background's trials cross-fitted as `fit` does it."""
+    inner = [cross_fitting(split.train, far) for split in splits]
+    every_split = [*splits, *(split for group in inner for split in group)]
+    scored = score_splits(observer, observed, every_split, runner, labels)
+    backgrounds = iter(scored[len(splits) :])
+    return [
+        Fold(Trials.join([next(backgrounds) for _ in group]), test)
+        for group, test in zip(inner, scored, strict=False)
+    ]
+
+
+def settings_of(auth: Authenticator) -> dict[str, Any]:
+    """An authenticator's settings as a report shows them."""
+    return {
+        "modalities": {label: repr(one) for label, one in by_label(auth.modalities).items()},
+        "fusion": str(auth.fusion),
+        "far": auth.far,
+        "window": auth.window,
+        "min_modalities": auth.min_modalities,
+    }
+
+
+def unusable_table(observed: Sequence[Observed], labels: Sequence[str]) -> pd.DataFrame:
+    """A row for each sample, modality and reason that made windows unusable."""
+    rows = [
+        (sample.person, sample.name, label, count, len(sample.windows[label]), reason)
+        for sample in observed
+        for label in labels
+        for reason, count in Counter(
+            seen for seen in sample.windows.get(label, []) if isinstance(seen, str)
+        ).items()
+    ]
+    return pd.DataFrame(rows, columns=["person", "sample", "modality", "windows", "of", "reason"])

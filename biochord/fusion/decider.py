@@ -1,0 +1,136 @@
+"""A rule with the threshold that meets a FAR, whichever modalities an impostor leaves out."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord.arrays import Array
+from biochord.errors import InputError
+from biochord.fusion.calibration import Calibration
+from biochord.fusion.rule import Rule, Verdicts, as_matrix
+from biochord.fusion.threshold import check_support, safe_threshold
+from biochord.fusion.trials import Trials
+from biochord.metrics import looks_like_distances
+from biochord.state import Component
+
+MAX_OPTIONAL_MODALITIES = 10
+_RULE_FOLDS = 3
+
+
+class Decider(Component):
+    """Decides trials by a rule, at a FAR.
+
+    Args:
+        rule: How to fuse the scores.
+        far: The share of impostor trials that may be accepted.
+        min_modalities: How many must have a score; all by default. The threshold is then set
+            against an impostor who knows, in each trial, which allowed subset scores best.
+    """
+
+    def __init__(self, rule: Rule, *, far: float, min_modalities: int | None = None) -> None:
+        self.rule = rule
+        self.far = far
+        self.min_modalities = min_modalities
+
+    def fit(self, trials: Trials, labels: Sequence[str]) -> Self:
+        """Learn from trials of people whom the matchers never saw; `labels` name the columns."""
+        self.required_ = self.required(len(labels))
+        people = len(set(trials.actual) | set(trials.claimed))
+        check_support(self.far, people)
+        self.modality_thresholds_ = np.array(
+            [self._own_threshold(trials, column, label) for column, label in enumerate(labels)]
+        )
+        self.rule_: Rule = clone(self.rule).fit(trials.scores, trials.genuine, people)
+
+        attempts = self._impostor_attempts(trials, people)
+        if np.isnan(attempts).all():
+            raise InputError(
+                f"No background trial has scores from {self.required_} of {', '.join(labels)} "
+                "at once. In a manifest, rows that belong to one sample need the same path, or "
+                "the same value in an `attempt` column."
+            )
+        # A subset on its own can be the easier one, if it is seldom usable in the background.
+        choices = [np.fmax.reduce(attempts), *attempts] if len(attempts) > 1 else attempts
+        self.cut_ = max(
+            safe_threshold(scores, self.far, people)
+            for scores in choices
+            if not np.isnan(scores).all()
+        )
+        fused = self.rule_.fuse(trials.scores, trials.quality)
+        self.calibration_ = Calibration().fit(fused[trials.genuine], fused[~trials.genuine])
+        return self
+
+    def required(self, count: int) -> int:
+        """How many of `count` modalities a trial needs."""
+        if self.min_modalities is None:
+            return 1 if self.rule.stops_early else count
+        if self.min_modalities not in range(1, count + 1):
+            raise InputError(
+                f"min_modalities must be from 1 to {count}, got {self.min_modalities!r}."
+            )
+        if self.min_modalities < count > MAX_OPTIONAL_MODALITIES:
+            raise InputError(
+                f"min_modalities works for up to {MAX_OPTIONAL_MODALITIES} modalities."
+            )
+        return int(self.min_modalities)
+
+    def decide(self, scores: Array, quality: Array) -> Verdicts:
+        """Decide trials x modalities scores. With too few of them, the fused score is NaN."""
+        verdicts = self.rule_.decide(as_matrix(scores), quality, self.cut_)
+        enough = np.isfinite(scores).sum(axis=1) >= self.required_
+        return verdicts._replace(scores=np.where(enough, verdicts.scores, np.nan))
+
+    def rank(self, scores: Array, quality: Array) -> Array:
+        """Fused scores without the ties of a vote, to rank people by. NaN with too few scores."""
+        fused = self.rule_.fuse(scores, quality)
+        fused[np.isfinite(scores).sum(axis=1) < self.required_] = np.nan
+        return fused
+
+    def llr(self, scores: Array, quality: Array) -> Array:
+        """The calibrated natural-log likelihood ratio of each trial."""
+        return self.calibration_.llr(self.rule_.fuse(scores, quality))
+
+    def _own_threshold(self, trials: Trials, column: int, label: str) -> float:
+        scores = trials.scores[:, column]
+        scored = np.isfinite(scores)
+        people = len(set(trials.actual[scored]) | set(trials.claimed[scored]))
+        check_support(self.far, people, f"background people with usable {label}")
+        mated, others = scores[scored & trials.genuine], scores[scored & ~trials.genuine]
+        if not len(mated) or not len(others):
+            raise InputError(
+                f"The background needs two usable {label} samples or windows from one person. "
+                "Add a session, or set a window shorter than the recordings."
+            )
+        if len(set(trials.actual[scored])) > 20 and looks_like_distances(mated, others):
+            raise InputError(
+                f"{label} scores genuine trials lower than impostors. If they are distances, "
+                "negate or declare them: higher must mean more alike."
+            )
+        return safe_threshold(others, self.far, people)
+
+    def _impostor_attempts(self, trials: Trials, people: int) -> Array:
+        """Subsets x impostor trials: the fused score from each allowed set of modalities."""
+        count = trials.scores.shape[1]
+        sizes = [count] if self.rule.stops_early else range(self.required_, count + 1)
+        subsets = [kept for size in sizes for kept in combinations(range(count), size)]
+        attempts = np.full((len(subsets), len(trials.scores)), np.nan)
+        for rule, rows in self._judges(trials, people):
+            for attempt, kept in zip(attempts, subsets, strict=True):
+                scores = np.where(np.isin(range(count), kept), trials.scores[rows], np.nan)
+                enough = np.isfinite(scores).sum(axis=1) >= self.required_
+                attempt[rows] = np.where(enough, rule.fuse(scores, trials.quality[rows]), np.nan)
+        return attempts[:, ~trials.genuine]
+
+    def _judges(self, trials: Trials, people: int) -> list[tuple[Rule, Array]]:
+        """Fitted rules, each with the trials that it may score for the threshold."""
+        if not self.rule.flexible:
+            return [(self.rule_, np.ones_like(trials.genuine))]
+        fold = np.unique(trials.actual, return_inverse=True)[1] % _RULE_FOLDS
+        held_out = [fold == number for number in range(_RULE_FOLDS)]
+        return [
+            (clone(self.rule).fit(trials.scores[~rows], trials.genuine[~rows], people), rows)
+            for rows in held_out
+        ]

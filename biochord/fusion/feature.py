@@ -1,0 +1,165 @@
+"""Feature level: the members' features become one vector, for one matcher."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord.arrays import Array, unit_length
+from biochord.errors import InputError
+from biochord.fusion.joint import JointModality
+from biochord.fusion.reduction import cca_axes, lda_axes, pca_axes, selected_axes
+from biochord.matching.base import Matcher, Template, Values, VectorMatcher, as_rows
+from biochord.matching.blocks import block
+from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.whitening import WhitenedCosine
+from biochord.modalities.base import Features, Modality, wraps_default
+from biochord.modalities.plugins import ModalitySpec
+from biochord.signals import Sample
+
+_REDUCTIONS: dict[str, Callable[[list[Array], Array, int], Array]] = {
+    "pca": pca_axes,
+    "lda": lda_axes,
+    "cca": cca_axes,
+    "select": selected_axes,
+}
+_SPREAD_SAMPLES = 300
+
+
+class FeatureFusion(JointModality):
+    """Scales each member's features, concatenates them, and optionally reduces the result.
+
+    Args:
+        members: Modalities, by name or as objects. Leave them out to pass this as `fusion=`.
+        reduce: "pca", "lda", "cca" (two members) or "select" (by Fisher ratio).
+        size: The most dimensions to keep when reducing.
+        matcher: Gets the joined vectors. The default is their cosine, with S-norm.
+
+    Example:
+        >>> from biochord.modalities import EEG, EOG
+        >>> FeatureFusion([EEG(), EOG(source="eeg")]).sources
+        ('eeg',)
+    """
+
+    name = "feature"
+
+    def __init__(
+        self,
+        members: ModalitySpec | None = None,
+        *,
+        reduce: str | None = None,
+        size: int = 100,
+        matcher: Matcher | None = None,
+    ) -> None:
+        self.members = members
+        self.reduce = reduce
+        self.size = size
+        self.matcher = matcher
+
+    def merge(self, found: Mapping[str, Features], window: Sample) -> Features:
+        return Features({label: features.values for label, features in found.items()})
+
+    def default_matcher(self) -> Matcher:
+        return CohortNorm(self._concatenation())
+
+    def make_matcher(self) -> Matcher:
+        if self.matcher is None or wraps_default(self.matcher):
+            return super().make_matcher()
+        return OnVectors(self._concatenation(), self.matcher)
+
+    def _concatenation(self) -> "Concatenation":
+        embedders = {label: vector_matcher(member) for label, member in self.parts.items()}
+        return Concatenation(embedders, reduce=self.reduce, size=self.size)
+
+
+def vector_matcher(modality: Modality) -> VectorMatcher:
+    """An unfitted matcher that embeds this modality's features: its own, if that one can."""
+    matcher = modality.make_matcher()
+    while isinstance(matcher, CohortNorm):
+        matcher = matcher.matcher
+    return matcher if isinstance(matcher, VectorMatcher) else WhitenedCosine()
+
+
+class Concatenation(VectorMatcher):
+    """Embeds each block, and weighs it so that its cosine between people has the same spread.
+
+    So the length of a block has no say in the score. The options are those of `FeatureFusion`.
+    """
+
+    def __init__(
+        self, embedders: Mapping[str, VectorMatcher], *, reduce: str | None, size: int
+    ) -> None:
+        self.embedders = embedders
+        self.reduce = reduce
+        self.size = size
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        if self.reduce is not None and self.reduce not in _REDUCTIONS:
+            raise InputError(
+                f"reduce must be one of {', '.join(_REDUCTIONS)}, got {self.reduce!r}."
+            )
+        self.embedders_: dict[str, VectorMatcher] = {}
+        for label, embedder in self.embedders.items():
+            values = block(samples, label)
+            if isinstance(embedder, WhitenedCosine) and len(_widths(values)) > 1:
+                raise InputError(f"{label} has no features of fixed length; fuse it by score.")
+            self.embedders_[label] = clone(embedder).fit(values, people, sessions)
+
+        most = len(samples) if self.reduce else _SPREAD_SAMPLES
+        used = np.linspace(0, len(samples) - 1, min(len(samples), most)).astype(int)
+        owner = np.unique(people, return_inverse=True)[1][used]
+        self.gains_ = np.ones(len(self.embedders), np.float32)
+        blocks = self._blocks([samples[i] for i in used])
+        strangers = owner[:, None] != owner
+        self.gains_ /= [max(np.std((b @ b.T)[strangers]), 1e-3) ** 0.5 for b in blocks]
+        if self.reduce:
+            scaled = [gain * b for gain, b in zip(self.gains_, blocks, strict=True)]
+            self.axes_ = _REDUCTIONS[self.reduce](scaled, owner, self.size).astype(np.float32)
+        return self
+
+    def embed(self, samples: Sequence[Values]) -> Array:
+        joined = np.hstack(self._blocks(samples))
+        return unit_length(joined @ self.axes_.T if self.reduce else joined)
+
+    def _blocks(self, samples: Sequence[Values]) -> list[Array]:
+        return [
+            gain * embedder.embed(block(samples, label))
+            for gain, (label, embedder) in zip(self.gains_, self.embedders_.items(), strict=True)
+        ]
+
+
+class OnVectors(Matcher):
+    """Runs any matcher on the vectors that a vector matcher embeds."""
+
+    def __init__(self, embedder: VectorMatcher, matcher: Matcher) -> None:
+        self.embedder = embedder
+        self.matcher = matcher
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        self.embedder_: VectorMatcher = clone(self.embedder).fit(samples, people, sessions)
+        self.matcher_: Matcher = clone(self.matcher).fit(self._vectors(samples), people, sessions)
+        return self
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        return self.matcher_.enroll(self._vectors(samples))
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        return self.matcher_.compare(templates, self._vectors(probes))
+
+    def _vectors(self, samples: Sequence[Values]) -> list[Values]:
+        return list(self.embedder_.embed(samples)[:, None])
+
+
+def _widths(samples: Sequence[Values]) -> set[int]:
+    return {as_rows(sample).shape[1] for sample in samples}

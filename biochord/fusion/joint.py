@@ -1,0 +1,72 @@
+"""What signal-level and feature-level fusion share: they are modalities with several members."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from sklearn.base import clone
+
+from biochord.errors import InputError, UnusableError
+from biochord.modalities.base import Features, Modality, Observation
+from biochord.modalities.plugins import ModalitySpec, by_label
+from biochord.signals import Sample
+
+
+class JointModality(Modality):
+    """A modality whose recording is a sample for its members. Each member keeps its gate."""
+
+    members: ModalitySpec | None
+
+    @property
+    def parts(self) -> dict[str, Modality]:
+        """The members by label."""
+        if hasattr(self, "members_"):
+            return self.members_
+        if self.members is None:
+            raise InputError(f"Give {type(self).__name__} its members, or pass it as fusion=.")
+        return by_label(self.members)
+
+    @property
+    def continuous(self) -> bool:  # type: ignore[override]
+        """Whether any member is cut into windows."""
+        return any(member.continuous for member in self.parts.values())
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(s for member in self.parts.values() for s in member.sources))
+
+    def with_members(self, modalities: Mapping[str, Modality]) -> Self:
+        """An unfitted copy, which joins these modalities unless it has members of its own."""
+        copy: Self = clone(self)
+        return copy if copy.members else copy.set_params(members=modalities)
+
+    def take(self, sample: Sample) -> Sample:
+        return {source: sample[source] for source in self.sources}
+
+    def configure(self, recordings: Sequence[Sample]) -> Self:
+        self.members_: dict[str, Modality] = {
+            label: member.configure([member.take(sample) for sample in recordings])
+            for label, member in self.parts.items()
+        }
+        return self
+
+    def extract(self, recording: Sample) -> Features:
+        found = {label: m.observe(m.take(recording)) for label, m in self.parts.items()}
+        joined = self.join(found, recording)
+        if isinstance(joined, str):
+            raise UnusableError(joined)
+        return joined
+
+    def join(self, found: Mapping[str, Observation], window: Sample) -> Observation:
+        """One window's features from its members', or the reason why one of them is unusable."""
+        usable = {label: seen for label, seen in found.items() if isinstance(seen, Features)}
+        if len(usable) < len(found):
+            return " ".join(f"{label}: {found[label]}" for label in found if label not in usable)
+        joined = self.merge(usable, window)
+        if isinstance(joined, str):
+            return joined
+        return Features(joined.values, min(seen.quality for seen in usable.values()))
+
+    @abstractmethod
+    def merge(self, found: Mapping[str, Features], window: Sample) -> Observation:
+        """The joint features of a window that passed every member's gate."""

@@ -1,0 +1,162 @@
+"""Score level: rules that learn a log-likelihood ratio. A missing modality is no evidence."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.isotonic import isotonic_regression
+
+from biochord.arrays import Array
+from biochord.fusion.calibration import balanced_weights, fit_logistic
+from biochord.fusion.normalisation import Normaliser, by_class
+from biochord.fusion.rule import Rule
+
+_GRID_POINTS = 256
+_MOST_IMPOSTORS = 20_000
+
+
+class Logistic(Rule):
+    """Logistic regression with positive weights, pulled towards the plain sum.
+
+    Args:
+        shrinkage: The pull towards equal weights; it fades with the number of people.
+            0 is a free fit, which overfits a few dozen people.
+        normalise: A method of `Normaliser`.
+    """
+
+    def __init__(self, *, shrinkage: float = 2.0, normalise: str = "z") -> None:
+        super().__init__(normalise=normalise)
+        self.shrinkage = shrinkage
+
+    def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        self.neutral_ = Normaliser("llr").fit(scores, genuine).centre_
+        pull = self.shrinkage / people
+        self.weights_, self.offset_ = fit_logistic(self.filled(scores), genuine, pull=pull)
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        ratios: Array = self.filled(scores) @ self.weights_ + self.offset_
+        return ratios
+
+    def influence(self, scores: Array, quality: Array) -> Array:
+        weights: Array = np.isfinite(scores) * self.weights_
+        return weights
+
+    def filled(self, scores: Array) -> Array:
+        """The scores, with each missing one at the value that is evidence for neither side."""
+        return np.where(np.isnan(scores), self.neutral_, scores)
+
+
+class LikelihoodRatio(Rule):
+    """The sum of the modalities' log ratios of genuine to impostor density.
+
+    The densities are kernel estimates (Dass, Nandakumar and Jain 2005). Each ratio is made to
+    rise with the score, so that no very bad match passes as a rare kind of genuine one.
+    """
+
+    def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        self.curves_ = [_ratio_curve(*kinds, people) for kinds in by_class(scores, genuine)]
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        ratios = [np.interp(s, *curve) for s, curve in zip(scores.T, self.curves_, strict=True)]
+        total: Array = np.nansum(ratios, axis=0)
+        return total
+
+
+class Stacking(Logistic):
+    """Boosted trees that correct a `Logistic` fit, and never fall when a score rises.
+
+    Args:
+        classifier: Any scikit-learn classifier, to learn the fusion instead. The trees then
+            copy its answers, which makes it monotone and lets a store hold it without pickle.
+        trees: How many trees.
+        depth: How deep each may be.
+        shrinkage: As for `Logistic`.
+        normalise: A method of `Normaliser`.
+    """
+
+    flexible = True
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        trees: int = 30,
+        depth: int = 2,
+        shrinkage: float = 2.0,
+        normalise: str = "z",
+    ) -> None:
+        super().__init__(shrinkage=shrinkage, normalise=normalise)
+        self.classifier = classifier
+        self.trees = trees
+        self.depth = depth
+
+    def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        import xgboost
+
+        kept = genuine | (np.arange(len(genuine)) % (len(genuine) // _MOST_IMPOSTORS + 1) == 0)
+        scores, genuine = scores[kept], genuine[kept]
+        super().learn(scores, genuine, people)
+        filled = self.filled(scores)
+        examples = xgboost.DMatrix(
+            filled,
+            label=genuine if self.classifier is None else self._answers(filled, genuine),
+            # A person, not a trial, is the unit of evidence that the penalties weigh against.
+            weight=2 * people * balanced_weights(genuine),
+            base_margin=super().combine(scores, scores),
+            nthread=1,
+        )
+        settings = {
+            "objective": "reg:logistic",
+            "monotone_constraints": (1,) * scores.shape[1],
+            "max_depth": self.depth,
+            "learning_rate": 0.1,
+            "min_child_weight": 0.1,
+            "nthread": 1,
+        }
+        self.booster_ = bytes(xgboost.train(settings, examples, self.trees).save_raw("json"))
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        margins = _load_booster(self.booster_).inplace_predict(
+            self.filled(scores), predict_type="margin", base_margin=super().combine(scores, quality)
+        )
+        return np.asarray(margins, dtype=float)
+
+    def _answers(self, scores: Array, genuine: Array) -> Array:
+        """The classifier's probability of a true claim, after training on even classes."""
+        mated, others = np.flatnonzero(genuine), np.flatnonzero(~genuine)
+        even = np.concatenate([np.resize(mated, max(len(mated), len(others))), others])
+        model = clone(self.classifier)
+        if model.get_params().get("random_state", 0) is None:
+            model.set_params(random_state=0)
+        model.fit(scores[even], genuine[even].astype(int))
+        if hasattr(model, "predict_proba"):
+            return np.asarray(model.predict_proba(scores)[:, 1])
+        return np.asarray(expit(model.decision_function(scores)))
+
+
+@lru_cache(maxsize=16)
+def _load_booster(model: bytes) -> Any:
+    import xgboost
+
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
+
+
+def _ratio_curve(genuine: Array, impostor: Array, people: int) -> Array:
+    """Scores on a grid, and the log-likelihood ratio at each."""
+    edges = np.histogram_bin_edges(np.concatenate([genuine, impostor]), _GRID_POINTS)
+    grid = (edges[:-1] + edges[1:]) / 2
+
+    def density(scores: Array, independent: int) -> Array:
+        width = max(scores.std() * independent**-0.2 / (edges[1] - edges[0]), 0.5)
+        smooth = gaussian_filter1d(np.histogram(scores, edges)[0] / len(scores), width)
+        # Room for one case of a kind that was not seen bounds the ratio by the evidence.
+        floored: Array = smooth + 1 / (independent * _GRID_POINTS)
+        return floored
+
+    mated, others = density(genuine, people), density(impostor, people**2)
+    rising = isotonic_regression(np.log(mated / others), sample_weight=mated + others)
+    # A slight slope keeps the order of scores where the curve is flat.
+    return np.array([grid, rising + np.linspace(-0.5, 0.5, _GRID_POINTS)])

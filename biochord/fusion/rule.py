@@ -1,0 +1,136 @@
+"""The contract of score-level and decision-level rules."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from biochord.arrays import Array
+from biochord.errors import InputError, NotFittedError
+from biochord.fusion.normalisation import Normaliser, by_class
+from biochord.metrics import auc
+from biochord.state import Component
+
+
+class Verdicts(NamedTuple):
+    """A rule's answer to many trials. One is accepted if its score reaches the threshold.
+
+    Attributes:
+        scores: The fused score of each trial; NaN where more evidence is needed.
+        threshold: On the scale of `scores`.
+        consulted: Trials x modalities: whether the rule asked for that modality.
+    """
+
+    scores: Array
+    threshold: float
+    consulted: Array
+
+    @property
+    def accepted(self) -> Array:
+        """Whether each trial is accepted. NaN never is."""
+        accepted: Array = np.isfinite(self.scores) & (self.scores >= self.threshold)
+        return accepted
+
+
+class Rule(Component, ABC):
+    """Turns trials x modalities scores, with NaN for "missing", into one score per trial.
+
+    A new rule writes `combine`, and `learn` if it has something to learn. Both get normalised
+    scores. Thresholds, missing modalities and storage then work as for any other rule.
+
+    Args:
+        normalise: A method of `Normaliser`.
+    """
+
+    flexible: ClassVar[bool] = False
+    """Whether it can overfit so much that its threshold must come from out-of-fold scores."""
+    stops_early: ClassVar[bool] = False
+    """Whether it may decide on its first modalities alone."""
+
+    def __init__(self, *, normalise: str = "z") -> None:
+        self.normalise = normalise
+
+    def fit(self, scores: ArrayLike, genuine: ArrayLike, people: int | None = None) -> Self:
+        """Learn from trials of people whom the matchers never saw.
+
+        Args:
+            scores: Trials x modalities, as an array or a DataFrame.
+            genuine: Whether each trial's claim is true.
+            people: How many people gave the trials, which says how far to trust them.
+                By default, one for each genuine trial.
+        """
+        values, mated = as_matrix(scores), np.asarray(genuine, dtype=bool)
+        if mated.shape != values.shape[:1]:
+            raise InputError(f"Got {len(values)} trials, but labels of shape {mated.shape}.")
+        for column, kinds in enumerate(by_class(values, mated), 1):
+            if not all(map(len, kinds)):
+                raise InputError(f"Score column {column} needs both genuine and impostor scores.")
+        self.normaliser_ = Normaliser(self.normalise).fit(values, mated)
+        self.learn(self.normaliser_.transform(values), mated, people or int(mated.sum()))
+        return self
+
+    def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        """Set learned attributes, whose names end in `_`."""
+
+    @abstractmethod
+    def combine(self, scores: Array, quality: Array) -> Array:
+        """One score per trial, which a better match never lowers. Every row has a score."""
+
+    def fuse(self, scores: ArrayLike, quality: ArrayLike | None = None) -> Array:
+        """The fused score of each trial; NaN where no modality has a score."""
+        values = self.normalised(scores)
+        clean = np.broadcast_to(1.0 if quality is None else quality, values.shape)
+        scored = ~np.isnan(values).all(axis=1)
+        if scored.all():
+            return self.combine(values, clean)
+        fused = np.full(len(values), np.nan)
+        if scored.any():
+            fused[scored] = self.combine(values[scored], clean[scored])
+        return fused
+
+    def decide(self, scores: Array, quality: Array, cut: float) -> Verdicts:
+        """Accept the trials whose `fuse` score reaches `cut`, and report them."""
+        return Verdicts(self.fuse(scores, quality), cut, np.broadcast_to(True, scores.shape))
+
+    def influence(self, scores: Array, quality: Array) -> Array:
+        """Each modality's weight in each trial, on any scale."""
+        return np.isfinite(scores).astype(float)
+
+    def normalised(self, scores: ArrayLike) -> Array:
+        """Scores on the scale that `combine` gets."""
+        if not hasattr(self, "normaliser_"):
+            raise NotFittedError(f"Call fit on this {type(self).__name__} first.")
+        values, expected = as_matrix(scores), len(self.normaliser_.centre_)
+        if values.shape[1] != expected:
+            raise InputError(f"Fitted on {expected} modalities, but got {values.shape[1]}.")
+        return self.normaliser_.transform(values)
+
+
+def as_matrix(scores: ArrayLike) -> Array:
+    """Scores as trials x modalities floats. An infinite score counts as missing."""
+    try:
+        values = np.asarray(scores, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Scores must be numbers: {error}") from error
+    if values.ndim != 2:
+        raise InputError(f"Scores must be trials x modalities, got shape {values.shape}.")
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def choose_weights(given: ArrayLike | None, scores: Array, genuine: Array, people: int) -> Array:
+    """Weights that sum to 1: those given, or else by how well each modality separates people.
+
+    The separation is the probit of the AUC, after adding one person at chance. Few people cannot
+    show which of two good modalities is better, and that leaves their weights nearly equal.
+    """
+    if given is None:
+        areas = np.array([auc(*kinds) for kinds in by_class(scores, genuine)])
+        weights = np.maximum(ndtri((people * areas + 0.5) / (people + 1)), 0.01)
+    else:
+        weights = np.asarray(given, dtype=float)
+        if weights.shape != scores.shape[1:] or not (0 < weights.min() <= weights.max() < np.inf):
+            raise InputError(f"Give {scores.shape[1]} positive weights, got {given!r}.")
+    shares: Array = weights / weights.sum()
+    return shares

@@ -1,0 +1,106 @@
+"""Score level: the fixed rules, and the weighted sum that is the default."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.fusion.rule import Rule, choose_weights
+
+_LEAST_QUALITY = 0.05
+_LEAST_PROBABILITY = 1e-12
+
+
+class WeightedSum(Rule):
+    """sum(w (s - m)) / sqrt(sum(w²)) over the modalities present, with m the impostors' mean.
+
+    Dividing so gives impostors the same spread whichever modalities are there (Stouffer's
+    method). With the default normaliser, the result reads as standard deviations above them.
+
+    Args:
+        weights: One for each modality, in order. By default they are learned, and shrunk
+            towards equal when there are few people.
+        by_quality: Also multiply each weight by the quality of that sample.
+        normalise: A method of `Normaliser`.
+
+    Example:
+        >>> scores = [[-1, -10], [1, 10], [4, 30]]
+        >>> rule = WeightedSum([3, 4]).fit(scores, genuine=[False, False, True])
+        >>> rule.fuse([[4, 30], [4, np.nan]])
+        array([4.8, 4. ])
+    """
+
+    def __init__(
+        self,
+        weights: Sequence[float] | None = None,
+        *,
+        by_quality: bool = False,
+        normalise: str = "z",
+    ) -> None:
+        super().__init__(normalise=normalise)
+        self.weights = weights
+        self.by_quality = by_quality
+
+    def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        self.weights_ = choose_weights(self.weights, scores, genuine, people)
+        self.centre_ = np.nanmean(scores[~genuine], axis=0)
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        return stouffer(scores - self.centre_, self.influence(scores, quality))
+
+    def influence(self, scores: Array, quality: Array) -> Array:
+        weights: Array = np.isfinite(scores) * self.weights_
+        return weights * np.fmax(quality, _LEAST_QUALITY) if self.by_quality else weights
+
+
+class Sum(Rule):
+    """`WeightedSum` with equal weights."""
+
+    def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        self.centre_ = np.nanmean(scores[~genuine], axis=0)
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        return stouffer(scores - self.centre_, self.influence(scores, quality))
+
+
+class Product(Rule):
+    """The log of the product of scores from 0 to 1. A missing one counts as a half.
+
+    Args:
+        normalise: "probability", "min-max" or "tanh".
+    """
+
+    def __init__(self, *, normalise: str = "probability") -> None:
+        super().__init__(normalise=normalise)
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        factors = np.maximum(np.nan_to_num(scores, nan=0.5), _LEAST_PROBABILITY)
+        logs: Array = np.log(factors).sum(axis=1)
+        return logs
+
+
+class Min(Rule):
+    """The worst normalised score."""
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        worst: Array = np.nanmin(scores, axis=1)
+        return worst
+
+    def influence(self, scores: Array, quality: Array) -> Array:
+        chosen: Array = self.normalised(scores) == self.fuse(scores)[:, None]
+        return chosen.astype(float)
+
+
+class Max(Min):
+    """The best normalised score."""
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        best: Array = np.nanmax(scores, axis=1)
+        return best
+
+
+def stouffer(scores: Array, weights: Array) -> Array:
+    """Each row's weighted sum over the root of its squared weights. NaN must have weight 0."""
+    total = np.einsum("ij,ij->i", np.where(weights > 0, scores, 0), weights)
+    fused: Array = total / np.sqrt(np.einsum("ij,ij->i", weights, weights))
+    return fused

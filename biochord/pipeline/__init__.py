@@ -1,0 +1,1 @@
+"""From samples to scores: the steps that `fit`, `verify` and evaluations share."""

@@ -1,0 +1,62 @@
+"""The enrolled people's templates, kept ready for one comparison with all of them."""
+
+from collections.abc import Iterator, MutableMapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biochord.arrays import Array
+from biochord.matching.base import Template
+
+Templates = dict[str, Template]
+"""One person's templates by modality label."""
+
+
+class Gallery(MutableMapping[str, Templates]):
+    """Templates by person."""
+
+    def __init__(self) -> None:
+        self._people: dict[str, Templates] = {}
+        self._stacks: dict[str, tuple[Array | slice, Sequence[Template]]] = {}
+
+    @cached_property
+    def ids(self) -> pd.Index:
+        """The people, in the order that `stack` refers to."""
+        return pd.Index(list(self._people), name="person")
+
+    def stack(self, label: str) -> tuple[Array | slice, Sequence[Template]]:
+        """Which people have a template for a modality, and those templates, in one array if they fit."""
+        if label not in self._stacks:
+            has = np.array([label in own for own in self._people.values()])
+            templates: Any = [own[label] for own in self._people.values() if label in own]
+            shapes = {t.shape if isinstance(t, np.ndarray) else None for t in templates}
+            if len(shapes) == 1 and None not in shapes:
+                templates = np.stack(templates)
+            self._stacks[label] = (slice(None) if has.all() else has, templates)
+        return self._stacks[label]
+
+    def __getitem__(self, person: str) -> Templates:
+        return self._people[person]
+
+    def __setitem__(self, person: str, templates: Templates) -> None:
+        self._people[person] = templates
+        self._forget_stacks()
+
+    def __delitem__(self, person: str) -> None:
+        del self._people[person]
+        self._forget_stacks()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._people)
+
+    def __len__(self) -> int:
+        return len(self._people)
+
+    def __repr__(self) -> str:
+        return f"Gallery({len(self)} people)"
+
+    def _forget_stacks(self) -> None:
+        self._stacks.clear()
+        vars(self).pop("ids", None)

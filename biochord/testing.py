@@ -1,0 +1,138 @@
+"""A check of a modality against the contract, for the tests of a plug-in."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord import metrics, state
+from biochord.datasets.cohort import Cohort
+from biochord.datasets.simulation import simulated
+from biochord.errors import BiochordError, PluginError, StoreError
+from biochord.modalities.base import Features, Modality
+from biochord.modalities.plugins import by_label
+from biochord.pipeline.extraction import Observed, extract, load
+from biochord.pipeline.observer import Observer, holds, usable_values
+from biochord.pipeline.runner import Runner
+from biochord.pipeline.scoring import fit_matchers
+from biochord.signals import Keystrokes, Signal
+
+_PEOPLE = 12
+_TESTED = 5
+
+
+def check_modality(
+    modality: str | Modality | type[Modality],
+    people: Cohort | None = None,
+    *,
+    window: float | None = None,
+) -> None:
+    """Raise `PluginError`, naming the broken promise, unless a modality keeps the contract.
+
+    It must leave its input unchanged, give the same features twice, call junk unusable, score
+    genuine trials above impostors, score each pair on its own, and survive being stored.
+
+    Args:
+        modality: A name, an object or a class.
+        people: At least 12 people with two samples each. By default, its own `simulate` makes them.
+        window: As for `Authenticator`.
+
+    Example:
+        >>> check_modality("ecg")
+    """
+    ((label, given),) = by_label(modality() if isinstance(modality, type) else modality).items()
+    cohort = people or simulated(_PEOPLE, [given])
+    cohort = cohort.subset(cohort.people[: 2 * _PEOPLE])
+    observer, observed = extract(Observer({label: clone(given)}, {}, window), cohort, Runner())
+    configured = observer.modalities_[label]
+    good = [
+        entry for entry, s in zip(cohort, observed, strict=True) if usable_values(s.windows, label)
+    ]
+    _require(len(good) >= len(observed) / 2, label, "calls most good recordings unusable")
+    sample = next(s for s in load(good[0]) if holds(s, configured))
+    recording = configured.take(sample)
+    if window and configured.continuous and isinstance(recording, Signal):
+        recording = recording.windows(window)[0]
+    _check_extraction(label, configured, recording)
+    _check_matching(label, configured, observed)
+
+
+def _check_extraction(label: str, modality: Modality, recording: Any) -> None:
+    before = copy.deepcopy(recording)
+    first = modality.observe(recording)
+    _require(_same(before, recording), label, "changes the recording that it is given")
+    _require(_same(first, modality.observe(before)), label, "gives other features the second time")
+    try:
+        reloaded = state.loads(state.dumps(modality))
+    except StoreError as error:
+        raise PluginError(f"The {label} modality cannot be stored: {error}") from error
+    _require(_same(first, reloaded.observe(before)), label, "gives other features after a reload")
+    for kind, junk in _junk(recording):
+        try:
+            usable = isinstance(modality.observe(junk), Features)
+        except BiochordError as error:
+            raise PluginError(f"On {kind}, raise UnusableError. Instead: {error}") from error
+        _require(not usable, label, f"takes features from {kind}; raise UnusableError")
+
+
+def _check_matching(label: str, modality: Modality, observed: list[Observed]) -> None:
+    values: dict[str, list[Any]] = {}
+    for sample in observed:
+        values.setdefault(sample.person, []).extend(usable_values(sample.windows, label))
+    tested = [person for person, own in values.items() if len(own) > 1][-_TESTED:]
+    _require(
+        len(tested) == _TESTED, label, f"needs {_TESTED} people with two usable samples to check"
+    )
+    background = [sample for sample in observed if sample.person not in tested]
+    matcher = fit_matchers({label: modality}, background)[label]
+    fitted = state.dumps(matcher)
+    templates = [matcher.enroll(values[person][:-1]) for person in tested]
+    _require(state.dumps(matcher) == fitted, label, "changes its matcher when someone enrols")
+
+    probes = [values[person][-1] for person in tested]
+    scores = matcher.compare(templates, probes)
+    own = np.eye(_TESTED, dtype=bool)
+    _require(scores.shape == own.shape, label, "must score probes x templates")
+    _require(
+        metrics.auc(scores[own], scores[~own]) > 0.6,
+        label,
+        "does not score genuine trials above impostors; higher must mean more alike",
+    )
+    alone = state.loads(fitted).compare(state.loads(state.dumps(templates[:1])), probes[:1])
+    _require(
+        np.allclose(alone, scores[0, 0], rtol=1e-3, atol=1e-3, equal_nan=True),
+        label,
+        "gives a pair another score on its own, or after a reload",
+    )
+
+
+def _junk(like: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(like, Signal):
+        noise = np.random.default_rng(0).normal(size=like.data.shape) * np.nanstd(like.data)
+        yield "a flat line", like.replace(data=np.ones_like(like.data))
+        yield "NaN", like.replace(data=np.full_like(like.data, np.nan))
+        yield "white noise", like.replace(data=noise)
+        yield "three samples", like.replace(data=like.data[:, :3])
+    elif isinstance(like, Keystrokes):
+        yield "no typing", Keystrokes([], [])
+        yield "pasted text", Keystrokes(0 * like.press, 0 * like.press, like.keys)
+
+
+def _same(first: Any, second: Any) -> bool:
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        return plain(vars(value)) if isinstance(value, Signal | Keystrokes | Features) else value
+
+    try:
+        np.testing.assert_equal(plain(first), plain(second))
+    except AssertionError:
+        return False
+    return True
+
+
+def _require(kept: bool, label: str, fault: str) -> None:
+    if not kept:
+        raise PluginError(f"The {label} modality {fault}.")

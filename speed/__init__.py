@@ -1,0 +1,1 @@
+"""Timing scripts: `make bench` runs them all."""

@@ -1,0 +1,13 @@
+"""`python -m speed [NAME...]`: print each ratio, and exit 1 if one misses its Must."""
+
+import sys
+from importlib import import_module
+
+SCRIPTS = ["ecg", "eeg", "eer", "identify", "startup", "compare", "cache", "scale"]
+
+missed = False
+for name in sys.argv[1:] or SCRIPTS:
+    for ratio in import_module(f"speed.{name}").measure():
+        print(ratio, flush=True)
+        missed |= not ratio.holds
+sys.exit(missed)

@@ -1,0 +1,51 @@
+"""Timing two ways to do one job, side by side."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """How many times faster biochord is than a peer. `must` and `aim` are such ratios too.
+
+    So "at most 3 times as long as the peer" is `must=1 / 3`. A script in this folder has a
+    function `measure() -> list[Ratio]`, which `python -m speed` finds.
+    """
+
+    work: str
+    peer: str
+    our_seconds: float
+    peer_seconds: float
+    must: float
+    aim: float
+
+    @property
+    def speedup(self) -> float:
+        return self.peer_seconds / self.our_seconds
+
+    @property
+    def holds(self) -> bool:
+        return self.speedup >= self.must
+
+    def __str__(self) -> str:
+        def shown(speedup: float) -> str:
+            return f"{speedup:.3g}x as fast" if self.must >= 1 else f"{1 / speedup:.3g}x the time"
+
+        return (
+            f"{'ok  ' if self.holds else 'MISS'} {self.work}: {1000 * self.our_seconds:.3g} ms, "
+            f"{self.peer} {1000 * self.peer_seconds:.4g} ms: {shown(self.speedup)} "
+            f"(must {shown(self.must)}, aim {shown(self.aim)})"
+        )
+
+
+def side_by_side(*jobs: Callable[[], object], rounds: int = 7) -> list[float]:
+    """Each job's best warm time in seconds. They take turns, so that load hits all alike."""
+    best = [float("inf")] * len(jobs)
+    for _ in range(rounds):
+        for number, job in enumerate(jobs):
+            for _ in range(2):
+                start = time.perf_counter()
+                job()
+                best[number] = min(best[number], time.perf_counter() - start)
+    return best
