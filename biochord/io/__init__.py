@@ -1,0 +1,17 @@
+"""File readers: `read` turns what a device wrote into a sample."""
+
+from biochord.io.formats import FORMATS, Format, register_format
+from biochord.io.objects import as_sample
+from biochord.io.reading import companions, read, read_all
+from biochord.io.source import Source
+
+__all__ = [
+    "FORMATS",
+    "Format",
+    "Source",
+    "as_sample",
+    "companions",
+    "read",
+    "read_all",
+    "register_format",
+]

@@ -1,0 +1,78 @@
+"""A table's time column, in seconds."""
+
+import re
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.errors import ReadError
+from biochord.io.text import Table, is_number
+
+TIME_NAME = (
+    r"(.*[ _.])?(time(stamps?)?|date(time)?|zeit|temps|tiempo|tempo|tijd)([ _.(\[/].*|m?s)?"
+    r"|(t|ts|elapsed|seconds?|secs?|ms|millis(econds)?|micros|seconds_elapsed)([ _/]?[(\[]?.?s[)\]]?)?"
+)
+_UNITS = {
+    1e-9: r"ns|nanos(econds?)?",
+    1e-6: r"[uµμ]s|micros(econds?)?",
+    1e-3: r"ms|msecs?|millis(econds?)?",
+    1.0: r"s|secs?|seconds?",
+}
+
+
+def stated_scale(name: str) -> float | None:
+    """Seconds per unit, if a name such as `Time (ms)` or `pressMs` tells."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
+    return next((k for k, unit in _UNITS.items() if re.search(rf"\b({unit})\b", words)), None)
+
+
+def epoch_scale(value: float) -> float | None:
+    """Seconds per unit, if this is a time since 1970 that falls between 2001 and 2096."""
+    return next((scale for scale in _UNITS if 1e9 <= value * scale < 4e9), None)
+
+
+def seconds(table: Table, column: int, rate: float | None = None) -> Array | None:
+    """The column in seconds, or None if nothing tells its unit."""
+    written = table.cells[column].dropna()
+    if written.empty:
+        return None
+    if not is_number(str(written.iloc[0]).strip()):
+        return _clock_times(table, column)
+    values = table.numbers(column)
+    known = values[np.isfinite(values)]
+    scale = stated_scale(table.names[column] if table.names else "")
+    if not scale and len(known) > 1:
+        step = float(np.median(np.diff(known))) or np.ptp(known) / len(known)
+        scale = (epoch_scale(known[0]) if known[0] > 1e11 or step < 1 else None) or _scale(
+            step, rate
+        )
+    return (values - known[0]) * scale if scale else None
+
+
+def _scale(step: float, rate: float | None) -> float | None:
+    # In any unit but seconds, so small a step would mean more than 5 kHz.
+    if step < 0.2:
+        return 1.0
+    return next((scale for scale in _UNITS if rate and 0.8 < step * scale * rate < 1.25), None)
+
+
+def _clock_times(table: Table, column: int) -> Array | None:
+    """Dates with times, or times of day. Only differences matter, so the date's order does not."""
+    parts = (
+        table.cells[column]
+        .astype("string")
+        .str.extract(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
+        .apply(lambda part: part.str.replace(",", "."))
+        .astype(float)
+    )
+    if parts[2].isna().all():
+        return None
+    if len(wrong := np.flatnonzero(parts[2].isna() & table.cells[column].notna())):
+        raise ReadError(f"row {wrong[0] + 1} of the data has no time in {table.names[column]!r}.")
+    times: Array = parts.fillna({0: 0}).to_numpy() @ [3600, 60, 1]
+    known = np.isfinite(times)
+    # Midnight, or the turn of a 12-hour clock, or of the hour where only minutes are shown.
+    turn = 43200 if parts[0].notna().any() else 3600
+    steps = np.diff(times[known], prepend=times[known][0])
+    times[known] = np.cumsum(np.where(steps < -turn / 2, steps % turn, steps))
+    return times

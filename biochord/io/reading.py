@@ -1,0 +1,168 @@
+"""`read`: from a path and options to a sample."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from biochord.errors import InputError, ReadError
+from biochord.io.formats import identify
+from biochord.io.labels import stated_unit
+from biochord.io.selection import select
+from biochord.io.source import Source
+from biochord.io.streams import Stream
+from biochord.registry import MODALITIES
+from biochord.signals import Keystrokes, Sample, Signal
+
+PathLike = str | os.PathLike[str]
+
+
+def read(
+    path: PathLike,
+    modality: str | None = None,
+    *,
+    rate: float | None = None,
+    unit: str | None = None,
+    channels: Sequence[str] | str | None = None,
+    start: float | None = None,
+    stop: float | None = None,
+) -> dict[str, Any]:
+    """Read a local file as a sample: a recording for each modality that it holds.
+
+    Options are needed only for what the file does not state, and the error names them.
+
+    Args:
+        path: A file in any format of `biochord.io.FORMATS`.
+        modality: Read only this one; or what the channels are, if their labels do not say.
+        rate: Samples per second.
+        unit: The unit of the values in the file, such as "uV", "g", or "a.u." if uncalibrated.
+        channels: The channels to take, or names for columns that have none. In a file of many
+            typed sentences or repetitions, the one to take.
+        start: Seconds to skip.
+        stop: Where to end, in seconds from the file's start.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     np.save(f"{folder}/lead.npy", np.zeros(5000))
+        ...     bc.read(f"{folder}/lead.npy", "ecg", rate=250, unit="mV", stop=10)
+        {'ecg': Signal(1 x 10 s at 250 Hz, unit mV: ch1)}
+    """
+    samples = read_all(
+        path, modality, rate=rate, unit=unit, channels=channels, start=start, stop=stop
+    )
+    if len(samples) > 1:
+        raise ReadError(
+            f"Cannot read {path} as one sample: it holds {len(samples):,}. Pick one by its number, "
+            "as in channels=1, or get them all from biochord.io.read_all."
+        )
+    return samples[0]
+
+
+def read_all(
+    path: PathLike,
+    modality: str | None = None,
+    *,
+    rate: float | None = None,
+    unit: str | None = None,
+    channels: Sequence[str] | str | None = None,
+    start: float | None = None,
+    stop: float | None = None,
+) -> list[dict[str, Any]]:
+    """Like `read`, with a sample for each sentence, repetition or epoch that the file holds."""
+    if modality is not None:
+        modality = modality.strip().lower()
+        if modality not in MODALITIES.names():
+            known = ", ".join(MODALITIES.names())
+            raise InputError(f"Unknown modality {modality!r} for {path}; choose from {known}.")
+    with _naming(path):
+        names = str(channels).split("|") if isinstance(channels, str | int) else channels
+        source = Source(
+            _local_file(path),
+            modality,
+            _number("rate", rate),
+            stated_unit(unit),
+            None if names is None else tuple(str(name).strip() for name in names),
+            _number("start", start),
+            _number("stop", stop),
+        )
+        found = identify(source)[1].read(source)
+        parts = list(found) if isinstance(found, Sequence) else [found]
+        if not parts:
+            raise ReadError("it holds no recording.")
+        if streams := [part for part in parts if isinstance(part, Stream)]:
+            return [select(streams, source)]
+        return [_narrowed(part, source) for part in parts if not isinstance(part, Stream)]
+
+
+def companions(path: PathLike) -> list[Path]:
+    """Every file on whose bytes `read(path)` depends, such as a header and its data."""
+    with _naming(path):
+        source = Source(_local_file(path))
+        return list(dict.fromkeys(identify(source)[1].companions(source.path)))
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    """Whatever goes wrong inside becomes a `ReadError` that names the file."""
+    try:
+        yield
+    except InputError as error:
+        named = str(error).startswith(f"{path} ")
+        raise ReadError(str(error) if named else f"Cannot read {path}: {error}") from error
+    except OSError as error:
+        other = f" ({Path(error.filename).name})" if error.filename else ""
+        raise ReadError(f"Cannot read {path}: {error.strerror or error}{other}.") from error
+    except Exception as error:
+        # Decoders meet a damaged file with every kind of exception.
+        raise ReadError(
+            f"Cannot read {path}: it is damaged, or not what its name says "
+            f"({type(error).__name__}: {str(error)[:200]})."
+        ) from error
+
+
+def _local_file(path: PathLike) -> Path:
+    if re.match(r"[A-Za-z][\w+.-]+:(/|:)", os.fspath(path)):
+        raise ReadError("only local files are read. Download it first.")
+    file = Path(path).expanduser()
+    header = Path(f"{file}.hea")
+    if not file.is_file() and header.is_file():
+        file = header
+    if not file.is_file():
+        raise ReadError("it is not a file." if file.exists() else "there is no such file.")
+    if not file.stat().st_size:
+        raise ReadError("it is empty.")
+    return file
+
+
+def _number(option: str, value: float | None) -> float | None:
+    try:
+        return None if value is None else float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{option} must be a number, got {value!r}.") from None
+
+
+def _narrowed(sample: Sample, source: Source) -> dict[str, Any]:
+    """Apply the options to a sample that a format has read whole."""
+    streams = [Stream.from_signal(r, name) for name, r in sample.items() if isinstance(r, Signal)]
+    others = {
+        name: _typed_between(recording, source) if isinstance(recording, Keystrokes) else recording
+        for name, recording in sample.items()
+        if not isinstance(recording, Signal) and source.modality in (None, name)
+    }
+    if not streams and not others:
+        raise ReadError(f"it holds {', '.join(sample) or 'nothing'}, not {source.modality}.")
+    return others if not streams or source.modality in others else select(streams, source) | others
+
+
+def _typed_between(typed: Keystrokes, source: Source) -> Keystrokes:
+    if source.start is None and source.stop is None:
+        return typed
+    since = typed.press - typed.press[:1]
+    kept = (since >= (source.start or 0)) & (since < (source.stop or float("inf")))
+    if not kept.any():
+        raise ReadError(f"it has no key press from start to stop; it lasts {typed.duration:g} s.")
+    keys = typed.keys and [key for key, keep in zip(typed.keys, kept, strict=True) if keep]
+    return Keystrokes(typed.press[kept], typed.release[kept], keys)

@@ -1,0 +1,201 @@
+"""From a file's streams and the options of `read` to one signal for each modality."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from biochord.errors import ReadError
+from biochord.io.labels import MEASURES, standard_name
+from biochord.io.limits import check_values
+from biochord.io.source import Source
+from biochord.io.streams import AUXILIARY, Channel, Stream
+from biochord.signals import Signal
+from biochord.units import conversion_factor, quantity
+
+_RATE_TOLERANCE = 0.01
+_AXES = ["acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
+_TO_RADIANS = {"rad/s": 1.0} | dict.fromkeys(["deg/s", "°/s", "dps"], math.pi / 180)
+
+
+class _Pick(NamedTuple):
+    stream: int
+    row: int
+    channel: Channel
+
+
+def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
+    """The signals that the options ask for, or an error that names the options still missing."""
+    offered = [
+        _Pick(number, row, channel)
+        for number, stream in enumerate(streams)
+        for row, channel in enumerate(stream.channels)
+    ]
+    picks = _by_name(offered, source.channels) if source.channels else _by_modality(offered, source)
+    groups: dict[str, list[_Pick]] = defaultdict(list)
+    for pick in picks:
+        modality = source.modality or pick.channel.modality
+        name = standard_name(pick.channel.name, modality)
+        groups[modality or AUXILIARY].append(
+            pick._replace(channel=pick.channel._replace(name=name))
+        )
+    if "gait" in groups:
+        groups["gait"] = _axes(groups["gait"], alone=len(groups) == 1)
+    groups = {modality: group for modality, group in groups.items() if group}
+    _check_options(groups, streams, source)
+    return {modality: _signal(group, streams, source) for modality, group in groups.items()}
+
+
+def _by_name(offered: list[_Pick], names: Sequence[str]) -> list[_Pick]:
+    def keys(name: str) -> list[str]:
+        return [key.casefold() for key in (name, *(standard_name(name, m) for m in (None, "gait")))]
+
+    unnamed = all(re.fullmatch(r"ch\d+", pick.channel.name) for pick in offered)
+    known = [keys(pick.channel.name) for pick in offered]
+    matches = [
+        [
+            p
+            for k, key in enumerate(keys(name))
+            for p, own in zip(offered, known, strict=True)
+            if own[k] == key
+        ]
+        for name in names
+    ]
+    if unnamed and not any(matches):
+        signals = [pick for pick in offered if pick.channel.modality != AUXILIARY]
+        if len(signals) == len(names):
+            pairs = zip(signals, names, strict=True)
+            return [pick._replace(channel=pick.channel._replace(name=n)) for pick, n in pairs]
+    if missing := [name for name, found in zip(names, matches, strict=True) if not found]:
+        raise ReadError(f"it has no channel {', '.join(missing)}; it has {_listed(offered)}.")
+    return list(dict.fromkeys(found[0] for found in matches))
+
+
+def _by_modality(offered: list[_Pick], source: Source) -> list[_Pick]:
+    labelled = [pick for pick in offered if pick.channel.modality not in (None, AUXILIARY)]
+    wanted = [pick for pick in labelled if source.modality in (None, pick.channel.modality)]
+    unlabelled = [pick for pick in offered if pick.channel.modality is None]
+    if not wanted and (labelled or not unlabelled):
+        raise ReadError(
+            f"none of its channels is labelled as {source.modality or 'a signal'}. "
+            f"Choose with modality= and channels= from {_listed(offered)}."
+        )
+    return wanted or unlabelled
+
+
+def _axes(group: list[_Pick], alone: bool) -> list[_Pick]:
+    """Acceleration as x, y, z, then the gyroscope if its unit is known."""
+    named = {pick.channel.name: pick for pick in group}
+    if len(group) == 3 and not named.keys() & _AXES:
+        pairs = zip(group, _AXES, strict=False)
+        return [pick._replace(channel=pick.channel._replace(name=name)) for pick, name in pairs]
+    if not named.keys() >= set(_AXES[:3]):
+        if not alone:
+            return []
+        raise ReadError(
+            f"gait needs acceleration along x, y and z, but it has {_listed(group)}. "
+            "Name the three with channels=."
+        )
+    turns = all(axis in named and _gyro_factor(named[axis].channel) for axis in _AXES[3:])
+    return [named[axis] for axis in _AXES[: 6 if turns else 3]]
+
+
+def _gyro_factor(channel: Channel) -> float | None:
+    return _TO_RADIANS.get((channel.unit or "").lower()) if channel.name in _AXES[3:] else None
+
+
+def _check_options(
+    groups: dict[str, list[_Pick]], streams: Sequence[Stream], source: Source
+) -> None:
+    picks = [pick for group in groups.values() for pick in group]
+    rates = {streams[pick.stream].rate for pick in picks}
+    units = {pick.channel.unit for pick in picks}
+    unitless = [
+        pick
+        for modality, group in groups.items()
+        for pick in group
+        if pick.channel.unit is None and modality in (*MEASURES, AUXILIARY)
+    ]
+    missing = []
+    if AUXILIARY in groups or not groups:
+        missing.append("what it records (give modality=, such as eeg, ecg or gait)")
+    if None in rates and source.rate is None:
+        missing.append("its sampling rate (give rate= in Hz)")
+    if unitless and source.unit is None:
+        examples = "g or m/s^2" if "gait" in groups else "uV or mV"
+        missing.append(
+            f"the unit of {_listed(unitless)} (give unit=, such as {examples}; a.u. if uncalibrated)"
+        )
+    if missing:
+        raise ReadError(f"it does not state {', nor '.join(missing)}.")
+    if source.rate and all(r and abs(source.rate / r - 1) > _RATE_TOLERANCE for r in rates):
+        stated = " and ".join(sorted(f"{rate:g}" for rate in rates))
+        raise ReadError(f"it states {stated} Hz, but rate={source.rate:g} was given. Leave it out.")
+    if source.unit and not units & {None, source.unit}:
+        stated = " and ".join(sorted(map(str, units)))
+        raise ReadError(f"it states {stated}, but unit={source.unit} was given. Leave it out.")
+    for modality in groups.keys() & MEASURES.keys():
+        given = any(pick in unitless for pick in groups[modality])
+        if given and source.unit != "a.u." and quantity(source.unit) != MEASURES[modality]:
+            raise ReadError(f"unit={source.unit} is no unit of {MEASURES[modality]}, nor a.u.")
+
+
+def _signal(group: list[_Pick], streams: Sequence[Stream], source: Source) -> Signal:
+    numbers = list(dict.fromkeys(pick.stream for pick in group))
+    if len({streams[number].start for number in numbers}) > 1:
+        raise ReadError(
+            f"it holds several recordings of one kind. Choose with channels= from {_listed(group)}."
+        )
+    rows = {number: [p.row for p in group if p.stream == number] for number in numbers}
+    parts = {number: _stretch(streams[number], rows[number], source) for number in numbers}
+    fastest = max(parts.values(), key=lambda part: part.rate)
+    check_values(len(group) * fastest.data.shape[1])
+    data = {number: part.resample(fastest.rate).data for number, part in parts.items()}
+    length = min(values.shape[1] for values in data.values())
+    units = [pick.channel.unit or source.unit for pick in group]
+    joined = np.stack([data[p.stream][rows[p.stream].index(p.row), :length] for p in group])
+    for values, pick, unit in zip(joined, group, units, strict=True):
+        if unit != units[0]:
+            values *= _gyro_factor(pick.channel) or conversion_factor(unit, units[0] or "")
+    return fastest.replace(data=joined, unit=units[0], channels=_distinct(group))
+
+
+def _stretch(stream: Stream, rows: list[int], source: Source) -> Signal:
+    rate = stream.rate or source.rate or math.nan
+    if not stream.length:
+        raise ReadError("it holds no samples.")
+    start = (source.start or 0) - stream.start
+    stop = (source.stop or math.inf) - stream.start
+    first, last = (round(min(max(0, at * rate), stream.length)) for at in (start, stop))
+    if first >= last:
+        raise ReadError(
+            f"it has no samples between start={source.start or 0:g} and stop={source.stop}; "
+            f"it runs from {stream.start:g} to {stream.start + stream.length / rate:g} s."
+        )
+    check_values(len(rows) * (last - first))
+    data, events = stream.fetch(rows, first, last)
+    begin, end = first / rate, last / rate
+    return Signal(
+        data,
+        rate,
+        channels=[str(row) for row in rows],
+        events=sorted((at - begin, label) for at, label in events if begin <= at < end),
+        start=stream.start + begin,
+    )
+
+
+def _distinct(group: list[_Pick]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for pick in group:
+        seen[key := pick.channel.name.casefold()] += 1
+        names.append(pick.channel.name + (f" #{seen[key]}" if seen[key] > 1 else ""))
+    return names
+
+
+def _listed(picks: Sequence[_Pick]) -> str:
+    names = [pick.channel.name[:30] for pick in picks]
+    return ", ".join(names[:24]) + (f" and {len(names) - 24} more" if len(names) > 24 else "")

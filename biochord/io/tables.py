@@ -1,0 +1,131 @@
+"""Any table with a sample in each row, with or without a header and a time column."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.errors import ReadError
+from biochord.io.clocks import TIME_NAME, seconds
+from biochord.io.formats import Format
+from biochord.io.labels import classify, split_unit, stated_unit
+from biochord.io.source import Source
+from biochord.io.streams import AUXILIARY, Channel, Stream
+from biochord.io.text import Table, is_number, parse_table, read_text
+from biochord.io.timestamps import Even, by_sample_clock, by_timestamp, too_coarse
+from biochord.signals import Event
+
+MARKER_NAME = r"(markers?|events?|triggers?|stim|annotations?|labels?)([ _]?(\d+|id|channel|code))?"
+
+
+def load(source: Source) -> Table:
+    """The source's table."""
+    return parse_table(read_text(source.path))
+
+
+def marker_events(table: Table, columns: Sequence[int], times: Array) -> list[Event]:
+    """An event wherever one of these columns takes a new value other than 0 or nothing."""
+    events = []
+    for column in columns:
+        cells = table.cells[column]
+        rows = np.flatnonzero(cells.notna() & (cells != 0) & (cells != cells.shift()))
+        labels = (str(cell).strip().removesuffix(".0") for cell in cells.iloc[rows])
+        pairs = zip(times[rows].tolist(), labels, strict=True)
+        events += [Event(at, label) for at, label in pairs if label not in ("", "0")]
+    return events
+
+
+def device_stream(
+    table: Table,
+    channels: Mapping[int, Channel],
+    rate: float | None,
+    times: Array | None = None,
+    markers: Sequence[int] = (),
+) -> list[Stream]:
+    """These columns of a device that samples evenly; `times` reveal its gaps and rate."""
+    if not channels:
+        raise ReadError("its columns of signal are missing.")
+    data = np.array([table.numbers(column) for column in channels])
+    # Some apps give a marker a row of its own.
+    sampled = np.isfinite(data).any(axis=0) | (times is None)
+    if times is None or too_coarse(times[sampled]):
+        even = _in_order(data[:, sampled], rate)
+    else:
+        even = by_sample_clock(times[sampled], data[:, sampled], rate)
+    row_times = even.times[np.minimum(np.cumsum(sampled) - sampled, len(even.times) - 1)]
+    events = marker_events(table, markers, row_times)
+    return [Stream.of(even.data, list(channels.values()), even.rate or None, events)]
+
+
+def timed_stream(
+    table: Table, data: Array, channels: Sequence[Channel], source: Source
+) -> list[Stream]:
+    """Channels x rows of this table, placed by its time column if it has one that can be used."""
+    clocks = (seconds(table, column, source.rate) for column in _time_columns(table))
+    times = next((t for t in clocks if t is not None and not too_coarse(t[np.isfinite(t)])), None)
+    if times is None:
+        even = _in_order(data, source.rate)
+        row_times = even.times
+    else:
+        kept = np.isfinite(times) | np.isfinite(data).any(axis=0)
+        even = by_timestamp(times[kept], data[:, kept], source.rate)
+        row_times = even.times[np.cumsum(kept) - 1]
+    events = marker_events(table, table.find(MARKER_NAME), row_times)
+    return [Stream.of(even.data, channels, even.rate or None, events)]
+
+
+def _in_order(data: Array, rate: float | None) -> Even:
+    return Even(data, rate or 0, np.arange(data.shape[1]) / (rate or 1))
+
+
+def _time_columns(table: Table) -> list[int]:
+    if table.names:
+        return table.find(TIME_NAME)
+    # Without a header, only a first column that rises in even, fractional steps is time.
+    if table.cells.shape[1] < 2 or len(table.cells) < 10 or not _is_numeric(table, 0):
+        return []
+    steps = np.diff(table.numbers(0))
+    return [0] if steps.min() > 0 and steps.max() < min(0.2, 2.5 * steps.min()) else []
+
+
+def _is_numeric(table: Table, column: int) -> bool:
+    cells = table.cells[column]
+    if cells.dtype.kind in "iuf":
+        return bool(cells.notna().any())
+    first = cells.dropna().iloc[:20]
+    return 2 * sum(is_number(str(cell).strip("' ")) for cell in first) > len(first)
+
+
+def _is_counter(values: Array) -> bool:
+    """Whether a column rises in whole, equal steps, perhaps starting again now and then."""
+    steps = np.diff(values[:2000])
+    if len(steps) < 9 or steps[0] < 1 or steps[0] % 1:
+        return False
+    return bool(np.mean(steps == steps[0]) > 0.9)
+
+
+def _read(source: Source) -> list[Stream]:
+    table = load(source)
+    skipped = {*_time_columns(table), *table.find(MARKER_NAME)}
+    columns, channels = [], []
+    for column in table.cells:
+        name, unit = split_unit(table.names[column] if table.names else "")
+        (channel,) = classify([Channel(name, None, stated_unit(unit))])
+        is_signal = channel.modality not in (None, AUXILIARY)
+        if column not in skipped and (is_signal or _is_numeric(table, column)):
+            columns.append(column)
+            channels.append(Channel(name or f"ch{len(columns)}", None, channel.unit))
+    if not columns:
+        raise ReadError("it has no column of numbers other than time.")
+    data = np.array([table.numbers(column) for column in columns])
+    if len(columns) > max(data.shape[1], 8):
+        raise ReadError(
+            f"it has {len(columns)} columns but {data.shape[1]} rows. Each row must be one sample."
+        )
+    if len(columns) > 1 and columns[0] == 0 and _is_counter(data[0]):
+        if classify(channels[:1])[0].modality is None or channels[0].name.lower() == "i":
+            channels[0] = channels[0]._replace(modality=AUXILIARY)
+    return timed_stream(table, data, classify(channels), source)
+
+
+TABLE = Format(_read)

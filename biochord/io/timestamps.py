@@ -1,0 +1,132 @@
+"""From rows with timestamps to evenly spaced samples, with NaN in the gaps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.errors import ReadError
+from biochord.io.limits import check_values
+
+_GAP_STEPS = 4
+_SHORTEST_GAP = 0.1
+_COARSEST_STEP = 1.5
+
+
+class Even(NamedTuple):
+    """Channels x samples at one rate, and the time in them of each row that was given."""
+
+    data: Array
+    rate: float
+    times: Array
+
+
+def too_coarse(times: Array) -> bool:
+    """Whether these times say nothing of the rate, as epoch times in 32 bits do not."""
+    steps = np.diff(np.unique(times))
+    return not len(steps) or bool(np.median(steps) > _COARSEST_STEP)
+
+
+def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
+    """For a device that samples evenly, whose timestamps only tell when the rows arrived.
+
+    Rows keep their spacing. Timestamps give the gaps, and the rate if it is None.
+    """
+    times = np.maximum.accumulate(_checked(times))
+    runs = _runs(times)
+    rate = rate or _rate(times, runs)
+    places = np.arange(len(times))
+    for run in runs[1:]:
+        # A late packet is followed by a burst, so only a lasting delay is a loss.
+        before = slice(max(0, run.start - round(2 * rate) - 1), run.start)
+        after = slice(run.start, run.start + round(2 * rate) + 1)
+        delays = [np.min(times[part] * rate - places[part]) for part in (before, after)]
+        if (lost := round(delays[1] - delays[0])) > _SHORTEST_GAP * rate / 2:
+            places[run.start :] += lost
+    check_values(len(data) * float(places[-1]))
+    even = np.full((len(data), places[-1] + 1), np.nan)
+    even[:, places] = data
+    return Even(even, rate, places / rate)
+
+
+def by_timestamp(times: Array, data: Array, rate: float | None) -> Even:
+    """For rows whose timestamps tell when they were measured: interpolate between them."""
+    given = _checked(times)
+    order = np.argsort(given, kind="stable")
+    times, data = given[order] - given.min(), data[:, order]
+    repeats = np.diff(times, prepend=-1) == 0
+    copies = repeats & ~(np.abs(np.diff(data, prepend=data[:, :1])) > 0).any(axis=0)
+    if copies.sum() > 0.9 * repeats.sum():
+        times, data = times[~copies], data[:, ~copies]
+    times = _spread(times)
+    runs = _runs(times)
+    found = _rate(times, runs)
+    if np.abs(times * found - np.arange(len(times))).max() < 1:
+        return Even(
+            data, rate if rate and abs(rate / found - 1) < 0.01 else found, given - given.min()
+        )
+    rate = rate or _rate_with_losses(times, found)
+    check_values(len(data) * times[-1] * rate)
+    even = np.full((len(data), round(times[-1] * rate) + 1), np.nan)
+    for run in runs:
+        places = np.arange(round(times[run][0] * rate), round(times[run][-1] * rate) + 1)
+        if len(places) == len(times[run]) and np.abs(times[run] * rate - places).max() < 0.3:
+            even[:, places] = data[:, run]
+        else:
+            even[:, places] = [np.interp(places / rate, times[run], row[run]) for row in data]
+    return Even(even, rate, given - given.min())
+
+
+def _checked(times: Array) -> Array:
+    if not np.isfinite(times).all():
+        raise ReadError(f"row {np.isfinite(times).argmin() + 1} of the data has no time.")
+    if len(back := np.flatnonzero(np.diff(times) < -_COARSEST_STEP)):
+        raise ReadError(
+            f"its time runs backwards at row {back[0] + 2} of the data. "
+            "Save each recording as a file of its own, in the order of time."
+        )
+    if too_coarse(times):
+        raise ReadError("its timestamps are too few or too coarse to place the samples.")
+    shifted: Array = times - times[0]
+    return shifted
+
+
+def _spread(times: Array) -> Array:
+    """Rows that share a timestamp came as one batch, so space them out towards the next."""
+    stamps, first, counts = np.unique(times, return_index=True, return_counts=True)
+    if len(stamps) == len(times):
+        return times
+    steps = np.diff(stamps)
+    usual = np.median(steps / counts[:-1])
+    spacing = np.append(steps, np.inf) / counts
+    spacing[spacing > 2 * usual] = usual
+    if len(stamps) > 2 and counts[0] < counts[1]:
+        # Recording began partway through the first tick of a coarse clock.
+        spacing[0] = min(spacing[0], usual)
+        stamps[0] = stamps[1] - counts[0] * spacing[0]
+    within = np.arange(len(times)) - np.repeat(first, counts)
+    spread: Array = np.repeat(stamps - stamps[0], counts) + within * np.repeat(spacing, counts)
+    return spread
+
+
+def _runs(times: Array) -> list[slice]:
+    steps = np.diff(times)
+    usual = np.quantile(steps[steps > 0], 0.75, method="lower")
+    edges = [0, *(np.flatnonzero(steps > max(_GAP_STEPS * usual, _SHORTEST_GAP)) + 1), len(times)]
+    return [slice(first, last) for first, last in zip(edges, edges[1:], strict=False)]
+
+
+def _rate(times: Array, runs: list[slice]) -> float:
+    """The mean rate; a whole number where that moves no sample by half a step."""
+    seconds = sum(times[run][-1] - times[run][0] for run in runs)
+    rate = float((len(times) - len(runs)) / seconds)
+    whole = round(rate)
+    return float(whole) if whole and abs(whole - rate) * seconds < 0.5 else float(f"{rate:.7g}")
+
+
+def _rate_with_losses(times: Array, mean: float) -> float:
+    """The rate of a steady clock of which some rows are missing, or else the mean rate."""
+    steps = np.diff(times)
+    ticks = steps / np.median(steps)
+    steady = np.mean(np.abs(ticks - 1) < 1e-3) > 0.8
+    return float(f"{1 / np.median(steps):.6g}") if steady else mean
