@@ -1,0 +1,174 @@
+"""Manifests: tables with a row for each recording, checked in full before any is read."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from biochord.datasets.cohort import Entry, natural_order
+from biochord.datasets.copies import data_file, find_copies
+from biochord.datasets.recordings import Recording, group_samples, repeats_modality, to_entries
+from biochord.datasets.sessions import SessionOrder, is_date
+from biochord.datasets.sheets import Sheet, read_sheet
+from biochord.errors import InputError, ReadError
+from biochord.registry import MODALITIES
+
+REQUIRED = ("person", "session", "path")
+OPTIONAL = ("modality", "channels", "rate", "unit", "start", "stop", "attempt")
+_NUMBERS = ("rate", "start", "stop")
+_MAX_LISTED = 200
+# A header may state the unit in which the column is read anyway.
+_HEADERS = {"rate_hz": "rate", "start_s": "start", "stop_s": "stop", "channel": "channels"}
+
+Problem = tuple[int, str]
+
+
+def read_manifest(path: str | PathLike[str]) -> list[Entry]:
+    """The samples that a manifest lists, in order of session. No recording is parsed yet.
+
+    Raises:
+        ReadError: With every problem of the manifest, by row.
+    """
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise ReadError(f"{file} is a folder, not a manifest. `biochord scan` can write one.")
+    sheet = read_sheet(file, REQUIRED)
+    if not sheet.rows:
+        raise ReadError(f"{file} has a header, but lists no recordings.")
+    rows = _Rows(file, sheet)
+    recordings = rows.recordings()
+    problems = [*rows.problems, *_file_problems(recordings), *_sample_problems(recordings)]
+    if problems:
+        raise ReadError(_listing(file, problems))
+    return to_entries(sorted(recordings, key=lambda recording: natural_order(recording.session)))
+
+
+class _Rows:
+    """Turns rows into recordings, and notes what is wrong with them instead of stopping."""
+
+    def __init__(self, file: Path, sheet: Sheet) -> None:
+        self.folder = file.absolute().parent
+        self.columns = [_HEADERS.get(name, name) for name in sheet.columns]
+        if twice := [name for name in REQUIRED + OPTIONAL if self.columns.count(name) > 1]:
+            raise ReadError(f"{file} has more than one column {twice[0]!r}. Keep one.")
+        self.problems: list[Problem] = [
+            (row, "has more cells than the header; put quotes around text that holds a separator")
+            for row, cells in sheet.rows.items()
+            if any(cells[len(self.columns) :])
+        ]
+        self.cells = {
+            row: defaultdict(str, zip(self.columns, cells, strict=False))
+            for row, cells in sheet.rows.items()
+            if any(cells[1:]) or not cells[0].startswith("#")
+        }
+        self.sessions = SessionOrder(cells["session"] for cells in self.cells.values())
+        self.decimal_comma = sheet.separator == ";"
+
+    def recordings(self) -> list[Recording]:
+        found = []
+        for row, cells in self.cells.items():
+            values = {}
+            for name in REQUIRED + OPTIONAL:
+                try:
+                    if cells[name]:
+                        values[name] = self._value(name, cells[name])
+                    elif name in REQUIRED:
+                        raise InputError(f"{name} is empty")
+                except InputError as error:
+                    self.problems.append((row, str(error)))
+            if values.get("stop", math.inf) <= values.get("start", 0):
+                self.problems.append((row, f"stop ({cells['stop']}) must come after start"))
+            person, session = values.pop("person", ""), values.pop("session", cells["session"])
+            file, attempt = values.pop("path", ""), values.pop("attempt", "")
+            if file:
+                found.append(Recording(person, session, self.folder, file, values, attempt, row))
+        return found
+
+    def _value(self, column: str, text: str) -> Any:
+        if column == "session":
+            return self.sessions.standard(text)
+        if column == "path":
+            return self._file(text)
+        if column == "channels":
+            return [name.strip() for name in text.split("|") if name.strip()]
+        if column == "modality":
+            if text.lower() not in MODALITIES.names():
+                known = ", ".join(MODALITIES.names())
+                raise InputError(f"unknown modality {text!r}; choose from {known}")
+            return text.lower()
+        return self._number(column, text) if column in _NUMBERS else text
+
+    def _number(self, column: str, text: str) -> float:
+        digits = re.sub(r"(?i)\s*hz$" if column == "rate" else r"\s*s$", "", text)
+        # 1,000 is one or a thousand, and so is 1.000 where decimals follow a comma.
+        thousands = r"[1-9]\d{0,2}\.\d00" if self.decimal_comma else r"[1-9]\d{0,2},\d{3}"
+        if re.fullmatch(thousands, digits):
+            raise InputError(f"{column} {text!r} is ambiguous; write it as 1000 or as 1.0")
+        try:
+            number = float(digits.replace(",", "."))
+        except ValueError:
+            number = math.nan
+        if column == "rate" and not 0 < number < math.inf:
+            raise InputError(f"rate must be a positive number of samples per second, got {text!r}")
+        if not 0 <= number < math.inf:
+            raise InputError(f"{column} must be a number of seconds, 0 or more, got {text!r}")
+        return number
+
+    def _file(self, text: str) -> str:
+        if re.match(r"\w\w+://", text):
+            raise InputError(f"{text} is no local file; download it first")
+        file = text.replace("\\", "/")
+        # macOS stores an accent as a letter of its own, and Linux tells the two forms apart.
+        decomposed = unicodedata.normalize("NFD", file)
+        return decomposed if decomposed != file and (self.folder / decomposed).exists() else file
+
+
+def _file_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
+    by_data: dict[Path, list[Recording]] = defaultdict(list)
+    for recording in recordings:
+        try:
+            by_data[data_file(recording)].append(recording)
+        except InputError as error:
+            yield recording.row or 0, str(error)
+    for pair in find_copies(by_data):
+        first, second = sorted(pair, key=lambda recording: recording.row or 0)
+        yield (
+            second.row or 0,
+            f"{_whose(second)} is the same recording as row {first.row}, {_whose(first)}. "
+            "Remove one, or give them a start and stop that do not overlap",
+        )
+
+
+def _sample_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
+    for parts in group_samples(recordings):
+        if repeats_modality(parts):
+            others = ", ".join(f"row {part.row}" for part in parts[:-1])
+            yield (
+                parts[-1].row or 0,
+                f"is one sample with {others}, but repeats a modality. Remove the repeat, "
+                "or give it another attempt",
+            )
+    first: dict[str, Recording] = {}
+    for recording in (r for r in recordings if r.person and r.session):
+        other = first.setdefault(recording.person, recording)
+        if is_date(other.session) != is_date(recording.session):
+            yield (
+                recording.row or 0,
+                f"session {recording.session!r} cannot be put in order with {other.session!r} "
+                f"of row {other.row}. Use dates for all of a person's sessions, or for none",
+            )
+
+
+def _whose(recording: Recording) -> str:
+    return f"{recording.file} (person {recording.person}, session {recording.session})"
+
+
+def _listing(file: Path, problems: list[Problem]) -> str:
+    lines = [f"  row {row}: {text.rstrip('.')}." for row, text in sorted(problems)]
+    if len(lines) > _MAX_LISTED:
+        lines[_MAX_LISTED:] = [f"  ... and {len(lines) - _MAX_LISTED} more."]
+    return "\n".join([f"{file} has {len(problems)} problem{'s' * (len(problems) > 1)}:", *lines])

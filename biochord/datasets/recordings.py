@@ -1,0 +1,142 @@
+"""From files and their read options to a cohort's entries, for manifests and public sets alike."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from biochord import io
+from biochord.datasets.cohort import Entry
+from biochord.errors import InputError, ReadError
+from biochord.signals import Sample
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One file, or a stretch of one, and whose it is.
+
+    Attributes:
+        person: The person's id.
+        session: The sitting in which it was recorded.
+        folder: An absolute folder, so that reading does not depend on the working directory.
+        file: The path from there, as messages show it.
+        options: Keyword arguments of `biochord.read`.
+        attempt: Recordings of one person and session that share this are one sample.
+        row: Its row in a manifest, if it came from one.
+    """
+
+    person: str
+    session: str
+    folder: Path
+    file: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    attempt: str = ""
+    row: int | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.file
+
+    @property
+    def stretch(self) -> tuple[float, float]:
+        """Its start and stop within the file, in seconds."""
+        return self.options.get("start", 0.0), self.options.get("stop", math.inf)
+
+    def overlaps(self, other: "Recording") -> bool:
+        """Whether the two stretches share any time."""
+        starts, stops = zip(self.stretch, other.stretch, strict=True)
+        return bool(max(starts) < min(stops))
+
+
+def to_entries(recordings: Iterable[Recording]) -> list[Entry]:
+    """One entry for each sample. Nothing is read until an entry is loaded."""
+    return [
+        Entry(
+            person=parts[0].person,
+            session=parts[0].session,
+            name=_name(parts),
+            load=partial(_load, parts),
+            fingerprint=partial(_fingerprint, parts),
+        )
+        for parts in group_samples(recordings)
+    ]
+
+
+def group_samples(recordings: Iterable[Recording]) -> list[list[Recording]]:
+    """Join the recordings of a person and session that share an attempt or a file."""
+    listed = list(recordings)
+    same_file: dict[tuple[str, str, Path], list[Recording]] = defaultdict(list)
+    for recording in listed:
+        same_file[recording.person, recording.session, recording.path].append(recording)
+    # Stretches of one file that give the same modality can only be separate samples.
+    cut_up = {key for key, parts in same_file.items() if repeats_modality(parts)}
+    attempts: dict[tuple[str, str, Path], set[str]] = {
+        key: {part.attempt for part in parts} - {""} for key, parts in same_file.items()
+    }
+    samples: dict[tuple[object, ...], list[Recording]] = defaultdict(list)
+    for recording in listed:
+        key = recording.person, recording.session, recording.path
+        if recording.attempt:
+            sample: object = recording.attempt
+        elif key in cut_up:
+            # In a file of many typed samples, a number in `channels` picks one.
+            picked = [name for name in recording.options.get("channels", ()) if name.isdigit()]
+            sample = recording.path, recording.stretch, *picked
+        else:
+            sample = min(attempts[key], default=recording.path)
+        samples[recording.person, recording.session, sample].append(recording)
+    return list(samples.values())
+
+
+def repeats_modality(parts: Sequence[Recording]) -> bool:
+    """Whether two of these are sure to give the same modality."""
+    return len({part.options.get("modality", part.path) for part in parts}) < len(parts)
+
+
+def digest(path: Path) -> str:
+    """The SHA-256 of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _name(parts: Sequence[Recording]) -> str:
+    files = " + ".join(dict.fromkeys(part.file for part in parts))
+    rows = [str(part.row) for part in parts if part.row]
+    return f"{files} (row{'s' * (len(rows) > 1)} {' + '.join(rows)})" if rows else files
+
+
+def _load(parts: Sequence[Recording]) -> Sample:
+    sample: dict[str, Any] = {}
+    for part in parts:
+        try:
+            found = io.read(part.path, **part.options)
+        except InputError as error:
+            if part.row is None:
+                raise
+            raise ReadError(f"Manifest row {part.row}: {error}") from error
+        if twice := sample.keys() & found.keys():
+            raise ReadError(
+                f"{_name(parts)} is one sample, but gives {', '.join(sorted(twice))} twice. "
+                "Name a modality in each row, or give the rows different attempts."
+            )
+        sample.update(found)
+    return sample
+
+
+def _fingerprint(parts: Sequence[Recording]) -> str:
+    try:
+        described = [
+            (
+                part.path.suffix,
+                sorted(part.options.items()),
+                [*map(digest, io.companions(part.path))],
+            )
+            for part in parts
+        ]
+    except OSError as error:
+        raise ReadError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return hashlib.sha256(repr(described).encode()).hexdigest()

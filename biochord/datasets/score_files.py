@@ -1,0 +1,164 @@
+"""Other systems' scores, joined by trial."""
+
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biochord.datasets.score_sources import read_sources
+from biochord.datasets.score_tables import TRIAL_COLUMNS, Trials
+from biochord.errors import InputError, ReadError
+from biochord.metrics import DistanceWarning, looks_like_distances
+
+Codes = float | Iterable[float]
+
+
+def read_scores(
+    *sources: Any,
+    distances: bool | str | Collection[str] = False,
+    failure_codes: Codes | Mapping[str, Codes] = (),
+) -> pd.DataFrame:
+    """A row per trial: `claimed`, `actual`, `probe`, `genuine`, then a column for each system.
+
+    Higher scores mean more alike, and NaN is a trial that a system has no score for.
+    Presentation attacks are left out, since they are not impostors. Where the sources name no
+    people, each trial gets people of its own. `attrs["caveats"]` lists what a result must say.
+
+    Args:
+        sources: Each is a file (Bob's 4 or 5 columns or CSV, label and score, a matrix with a
+            row per probe, a `scores.csv`), a DataFrame, a square array, a (genuine, impostor)
+            pair of lists or files, or a mapping from system names to any of these. Lists named
+            like `a_genuine.txt` and `a_impostor.txt` pair up by themselves.
+        distances: The systems for which lower means more alike, or True for all. Scores that
+            look like distances and are not declared give a `DistanceWarning`.
+        failure_codes: Values that mean "no score", for all systems or by system.
+
+    Example:
+        >>> face, finger = np.array([[9, 2], [-1, 8]]), np.array([[0.1, 0.7], [0.9, 0.2]])
+        >>> read_scores({"face": face, "finger": finger}, distances="finger", failure_codes=-1)
+          claimed actual probe  genuine  face  finger
+        0       1      1     1     True   9.0    -0.1
+        1       2      1     1    False   2.0    -0.7
+        2       1      2     2    False   NaN    -0.9
+        3       2      2     2     True   8.0    -0.2
+    """
+    parts = read_sources(sources)
+    table = _join(parts)
+    systems = list(table.columns[len(TRIAL_COLUMNS) :])
+    if isinstance(distances, bool):
+        distances = systems if distances else []
+    reversed_ = _known([distances] if isinstance(distances, str) else distances, systems)
+    if not isinstance(failure_codes, Mapping):
+        failure_codes = dict.fromkeys(systems, _numbers(failure_codes))
+    _known(failure_codes, systems)
+
+    caveats = [caveat for part in parts for caveat in part.caveats]
+    for system in systems:
+        scores = table[system]
+        scores = scores.where(
+            np.isfinite(scores) & ~scores.isin(_numbers(failure_codes.get(system, ())))
+        )
+        if scores.isna().all():
+            raise ReadError(f"{system} has no score for any trial.")
+        caveats += _suspected_code(system, scores)
+        table[system] = scores = -scores if system in reversed_ else scores
+        if looks_like_distances(scores[table["genuine"]], scores[~table["genuine"]]):
+            caveats.append(_wrong_direction(system, declared=system in reversed_))
+            warnings.warn(caveats[-1], DistanceWarning, stacklevel=2)
+    table.attrs["caveats"] = list(dict.fromkeys(caveats))
+    return table
+
+
+def _join(parts: Sequence[Trials]) -> pd.DataFrame:
+    for part in parts:
+        _check_classes(part)
+    first, *rest = parts
+    ids = TRIAL_COLUMNS + ["template"] * all("template" in part.ids for part in parts)
+    if not rest or all(part.ids[ids].equals(first.ids[ids]) for part in rest):
+        return pd.concat([first.ids[TRIAL_COLUMNS], *(part.scores for part in parts)], axis=1)
+    joined = _keyed(first, ids)
+    for part in rest:
+        if first.by_position or part.by_position:
+            if not part.ids[ids].equals(first.ids[ids]):
+                raise ReadError(
+                    f"Cannot join {first.origin} and {part.origin}. Scores without ids are matched "
+                    "by position, so both must list the same trials in the same order, but they "
+                    f"have {_counts(first)} against {_counts(part)}."
+                )
+        keys = [*ids, "repeat"]
+        joined = joined.merge(_keyed(part, ids), on=keys, how="outer", indicator="_found")
+        found = joined.pop("_found")
+        if not (found == "both").any():
+            raise ReadError(
+                f"{part.origin} shares no trial with {first.origin}. To be fused, systems must "
+                "score the same trials, under the same claimed, actual and probe ids."
+            )
+        mixed = (found == "both").groupby([joined[key] for key in ids]).transform("nunique") > 1
+        if mixed.any():
+            trial = joined[mixed].iloc[0]
+            raise ReadError(
+                f"Cannot join {part.origin} with {first.origin}: they list probe {trial['probe']} "
+                f"against {trial['claimed']} a different number of times. Give each probe an id."
+            )
+    # A merge sorts by id; go back to the order of the first source.
+    order = _keyed(first, ids)[[*ids, "repeat"]].reset_index(names="_order")
+    joined = joined.merge(order, how="left").sort_values("_order", kind="stable", ignore_index=True)
+    return joined[TRIAL_COLUMNS + [system for part in parts for system in part.scores]]
+
+
+def _keyed(part: Trials, ids: list[str]) -> pd.DataFrame:
+    """Trials with the same ids are told apart by their order."""
+    repeat = part.ids.groupby(ids, sort=False).cumcount()
+    return pd.concat([part.ids[ids].assign(repeat=repeat), part.scores], axis=1)
+
+
+def _check_classes(part: Trials) -> None:
+    if part.ids["genuine"].all() or not part.ids["genuine"].any():
+        raise ReadError(
+            f"{part.origin} has {_counts(part)}, but error rates need both kinds. "
+            "A trial is genuine where the claimed and the actual id are the same."
+        )
+
+
+def _counts(part: Trials) -> str:
+    genuine = int(part.ids["genuine"].sum())
+    return f"{genuine:,} genuine and {len(part.ids) - genuine:,} impostor trials"
+
+
+def _known(names: Iterable[str], systems: Sequence[str]) -> set[str]:
+    wanted = set(names)
+    if unknown := wanted.difference(systems):
+        raise InputError(f"There is no system {min(unknown)!r}; choose from {', '.join(systems)}.")
+    return wanted
+
+
+def _numbers(codes: Any) -> list[float]:
+    try:
+        return [
+            float(code)
+            for code in (codes if np.iterable(codes) and not isinstance(codes, str) else [codes])
+        ]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"failure_codes must be numbers, got {codes!r}.") from error
+
+
+def _suspected_code(system: str, scores: pd.Series) -> list[str]:
+    """A whole negative number that recurs among scores that are otherwise never negative."""
+    codes = scores[scores < 0]
+    if len(codes) < 2 or codes.nunique() > 1 or codes.iloc[0] % 1 or scores.nunique() < 20:
+        return []
+    return [
+        f"{system} has {len(codes):,} scores of exactly {codes.iloc[0]:g} and no other negative "
+        "one. If that means a failure, declare it as a failure code."
+    ]
+
+
+def _wrong_direction(system: str, *, declared: bool) -> str:
+    if declared:
+        return f"{system} is declared as distances, but its genuine trials have the higher values."
+    return (
+        f"{system} looks like distances: genuine trials score lower than impostors. "
+        "Declare it as distances, since higher must mean more alike."
+    )

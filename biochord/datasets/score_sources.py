@@ -1,0 +1,123 @@
+"""Sorts out what `read_scores` is given, and names the systems."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biochord.datasets.score_tables import (
+    GENUINE_WORDS,
+    IMPOSTOR_WORDS,
+    TRIAL_COLUMNS,
+    Trials,
+    find_roles,
+    from_matrix,
+    from_table,
+)
+from biochord.datasets.score_text import read_score_list, read_score_text, square_matrix
+from biochord.errors import InputError, ReadError
+from biochord.metrics.inputs import as_scores
+
+_CLASS_WORD = re.compile(
+    rf"(?<![a-z])(?:(?P<impostor>non[-_ ](?:mated|target)|{'|'.join(IMPOSTOR_WORDS)})"
+    rf"|{'|'.join(GENUINE_WORDS)})(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def read_sources(sources: Sequence[Any]) -> list[Trials]:
+    """The trials of each source, with score columns whose names differ from all others."""
+    named = list(_named(sources))
+    if not named:
+        raise InputError("Give at least one file or table of scores.")
+    parts = [_read(source, name) for name, source, _ in named]
+    for part, (name, _, chosen) in zip(parts, named, strict=True):
+        if part.scores.shape[1] == 1 and (chosen or part.scores.columns[0].lower() == "score"):
+            part.scores.columns = [name]
+    uses = Counter([*TRIAL_COLUMNS, *(system for part in parts for system in part.scores)])
+    for part, (name, source, _) in zip(parts, named, strict=True):
+        # Tools write each system's scores under one file name, in a folder of its own.
+        owner = Path(source).absolute().parent.name if _is_path(source) else name
+        renamed = sum(name == other for other, _, _ in named) == 1 and name not in part.scores
+        prefix = name if renamed else owner
+        part.scores.columns = [f"{prefix}/{s}" if uses[s] > 1 else s for s in part.scores]
+    systems = Counter(system for part in parts for system in part.scores)
+    if twice := [system for system, count in systems.items() if count > 1]:
+        raise InputError(f"Two systems are named {twice[0]!r}. Give each once, under its own name.")
+    return parts
+
+
+def _named(sources: Sequence[Any]) -> Iterator[tuple[str, Any, bool]]:
+    """Each source with its name, and whether the caller chose that name."""
+    partners = _pair_lists([Path(source) for source in sources if _is_path(source)])
+    for number, source in enumerate(sources, 1):
+        if isinstance(source, Mapping):
+            yield from ((str(name), value, True) for name, value in source.items())
+        elif _is_path(source) and (path := Path(source)) not in partners.values():
+            if path in partners:
+                yield _list_name(path), (path, partners[path]), False
+            else:
+                yield path.stem, path, False
+        elif isinstance(source, tuple | list) and source and _is_path(source[0]):
+            yield _list_name(Path(source[0])), source, False
+        elif not _is_path(source):
+            yield f"system {number}", source, False
+
+
+def _pair_lists(paths: Sequence[Path]) -> dict[Path, Path]:
+    """For each genuine list, the impostor list whose name differs in only that word."""
+    found: dict[tuple[bool, Path], Path] = {}
+    for path in paths:
+        if words := list(_CLASS_WORD.finditer(path.stem)):
+            found[bool(words[-1]["impostor"]), path.parent / _CLASS_WORD.sub("*", path.stem)] = path
+    return {
+        path: found[True, rest]
+        for (impostor, rest), path in found.items()
+        if not impostor and (True, rest) in found
+    }
+
+
+def _list_name(path: Path) -> str:
+    return _CLASS_WORD.sub("", path.stem).strip("-_. ") or path.absolute().parent.name
+
+
+def _read(source: Any, name: str) -> Trials:
+    if _is_path(source):
+        path = Path(source).expanduser()
+        return _read_array(path) if path.suffix == ".npy" else read_score_text(path)
+    if isinstance(source, pd.DataFrame):
+        table = source.reset_index() if any(source.index.names) else source
+        table = table.rename(columns=str).reset_index(drop=True)
+        if find_roles(list(table.columns)):
+            return from_table(table, name)
+        return from_matrix(source, name, list(range(len(source))))
+    if isinstance(source, np.ndarray):
+        return square_matrix(source, name)
+    if isinstance(source, tuple | list) and len(source) == 2:
+        genuine, impostor = (
+            read_score_list(Path(part).expanduser()) if _is_path(part) else as_scores(part, kind)
+            for part, kind in zip(source, ("genuine", "impostor"), strict=True)
+        )
+        labels = np.repeat([1, 0], [len(genuine), len(impostor)])
+        return from_table(pd.DataFrame({"label": labels, "score": np.r_[genuine, impostor]}), name)
+    raise InputError(
+        f"Cannot take scores from a {type(source).__name__}. Give a path, a DataFrame, a square "
+        "array, or a (genuine, impostor) pair."
+    )
+
+
+def _read_array(path: Path) -> Trials:
+    try:
+        matrix = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError) as error:
+        raise ReadError(f"Cannot read {path} as a matrix of scores: {error}") from error
+    return square_matrix(matrix, str(path))
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)

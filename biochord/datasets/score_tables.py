@@ -1,0 +1,202 @@
+"""Makes trials from the two shapes that scores come in: a table of trials, and a matrix."""
+
+import re
+from dataclasses import dataclass, field
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from biochord.datasets.tables import column_key, unescape
+from biochord.errors import ReadError
+
+TRIAL_COLUMNS = ["claimed", "actual", "probe", "genuine"]
+
+# Each role, with the headers that play it in order of preference.
+_ROLES = {
+    "claimed": ("claimed", "claimed_id", "bio_ref_subject_id", "reference_id", "reference"),
+    "actual": ("actual", "actual_id", "real_id", "true_id", "probe_subject_id"),
+    "probe": (
+        *("probe", "probe_key", "probe_template_id", "probe_reference_id", "probe_id"),
+        *("test_label", "trial", "trial_id", "id"),
+    ),
+    "template": ("template", "bio_ref_template_id", "bio_ref_reference_id", "model_label"),
+    "genuine": ("genuine", "is_genuine", "label", "target", "mated"),
+    "attack": ("probe_attack_type", "attack_type", "attack"),
+}
+GENUINE_WORDS = ("genuine", "gen", "true", "mated", "target", "client", "positive", "positives")
+IMPOSTOR_WORDS = (
+    *("impostor", "imposter", "impostors", "imp", "false", "nonmated", "nontarget"),
+    *("negative", "negatives"),
+)
+_LABELS = dict.fromkeys(("1", "+1", "yes", "y", "t", *GENUINE_WORDS), True) | dict.fromkeys(
+    ("0", "-1", "no", "n", "f", "non-mated", "non-target", *IMPOSTOR_WORDS), False
+)
+_NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "none", "null", "-")
+_NO_ATTACK = (*_NO_VALUE, "0", "false", "no", "bonafide", "bona fide", "bona-fide", "licit")
+
+
+@dataclass
+class Trials:
+    """What one source holds; `ids` and `scores` have a row per trial."""
+
+    origin: str
+    ids: pd.DataFrame
+    scores: pd.DataFrame
+    by_position: bool = False
+    caveats: list[str] = field(default_factory=list)
+
+
+def find_roles(headers: list[str]) -> dict[str, str]:
+    """Which header plays each role; empty unless they tell genuine trials from impostors."""
+    spelt = {column_key(header): header for header in headers}
+    found = {role: [spelt[n] for n in names if n in spelt] for role, names in _ROLES.items()}
+    roles = {role: matches[0] for role, matches in found.items() if matches}
+    return roles if "genuine" in roles or {"claimed", "actual"} <= roles.keys() else {}
+
+
+def from_table(table: pd.DataFrame, origin: str) -> Trials:
+    """The trials of a table with a header. Its index gives the row numbers for messages."""
+    roles = find_roles(list(table.columns))
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise ReadError(f"{origin} has more than one column {twice!r}.")
+    ids = pd.DataFrame({role: _text(table[header]) for role, header in roles.items()})
+    attack = pd.Series(False, index=ids.index)
+    if "attack" in ids:
+        attack |= ~ids["attack"].str.lower().isin(_NO_ATTACK)
+    for role in {"actual", "genuine"} & roles.keys():
+        attack |= ids[role].str.match(r"(?:attack|spoof)(?:$|[/_])", case=False)
+    ids, table = ids[~attack], table[~attack]
+    caveats = [f"{attack.sum():,} presentation attacks in {origin} are left out."] * bool(
+        attack.any()
+    )
+
+    systems = {name: numbers(table[name], origin) for name in _score_columns(table)}
+    if not systems:
+        raise ReadError(f"{origin} has no column of scores: {', '.join(table.columns)[:200]}.")
+    if {"claimed", "actual"} <= roles.keys():
+        ids = _with_people(ids, origin)
+    else:
+        ids = _without_people(ids, origin)
+        caveats.append("The scores name no people, so trials are taken to be independent.")
+    by_position = not ({"claimed", "actual"} <= roles.keys() or "probe" in roles)
+    scores = pd.DataFrame(systems).reset_index(drop=True)
+    return Trials(origin, ids.reset_index(drop=True), scores, by_position, caveats)
+
+
+def from_matrix(matrix: pd.DataFrame, origin: str, rows: list[int]) -> Trials:
+    """The trials of a matrix whose index holds the probes' people and its columns the claimed."""
+    actual, claimed = (_text(pd.Series(ids)) for ids in (matrix.index, matrix.columns))
+    if not actual.isin(claimed).any():
+        raise ReadError(
+            f"{origin} is no table of trials, which needs the columns claimed and actual, or "
+            "label. Nor is it a matrix, which needs the same ids on its rows and columns."
+        )
+    again = actual.groupby(actual).cumcount()
+    probe = actual.where(again == 0, actual + " (" + (again + 1).astype(str) + ")")
+    cells = pd.Series(matrix.to_numpy().ravel(), index=np.repeat(rows, len(claimed)))
+    ids = pd.DataFrame(
+        {
+            "claimed": np.tile(claimed, len(actual)),
+            "actual": actual.to_numpy().repeat(len(claimed)),
+            "probe": probe.to_numpy().repeat(len(claimed)),
+        }
+    )
+    ids["genuine"] = ids["claimed"] == ids["actual"]
+    return Trials(origin, ids, pd.DataFrame({"score": numbers(cells, origin).to_numpy()}))
+
+
+def numbers(cells: pd.Series, origin: str) -> pd.Series:
+    """Scores as floats, with a decimal point or a decimal comma, and NaN where there is none."""
+    try:
+        return cells.astype(float)
+    except (TypeError, ValueError):
+        text = cells.fillna("").astype(str).str.strip().str.replace("−", "-")
+    comma = text.str.contains(",", regex=False)
+    if comma.any() and (
+        text.str.contains(".", regex=False).any()
+        or text[comma].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()
+    ):
+        raise _cell_error(text, comma, origin, "may hold a thousands separator; remove those")
+    text = text.mask(text.str.lower().isin(_NO_VALUE), "nan").str.replace(",", ".")
+    try:
+        return text.astype(float)
+    except ValueError:
+        bad = pd.to_numeric(text, errors="coerce").isna() & (text != "nan")
+        raise _cell_error(text, bad, origin, "is no score") from None
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, or stands for a missing one."""
+    try:
+        float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return cell.strip().lower() in _NO_VALUE
+    return True
+
+
+def _score_columns(table: pd.DataFrame) -> list[str]:
+    reserved = {name for names in _ROLES.values() for name in names} | {"", "fold", "unnamed_0"}
+    keys = {name: column_key(name) for name in table if column_key(name) not in reserved}
+    # Beside Bob's scores, numbers are facts about the people, such as their age.
+    keys = {n: k for n, k in keys.items() if not k.startswith(("probe_", "bio_ref_"))}
+    if "score" in keys.values():
+        return [name for name, key in keys.items() if "score" in key.split("_")]
+    names = [
+        name
+        for name, key in keys.items()
+        if key.split("_")[-1] != "accepted" and _holds_numbers(table[name])
+    ]
+    # A fused score is made from the others, so it is no further system.
+    return [name for name in names if keys[name] != "fused"] or names
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    filled = cells[cells.notna() & (cells != "")].head(100).astype(str)
+    return any(is_number(cell) and cell.strip().lower() not in _NO_VALUE for cell in filled)
+
+
+def _with_people(ids: pd.DataFrame, origin: str) -> pd.DataFrame:
+    for role in ("claimed", "actual"):
+        if (empty := ids[role] == "").any():
+            raise ReadError(f"{origin}, row {empty.idxmax()}: the {role} id is empty.")
+    genuine = ids["claimed"] == ids["actual"]
+    if "genuine" in ids and (differs := _labels(ids["genuine"], origin) != genuine).any():
+        raise _cell_error(ids["genuine"], differs, origin, "contradicts the claimed and actual ids")
+    return ids.assign(genuine=genuine, probe=ids.get("probe", ids["actual"]))
+
+
+def _without_people(ids: pd.DataFrame, origin: str) -> pd.DataFrame:
+    genuine = _labels(ids["genuine"], origin)
+    probe = ids.get("probe", pd.Series(range(1, len(ids) + 1), index=ids.index).astype(str))
+    claimed = ids.get("claimed", "trial " + probe)
+    actual = claimed.where(genuine, "impostor " + probe)
+    return ids.assign(claimed=claimed, actual=actual, probe=probe, genuine=genuine)
+
+
+def _labels(cells: pd.Series, origin: str) -> pd.Series:
+    # numpy.savetxt writes the label 1 as 1.000000e+00.
+    spelt = {label: re.sub(r"[.,]0+(e\+0+)?$", "", label.lower()) for label in cells.unique()}
+    genuine = cells.map({label: _LABELS.get(plain) for label, plain in spelt.items()})
+    if genuine.isna().any():
+        raise _cell_error(
+            cells, genuine.isna(), origin, "is no label; use 1 for genuine, else 0 or -1"
+        )
+    if {"0", "-1"} <= set(spelt.values()):
+        raise ReadError(
+            f"{origin} has both 0 and -1 as labels. Use only one of them for impostors."
+        )
+    return genuine.astype(bool)
+
+
+def _text(cells: pd.Series) -> pd.Series:
+    index, distinct = pd.factorize(cells)
+    # A missing id has the index -1.
+    names = [unescape(normalize("NFC", str(name)).strip()) for name in distinct] + [""]
+    return pd.Series(np.array(names, dtype=object)[index], index=cells.index, dtype=str)
+
+
+def _cell_error(cells: pd.Series, bad: pd.Series, origin: str, cause: str) -> ReadError:
+    first = int(np.argmax(bad))
+    return ReadError(f"{origin}, row {cells.index[first]}: {cells.iloc[first][:40]!r} {cause}.")

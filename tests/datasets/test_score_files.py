@@ -1,0 +1,160 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from biochord import metrics
+from biochord.datasets import read_scores, write_csv
+from biochord.errors import InputError
+
+FOUR = "01 01 p 0.9\n02 01 p -0.25\n01 02 q nan\n02 02 q 0.75\n"
+TABLE = "claimed,actual,probe,score\n" + FOUR.replace(" ", ",").replace("nan", "")
+MATRIX = ",01,02\n01,0.9,-0.25\n02,,0.75\n"
+SCORES, GENUINE = [0.9, -0.25, np.nan, 0.75], [True, False, False, True]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(text, name="face.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FOUR,
+        "# claimed real probe score\n\n" + FOUR.replace(" ", "  \t").replace("\n", " \r\n"),
+        "".join(f"{line[:3]}model {line[3:]}\n" for line in FOUR.splitlines()),
+        TABLE,
+        "\ufeffOur scores\n\n"
+        + TABLE.upper().replace(",", ";").replace(".", ",").replace("SCORE", "Score"),
+        TABLE.replace("claimed,actual,probe", "bio_ref_subject_id,probe_subject_id,probe_key"),
+        TABLE.replace("probe,score", "probe,probe_attack_type,score")
+        .replace("p,", "p,,")
+        .replace("q,", "q,,")
+        + "01,01,r,print,0.99\n",
+        FOUR + "01 attack/print r 0.99\n",
+        MATRIX,
+        MATRIX.replace(",", ";").replace(".", ","),
+    ],
+)
+def test_layouts_with_people(save, text):
+    table = read_scores(save(text))
+    assert list(table) == ["claimed", "actual", "probe", "genuine", "face"]
+    assert table["claimed"].tolist() == ["01", "02", "01", "02"]
+    assert table["actual"].tolist() == ["01", "01", "02", "02"]
+    assert table["genuine"].tolist() == GENUINE
+    np.testing.assert_array_equal(table["face"], SCORES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 0.9\n-1 -0.25\n-1 nan\n1 0.75",
+        "1.000e+00,0.9\n0.000e+00,-0.25\n0.000e+00,\n1.000e+00,0.75",
+        "genuine 0,9\nimpostor -0,25\nimpostor NA\ngenuine 0,75",
+        "Score;Label\n0,9;TRUE\n-0,25;FALSE\n;FALSE\n0,75;TRUE",
+        "0.9 -0.25\nnan 0.75",
+    ],
+)
+def test_layouts_without_people(save, text):
+    table = read_scores(save(text))
+    assert table["genuine"].tolist() == (table["claimed"] == table["actual"]).tolist() == GENUINE
+    np.testing.assert_array_equal(table["face"], SCORES)
+
+
+def test_lists_pair_up_by_name(save):
+    files = save("score\n1,5\n2\n", "a_impostor.txt"), save("x 7\n", "a_genuine.txt")
+    table = read_scores(*files, {"b": ([9], [3, 4])})
+    assert table[["genuine", "a", "b"]].to_numpy().tolist() == [[1, 7, 9], [0, 1.5, 3], [0, 2, 4]]
+    assert "no people" in table.attrs["caveats"][0]
+
+
+def test_joins_by_trial_and_not_by_order(save):
+    other = "02 02 q 8\n01 02 q 1\n03 02 q 2\n01 01 p 9\n"
+    table = read_scores(save(FOUR, "a/dev.txt"), save(other, "b/dev.txt"))
+    np.testing.assert_array_equal(table["a/dev"], [*SCORES, np.nan])
+    np.testing.assert_array_equal(table["b/dev"], [9, np.nan, 1, 8, 2])
+
+
+def test_our_own_scores(tmp_path):
+    ids = {"fold": 0, "claimed": ["=1+1", "NA"], "actual": "=1+1", "probe": "a.edf (row 2)"}
+    frame = pd.DataFrame(ids | {"eeg": [2, 1], "ecg": [3, np.nan], "fused": 1.0})
+    write_csv(frame.assign(accepted=1, eeg_accepted=0), tmp_path / "scores.csv")
+    table = read_scores(tmp_path / "scores.csv")
+    assert list(table)[4:] == ["eeg", "ecg"]
+    assert table["claimed"].tolist() == ["=1+1", "NA"]
+    pd.testing.assert_frame_equal(table, read_scores(frame))
+
+
+def test_distances_are_pointed_out_until_declared():
+    distances = {"iris": 1 - np.eye(3)}
+    with pytest.warns(metrics.DistanceWarning, match="iris looks like distances"):
+        read_scores(distances)
+    assert read_scores(distances, distances=["iris"])["iris"].min() == -1
+    with pytest.raises(InputError, match="choose from iris"):
+        read_scores(distances, distances="face")
+
+
+def test_failure_codes_are_pointed_out_until_declared():
+    scores = np.random.default_rng(0).random((6, 6)) + np.eye(6)
+    scores[0] = -1
+    assert "failure code" in read_scores(scores).attrs["caveats"][0]
+    table = read_scores({"a": scores, "b": scores}, failure_codes={"a": [-1]})
+    assert table[["a", "b"]].isna().sum().tolist() == [6, 0]
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [
+        (["\n"], "empty|no scores"),
+        (["0.5\n0.7\n"], "single list"),
+        ([FOUR + "\n01 02 r oops\n"], "row 6: 'oops'"),
+        ([FOUR + "01 02\n"], "row 5"),
+        ([FOUR + "01 02 r 1 2 3\n"], "line 5"),
+        (["1 0.5\n2 0.7\n1 0.1"], "row 2: '2' is no label"),
+        (["a a p 1\n"], "both kinds"),
+        (["label;score\n1;1,234\n0;12\n"], "thousands"),
+        (["claimed,actual,label,score\na,a,1,1\na,b,1,0\n"], "contradicts"),
+        ([FOUR, FOUR.replace("p", "x").replace("q", "y")], "shares no trial"),
+        ([FOUR, FOUR + "01 01 p 0.8\n"], "different number of times"),
+        (["1 5\n0 1\n0 2", "0 1\n1 5\n0 2"], "by position"),
+    ],
+)
+def test_refusals_name_the_file(save, texts, cause):
+    with pytest.raises(InputError, match=cause) as error:
+        read_scores(*(save(text, f"s{number}.txt") for number, text in enumerate(texts)))
+    assert "s0.txt" in str(error.value)
+
+
+def eer(table, system):
+    return metrics.eer(table[system][table["genuine"]], table[system][~table["genuine"]])
+
+
+def test_bobs_files(data):
+    folder = data / "score-files/bob.bio.base"
+    table = read_scores(folder / "dev-4col.txt", folder / "dev-5col.txt")
+    assert (table["genuine"].sum(), len(table)) == (390, 910)
+    assert eer(table, "dev-4col") == eer(table, "dev-5col") == pytest.approx(0.067308, abs=5e-7)
+
+    table = read_scores({"s": folder / "scores-cmc-4col.txt"})
+    curve = metrics.cmc(table["s"], table["claimed"], table["actual"], table["probe"])
+    assert curve[:5] == pytest.approx([0.76, 0.89, 0.96, 0.98, 1])
+
+    table = read_scores(folder / "vuln/scores-dev.csv")
+    assert table["genuine"].value_counts().tolist() == [5000, 5000]
+    assert "5,000 presentation attacks" in table.attrs["caveats"][0]
+
+    with pytest.warns(metrics.DistanceWarning):
+        table = read_scores(folder / "scores-nonorm-dev")
+        assert eer(table, "scores-nonorm-dev") == pytest.approx(0.84, abs=0.005)
+
+
+def test_label_files_and_pyeers_lists(data):
+    table = read_scores(data / "score-files/bob.measure/dev-1.txt")
+    assert table["dev-1"].isna().groupby(table["genuine"]).sum().tolist() == [26, 28]
+    table = read_scores(*(data / "score-files/pyeer").glob("exp3_*"))
+    assert eer(table, "exp3") == pytest.approx(0.117023, abs=5e-7)
