@@ -86,7 +86,7 @@ class Identification:
     """A ranking of the enrolled people. It is no decision: someone comes first for a stranger too.
 
     Attributes:
-        scores: Person to fused score, best first, with NaN last. Empty if the sample is unusable.
+        scores: Person to fused score, best first and NaN last. Empty for an unusable sample.
         reason: Why the sample is unusable; empty if it is not.
     """
 

@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from biochord import __version__
-from biochord.cli import benchmark, catalogue, evaluate
+from biochord.cli import benchmark, catalogue, evaluate, scan
 
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
-    # Plain help loads faster, and a plain traceback shows no local variables, which hold biometrics.
+    # Plain help loads faster, and a plain traceback shows no variables, which hold biometrics.
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -36,6 +36,7 @@ def _root(
 
 
 app.command()(evaluate.demo)
+app.command()(scan.scan)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.compare)
 app.command()(evaluate.fuse)

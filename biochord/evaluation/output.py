@@ -44,7 +44,7 @@ def check_writable(folder: str | PathLike[str]) -> None:
 
 
 def write_together(folder: str | PathLike[str], files: Mapping[str, str | pd.DataFrame]) -> None:
-    """Write texts and CSV tables by name. An interrupted run leaves the earlier files as they were."""
+    """Write texts and CSV tables by name. An interrupted run leaves earlier files whole."""
     target = Path(folder)
     try:
         target.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Plots of reports and comparisons. Each draws on `ax`, or on a new figure, and returns the figure."""
+"""Plots of reports and comparisons. Each draws on `ax` or a new figure, and returns the figure."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast

@@ -81,7 +81,7 @@ def raw_scores(
 
 
 def deal_folds(people: Cohort, far: float | None = None) -> list[Split]:
-    """The three folds. Refuses a cohort whose folds would leave too small a background for `far`."""
+    """The three folds. Refuses a cohort whose folds leave too small a background for `far`."""
     sessions = Counter(person for person, _ in {(e.person, e.session) for e in as_cohort(people)})
     everyone = people.people
     tested = [person for person in everyone if sessions[person] > 1]

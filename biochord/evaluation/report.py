@@ -103,7 +103,7 @@ class Report:
         table = self.table
         far, frr = (percent(table.loc["fused", name]) for name in ("far", "frr"))
         if len(self.labels) == 1:
-            return f"{self.labels[0]} lets in {far}% of impostor attempts, and rejects {frr}% of genuine ones."
+            return f"{far}% of impostor attempts get in, and {frr}% of genuine ones are rejected."
         single = table.loc[self.labels].sort_values(["hter", "eer"]).iloc[0]
         advice = (
             "Use them fused"
@@ -146,7 +146,7 @@ class Report:
         }
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write `scores.csv`, `report.json` and `report.html`, all or none; give the page's path."""
+        """Write `scores.csv`, `report.json` and `report.html`, and give the page's path."""
         from biochord.evaluation.page import render_page
 
         files = {"report.json": as_json(self.to_dict()), "report.html": render_page(self)}

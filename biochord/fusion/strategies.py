@@ -50,6 +50,6 @@ def make_decider(
         return decider
     if min_modalities not in (None, count):
         raise InputError(
-            f"{strategy.name} fusion needs every modality. Leave out min_modalities, or fuse scores."
+            f"{strategy.name} fusion needs every modality, so it takes no min_modalities."
         )
     return Decider(LastScore(), far=far)

@@ -83,7 +83,7 @@ def _own_code() -> str:
 
 
 def _outside_code(part: Any) -> list[object]:
-    """The version and source of each plug-in within a key: a notebook's may change by the minute."""
+    """The version and source of each plug-in within a key: a notebook's change all the time."""
     if inspect.isfunction(part):
         return [] if part.__module__.startswith("biochord.") else [inspect.getsource(part)]
     if isinstance(part, state.Component):

@@ -27,7 +27,7 @@ class Gallery(MutableMapping[str, Templates]):
         return pd.Index(list(self._people), name="person")
 
     def stack(self, label: str) -> tuple[Array | slice, Sequence[Template]]:
-        """Which people have a template for a modality, and those templates, in one array if they fit."""
+        """Who has a template for a modality, and those templates: one array, if they fit in one."""
         if label not in self._stacks:
             has = np.array([label in own for own in self._people.values()])
             templates: Any = [own[label] for own in self._people.values() if label in own]

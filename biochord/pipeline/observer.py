@@ -68,7 +68,7 @@ class Observer(Component):
             if not recordings:
                 found = dict.fromkeys(source for sample in examples for source in sample)
                 raise InputError(
-                    f"{label} reads {' and '.join(modality.sources)} from one sample, but no sample "
+                    f"{label} reads {' and '.join(modality.sources)} from one sample, but none "
                     f"has that; found {', '.join(found) or 'nothing'}. In a manifest, rows form "
                     "one sample if they share a path or a value in an `attempt` column."
                 )

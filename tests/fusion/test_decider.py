@@ -1,0 +1,58 @@
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from biochord import InputError
+from biochord.fusion import Decider, Sum
+from biochord.fusion.strategies import make_strategy
+from biochord.fusion.threshold import safe_threshold
+from biochord.registry import FUSIONS
+from tests.toy import normal_trials
+
+RULES = [name for name in FUSIONS.names() if name not in ("signal", "feature")]
+BACKGROUND = normal_trials(60, [4, 3, 2])
+NEW = normal_trials(150, [4, 3, 2], seed=1)
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_the_far_asked_holds_on_new_trials(name):
+    decider = Decider(make_strategy(name), far=0.01).fit(BACKGROUND, "abc")
+    accepted = decider.decide(NEW.scores, NEW.quality).accepted
+    assert 0.002 < accepted[~NEW.genuine].mean() < 0.011
+    assert accepted[NEW.genuine].mean() > 0.8
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_an_impostor_who_tries_every_subset_gets_no_more_than_the_far(name):
+    decider = Decider(make_strategy(name), far=0.01, min_modalities=1).fit(BACKGROUND, "abc")
+    impostors = NEW.rows(~NEW.genuine)
+    tries = [
+        decider.decide(impostors.scores * kept, impostors.quality).accepted
+        for kept in product([1, np.nan], repeat=3)
+    ]
+    assert 0.002 < np.any(tries, axis=0).mean() < 0.011
+
+
+def test_too_few_modalities_give_no_score():
+    decider = Decider(Sum(), far=0.01, min_modalities=2).fit(BACKGROUND, "abc")
+    scores = np.array([[9, 9, np.nan], [99, np.nan, np.nan], [99, np.inf, np.nan]])
+    assert decider.decide(scores, np.ones_like(scores)).accepted.tolist() == [True, False, False]
+
+
+def test_the_smallest_cohort_holds_its_far_on_average():
+    rng = np.random.default_rng(0)
+    # 11 people with one probe each: a pair's two trials are the same comparison.
+    cuts = [safe_threshold(np.repeat(rng.normal(size=55), 2), 0.01, 11) for _ in range(300)]
+    assert 0.003 < stats.norm.sf(cuts).mean() < 0.012
+
+
+def test_tied_scores_are_rejected_together():
+    assert 0 < safe_threshold(np.zeros(500), 0.01, 30) < 1e-6
+
+
+def test_distances_are_pointed_out():
+    with pytest.raises(InputError, match=r"^b scores genuine trials lower"):
+        Decider(Sum(), far=0.01).fit(replace(NEW, scores=NEW.scores * [1, -1, 1]), "abc")
