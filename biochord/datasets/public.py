@@ -84,7 +84,7 @@ def ludb(folder: Folder = None) -> Cohort:
 
 
 def muse(folder: Folder = None) -> Cohort:
-    """EEG and blinks from a Muse headband, the first 120 s of two runs (NeuroTechX's cueing set)."""
+    """EEG and blinks from a Muse headband, the first 120 s of two runs (NeuroTechX)."""
     layouts = ["{person}/session{session}/*_recording_*.csv", "{person}/session{session}.csv"]
     found = _find(locate("muse", folder), layouts, {"rate": 256.0, "unit": "uV", "stop": 120.0})
     sensors = {"eeg": ["TP9", "AF7", "AF8", "TP10"], "eog": ["TP9", "TP10"]}

@@ -72,46 +72,48 @@ def read_scores(
 
 
 def _join(parts: Sequence[Trials]) -> pd.DataFrame:
+    """All trials in order of first mention, with each system's scores beside them."""
     for part in parts:
         _check_classes(part)
     first, *rest = parts
     ids = TRIAL_COLUMNS + ["template"] * all("template" in part.ids for part in parts)
-    if not rest or all(part.ids[ids].equals(first.ids[ids]) for part in rest):
+    differing = [part for part in rest if not part.ids[ids].equals(first.ids[ids])]
+    if not differing:
         return pd.concat([first.ids[TRIAL_COLUMNS], *(part.scores for part in parts)], axis=1)
-    joined = _keyed(first, ids)
-    for part in rest:
-        if first.by_position or part.by_position:
-            if not part.ids[ids].equals(first.ids[ids]):
-                raise ReadError(
-                    f"Cannot join {first.origin} and {part.origin}. Scores without ids are matched "
-                    "by position, so both must list the same trials in the same order, but they "
-                    f"have {_counts(first)} against {_counts(part)}."
-                )
-        keys = [*ids, "repeat"]
-        joined = joined.merge(_keyed(part, ids), on=keys, how="outer", indicator="_found")
-        found = joined.pop("_found")
-        if not (found == "both").any():
+    if any(part.by_position for part in parts):
+        raise ReadError(
+            f"Cannot join {first.origin} and {differing[0].origin}. Scores without ids are matched "
+            "by position, so both must list the same trials in the same order. They have "
+            f"{_counts(first)}, and {_counts(differing[0])}."
+        )
+    rows = pd.concat([part.ids[ids].assign(part=n) for n, part in enumerate(parts)])
+    rows = rows.reset_index(drop=True)
+    rows["key"] = rows.groupby(ids, sort=False).ngroup()
+    _check_overlap(rows, parts)
+    # Trials with the same ids are told apart by their order.
+    rows["repeat"] = rows.groupby(["part", "key"]).cumcount()
+    rows.index = rows.groupby(["key", "repeat"], sort=False).ngroup()
+    scores = [part.scores.set_axis(rows.index[rows["part"] == n]) for n, part in enumerate(parts)]
+    return rows.loc[~rows.index.duplicated(), TRIAL_COLUMNS].join(scores)
+
+
+def _check_overlap(rows: pd.DataFrame, parts: Sequence[Trials]) -> None:
+    listed = np.zeros((rows["key"].max() + 1, len(parts)), dtype=int)
+    np.add.at(listed, (rows["key"], rows["part"]), 1)
+    for number, part in enumerate(parts):
+        own, others = listed[:, number], np.delete(listed, number, axis=1).max(axis=1)
+        shared = (own > 0) & (others > 0)
+        if not shared.any():
             raise ReadError(
-                f"{part.origin} shares no trial with {first.origin}. To be fused, systems must "
+                f"{part.origin} shares no trial with the other sources. To be fused, systems must "
                 "score the same trials, under the same claimed, actual and probe ids."
             )
-        mixed = (found == "both").groupby([joined[key] for key in ids]).transform("nunique") > 1
-        if mixed.any():
-            trial = joined[mixed].iloc[0]
+        if (unequal := shared & (own != others)).any():
+            trial = rows[rows["key"] == unequal.argmax()].iloc[0]
             raise ReadError(
-                f"Cannot join {part.origin} with {first.origin}: they list probe {trial['probe']} "
-                f"against {trial['claimed']} a different number of times. Give each probe an id."
+                f"{part.origin} and another source list probe {trial['probe']} against "
+                f"{trial['claimed']} a different number of times. Give each probe its own id."
             )
-    # A merge sorts by id; go back to the order of the first source.
-    order = _keyed(first, ids)[[*ids, "repeat"]].reset_index(names="_order")
-    joined = joined.merge(order, how="left").sort_values("_order", kind="stable", ignore_index=True)
-    return joined[TRIAL_COLUMNS + [system for part in parts for system in part.scores]]
-
-
-def _keyed(part: Trials, ids: list[str]) -> pd.DataFrame:
-    """Trials with the same ids are told apart by their order."""
-    repeat = part.ids.groupby(ids, sort=False).cumcount()
-    return pd.concat([part.ids[ids].assign(repeat=repeat), part.scores], axis=1)
 
 
 def _check_classes(part: Trials) -> None:

@@ -87,7 +87,7 @@ def _cells(path: Path, *, is_list: bool = False) -> pd.DataFrame:
     lines = [match[0].strip(" \n") for match in head]
     if not any(lines):
         raise ReadError(f"{path} holds no scores.")
-    decimal_commas = is_list and all(is_number(line) for line in lines[1:])
+    decimal_commas = is_list and all(is_number(line) for line in [*lines[1:], _last(lines)])
     separator, first = (";", _first_row(lines, ";")) if decimal_commas else _layout(lines)
     try:
         cells = pd.read_csv(

@@ -13,7 +13,11 @@ from biochord.datasets import Cohort, sheets
 from biochord.errors import ReadError
 
 HEADER = "person,session,path,modality,rate,unit"
-CLEAN = f"{HEADER}\n001,10,in/a.txt,ecg,62.5,mV\n001,2,in/b.txt,ecg,62.5,mV\nZoë,1,in/é.txt,ecg,62.5,mV\n"
+CLEAN = f"""{HEADER}
+001,10,in/a.txt,ecg,62.5,mV
+001,2,in/b.txt,ecg,62.5,mV
+Zoë,1,in/é.txt,ecg,62.5,mV
+"""
 EXPECTED = [("001", "2", 1, 62.5), ("001", "10", 0, 62.5), ("Zoë", "1", 2, 62.5)]
 
 
