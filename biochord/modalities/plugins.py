@@ -21,7 +21,7 @@ _RESERVED_LABELS = ("fold", "claimed", "actual", "probe", "fused", "accepted")
 class FunctionModality(Modality):
     """A function from a recording to features. Signals reach it in the background's layout."""
 
-    function: ClassVar[Callable[[Any], Features | Values]]
+    function: ClassVar[Callable[[Any], "Features | Values"]]
 
     def configure(self, recordings: Sequence[Any]) -> Self:
         if self.continuous:
