@@ -1,59 +1,210 @@
 """The ECG modality."""
 
+import contextlib
 from collections.abc import Sequence
+from statistics import mode
 from typing import Self
 
 import numpy as np
-from scipy.signal import butter, sosfiltfilt
 
 from biochord.arrays import Array, unit_length
-from biochord.errors import UnusableError
-from biochord.matching.base import Matcher
-from biochord.matching.whitening import WhitenedCosine
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, VectorMatcher
+from biochord.matching.block_scores import BlockScores
+from biochord.matching.plda import PLDA
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.ecg import quality
+from biochord.modalities.ecg.beats import Beats, find_beats
+from biochord.modalities.ecg.registration import registered
 from biochord.modalities.ecg.simulation import simulate_ecg
+from biochord.modalities.ecg.traces import HIGHEST_FREQUENCY, RATE, filter_stretches
+from biochord.modalities.ecg.waves import WAVES, fiducial, wave_times
 from biochord.signals import Signal
+from biochord.units import conversion_factor, quantity
 
-RATE = 250
+# Each family's blocks, with their shares in the score.
+_FAMILIES = {
+    "registered": {"cycle": 1.0, "qrs": 0.4, "size": 0.15},
+    "cardiocycle": {"cardiocycle": 1.0},
+    "wavelet": {"wavelet": 1.0},
+    "fiducial": {"fiducial": 0.3},
+}
+_SIZE_FLOOR = -2.0
+_WAVELET_LEVELS = 4
+_MOST_LEADS = 16
+# Samples keep a frequency faithfully up to about this share of their rate.
+_FAITHFUL_SHARE = 0.45
+_PREFIX_STEP = np.log(1000)
 
 
 class ECG(Modality):
-    """Recognises people by their aligned cardiocycles."""
+    """Recognises people by the shape of their heartbeats, in one lead or several.
+
+    Any rate from 60 Hz and any unit is taken, as are gaps and reversed electrodes. Features are
+    named blocks with a row per beat; with several leads, there is such a mapping for each lead.
+
+    Args:
+        features: One family or several. "registered": beats with P and T moved to fixed places,
+            their timing, the QRS complex and its size. "cardiocycle": 0.6 s around each R peak.
+            "wavelet": that cycle's discrete wavelet coefficients. "fiducial": amplitudes and
+            times of P, Q, S and T relative to R.
+        wavelet: Any discrete wavelet of PyWavelets, such as "haar", "db4" or "sym5".
+        channels: The leads to use; by default those that most background recordings have.
+            Beats are found in the first.
+        source: The key of the sample to read.
+        matcher: Replaces the default, which is `PLDA` on each block.
+
+    Example:
+        >>> ecg = ECG(features=["cardiocycle", "fiducial"])
+        >>> signal = ecg.simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
+        >>> {name: rows.shape[1] for name, rows in ecg.extract(signal).values.items()}
+        {'cardiocycle': 150, 'fiducial': 8}
+    """
 
     name = "ecg"
+    version = 2
+
+    # What holds until `configure` has seen recordings.
+    leads_: Sequence[str] = ()
+    highest_: float = HIGHEST_FREQUENCY
+    size_: float = 0.0
+    directions_: Array | None = None
+
+    def __init__(
+        self,
+        features: str | Sequence[str] = "registered",
+        *,
+        wavelet: str = "db4",
+        channels: Sequence[str] | None = None,
+        source: str | None = None,
+        matcher: Matcher | None = None,
+    ) -> None:
+        super().__init__(source=source, matcher=matcher)
+        self.features = features
+        self.wavelet = wavelet
+        self.channels = channels
 
     def configure(self, recordings: Sequence[Signal]) -> Self:
+        """Settle the leads, the bandwidth, the sensor's scale and which way each lead points."""
+        self._families()
+        if not recordings:
+            return self
+        self.leads_ = _listed(self.channels or mode(tuple(r.channels) for r in recordings))
+        rate = float(np.median([recording.rate for recording in recordings]))
+        self.highest_ = min(HIGHEST_FREQUENCY, _FAITHFUL_SHARE * max(rate, quality.LEAST_RATE))
+        found = []
+        for recording in recordings:
+            with contextlib.suppress(UnusableError):
+                found.append(self._beats(self._pick(recording.crop(0, 30)))[1])
+        if found:
+            self.size_ = float(np.median([registered(beats)["size"][0].mean() for beats in found]))
+            self.directions_ = quality.usual_directions(found)
         return self
 
     def extract(self, recording: Signal) -> Features:
-        cycles = self._cycles(recording)[1]
-        if len(cycles) < 4:
-            raise UnusableError("Too few heartbeats; record at least 5 s.")
-        shapes = unit_length(cycles - cycles.mean(axis=1, keepdims=True))
-        likeness = shapes @ unit_length(np.median(shapes, axis=0))
-        if np.median(likeness) < 0.7:
-            raise UnusableError("No regular heartbeat; check the electrodes and keep still.")
-        kept = likeness >= np.quantile(likeness, 0.2)
-        return Features(shapes[kept], float(np.median(likeness)))
+        families = self._families()
+        signal = self._pick(recording)
+        every, good, likeness = self._beats(signal)
+        if self.directions_ is not None:
+            quality.check_wiring(good, self.directions_, signal.channels)
+        blocks: dict[str, Array] = {}
+        for family in families:
+            blocks |= self._family(family, every, good)
+        leads = [
+            {name: rows[lead].astype(np.float32) for name, rows in blocks.items()}
+            for lead in range(len(signal.channels))
+        ]
+        if len(leads) == 1:
+            return Features(leads[0], likeness)
+        return Features(dict(zip(self._leads() or signal.channels, leads, strict=True)), likeness)
 
     def default_matcher(self) -> Matcher:
-        return WhitenedCosine(shrinkage=0.02, standardize=False)
+        weights = {name: w for family in self._families() for name, w in _FAMILIES[family].items()}
+        blocks = {name: PLDA(standardize=name == "fiducial") for name in weights}
+        lead: VectorMatcher = BlockScores(blocks, weights=weights, floors={"size": _SIZE_FLOOR})
+        leads = self._leads()
+        return BlockScores(dict.fromkeys(leads, lead)) if len(leads) > 1 else lead
 
     def landmarks(self, recording: Signal) -> dict[str, Array]:
-        return {"beats": self._cycles(recording)[0]}
+        """Seconds of the R peaks, as "beats", and of the "P", "Q", "S" and "T" peaks; ungated."""
+        signal = self._pick(recording)
+        slow = signal.rate < quality.LEAST_RATE
+        beats = None if slow else find_beats(filter_stretches(signal, self.highest_))
+        if beats is None:
+            return {name: np.empty(0) for name in ("beats", *WAVES)}
+        peaks = beats.times + beats.r_offset / RATE
+        found = {"beats": peaks} | dict(zip(WAVES, peaks + wave_times(beats).T, strict=True))
+        return {name: at[(at >= 0) & (at < signal.duration)] for name, at in found.items()}
 
     def simulate(
         self, person: np.random.Generator, session: np.random.Generator, seconds: float
     ) -> Signal:
         return simulate_ecg(person, session, seconds)
 
-    def _cycles(self, recording: Signal) -> tuple[Array, Array]:
-        import neurokit2 as nk
+    def _families(self) -> list[str]:
+        families = _listed(self.features)
+        if not families or not set(families) <= set(_FAMILIES):
+            raise InputError(
+                f"features must be one or more of {', '.join(_FAMILIES)}, got {self.features!r}."
+            )
+        return families
 
-        if recording.duration < 4 or not np.isfinite(recording.data).all():
-            raise UnusableError("Record at least 5 s without gaps.")
-        lead = recording.resample(RATE).data[0]
-        peaks = nk.ecg_findpeaks(nk.ecg_clean(lead, RATE), RATE)["ECG_R_Peaks"].astype(int)
-        peaks = peaks[(peaks >= 50) & (peaks < len(lead) - 100)]
-        band = sosfiltfilt(butter(2, (1, 40), "bandpass", fs=RATE, output="sos"), lead)
-        return peaks / RATE, band[peaks[:, None] + np.arange(-50, 100)]
+    def _leads(self) -> list[str]:
+        return _listed(self.leads_ or self.channels or ())
+
+    def _pick(self, recording: Signal) -> Signal:
+        """The known leads in their order, in mV if the unit is known. A lone lead needs no name."""
+        leads = self._leads() or recording.channels
+        if len(leads) > _MOST_LEADS:
+            raise InputError(
+                f"The ECG has {len(leads)} leads, and at most {_MOST_LEADS} are used. "
+                "Choose some with ECG(channels=...)."
+            )
+        if not len(leads) == len(recording.channels) == 1:
+            try:
+                recording = recording.pick(leads)
+            except InputError as error:
+                raise UnusableError(f"The ECG lacks a lead. {error}") from error
+        if quantity(recording.unit) != "voltage":
+            return recording
+        return recording.replace(data=recording.data * conversion_factor(recording.unit, "mV"))
+
+    def _beats(self, signal: Signal) -> tuple[Beats, Beats, float]:
+        """Every beat, the good ones, and their quality."""
+        quality.check_rate_and_length(signal)
+        traces = filter_stretches(signal, self.highest_)
+        seconds = quality.unbroken_seconds(traces)
+        every = find_beats(traces)
+        good, likeness = quality.good_beats(every, seconds, signal.channels)
+        return every or good, good, likeness
+
+    def _family(self, family: str, every: Beats, good: Beats) -> dict[str, Array]:
+        if family == "registered":
+            blocks = registered(good)
+            # V, mV and uV differ by powers of 1000, so a unit left out or mislabelled is no matter.
+            steps = np.round((blocks["size"][0].mean() - self.size_) / _PREFIX_STEP)
+            return blocks | {"size": blocks["size"] - steps * _PREFIX_STEP}
+        if family == "fiducial":
+            return {family: fiducial(good, wave_times(every)[np.isin(every.times, good.times)])}
+        cycles = unit_length(good.cut(good.trace.plain))
+        return {family: cycles if family == "cardiocycle" else _wavelets(cycles, self.wavelet)}
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+def _wavelets(cycles: Array, wavelet: str) -> Array:
+    """Four levels of coefficients, coarsest first. The finest, above 62 Hz, is empty and left out."""
+    import pywt
+
+    if wavelet not in pywt.wavelist(kind="discrete"):
+        raise InputError(
+            f"wavelet must be a discrete wavelet such as haar, db4 or sym5, got {wavelet!r}. "
+            'pywt.wavelist(kind="discrete") lists them.'
+        )
+    details: list[Array] = []
+    for _ in range(_WAVELET_LEVELS):
+        cycles, detail = pywt.dwt(cycles, wavelet, mode="periodization")
+        details.insert(0, detail)
+    return np.dstack([cycles, *details[:-1]])

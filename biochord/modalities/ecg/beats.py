@@ -1,0 +1,170 @@
+"""Finding heartbeats, aligning them with each other, and turning them upright."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from biochord.arrays import Array, unit_length
+from biochord.modalities.ecg.traces import RATE, Trace, sample_at
+
+CYCLE = np.arange(-50, 100)
+"""A cardiocycle's offsets: from 0.2 s before the R peak to 0.4 s after it."""
+
+# Parts of a cardiocycle.
+_P, _BEFORE_QRS, _QRS, _T = slice(0, 33), slice(20, 40), slice(30, 70), slice(75, 140)
+_QRS_REACH = 20
+_MOST_SHIFT = 20
+_R_TO_DOWNSTROKE = 3
+_LEAN_SAMPLES = 375
+# Beats farther from the median beat than this many times the usual squared distance are odd.
+_ODD = 2.5
+
+
+@dataclass(frozen=True)
+class Beats:
+    """The beats of a recording, in time order.
+
+    Attributes:
+        trace: All stretches, joined end to end.
+        anchors: Each beat's position in `trace`, in fractional samples: 12 ms before the middle
+            of the stroke from R down to S, which stays put when R and S change in height.
+        times: The same in seconds into the recording.
+        whole: Whether each beat's cardiocycle lies inside its stretch.
+        intervals: The seconds from one beat to the next, never across a gap.
+        r_offset: Samples from an anchor to the R peak.
+        directions: For each lead as recorded, above 0 if its waves point up; 1 is clear.
+    """
+
+    trace: Trace
+    anchors: Array
+    times: Array
+    whole: Array
+    intervals: Array
+    r_offset: float
+    directions: Array
+
+    @property
+    def sign(self) -> int:
+        """The factor that turns the first lead upright. All leads get it."""
+        return -1 if self.directions[0] < 0 else 1
+
+    def cut(self, band: Array, offsets: Array = CYCLE) -> Array:
+        """Leads x beats x offsets from a band of `trace`: upright, with each mean removed."""
+        cycles = sample_at(band, self.anchors[:, None] + offsets)
+        upright: Array = self.sign * (cycles - cycles.mean(axis=-1, keepdims=True))
+        return upright
+
+    def only(self, kept: Array) -> "Beats":
+        """The same recording with fewer beats."""
+        return replace(
+            self, anchors=self.anchors[kept], times=self.times[kept], whole=self.whole[kept]
+        )
+
+
+def find_beats(traces: Sequence[Trace]) -> Beats | None:
+    """The beats that NeuroKit detects in the first lead, or None if there is none.
+
+    Reversing the electrodes changes only the sign of `directions`.
+    """
+    found = [_detect(trace) for trace in traces]
+    if not sum(map(len, found)):
+        return None
+    stretch = np.repeat(np.arange(len(traces)), [len(peaks) for peaks in found])
+    shifts = np.cumsum([0, *(trace.plain.shape[1] for trace in traces)])[stretch]
+    joined = Trace.join(traces)
+    aligned = _align(joined.sharp[0], np.concatenate(found) + shifts)
+
+    cycle = median_rows(sample_at(joined.plain, aligned[:, None] + CYCLE))
+    directions = np.array([_direction(lead) for lead in cycle])
+    anchor, peak = _downstroke(cycle[0] if directions[0] >= 0 else -cycle[0])
+    own = aligned + anchor - shifts
+    first, last, origin = np.array([(t.span.start, t.span.stop, t.origin) for t in traces])[
+        stretch
+    ].T
+    return Beats(
+        trace=joined,
+        anchors=aligned + anchor,
+        times=origin + own / RATE,
+        whole=(own + CYCLE[0] >= first) & (own + CYCLE[-1] < last),
+        intervals=np.diff(own)[np.diff(stretch) == 0] / RATE,
+        r_offset=peak - anchor,
+        directions=directions,
+    )
+
+
+def typical(cycles: Array) -> Array:
+    """Which of the cycles (leads x beats x samples) are not odd. At least half are kept."""
+    distances = ((cycles - median_rows(cycles)[:, None]) ** 2).sum(axis=(0, 2))
+    kept: Array = distances <= _ODD * np.sort(distances)[len(distances) // 2]
+    return kept
+
+
+def median_rows(rows: Array) -> Array:
+    """The median over the last axis but one; for so few rows, sorting beats `np.median`."""
+    ordered, count = np.sort(rows, axis=-2), rows.shape[-2]
+    middle: Array = (ordered[..., count // 2, :] + ordered[..., (count - 1) // 2, :]) / 2
+    return middle
+
+
+def above_chord(wave: Array) -> Array:
+    """A wave less the straight line between its ends."""
+    lifted: Array = wave - wave[0] - (wave[-1] - wave[0]) / (len(wave) - 1) * np.arange(len(wave))
+    return lifted
+
+
+def _detect(trace: Trace) -> Array:
+    import neurokit2 as nk
+
+    # The detector takes maxima, so it gets the lead with its larger deflections up.
+    sharp = trace.sharp[0, trace.span]
+    pieces = sharp[: len(sharp) // _LEAN_SAMPLES * _LEAN_SAMPLES].reshape(-1, _LEAN_SAMPLES)
+    leans = pieces.max(axis=1) + pieces.min(axis=1)
+    sign = -1 if (np.sign(leans).sum() or leans.sum()) < 0 else 1
+    # It skips its first 0.3 s, so it starts in the padding.
+    first = trace.span.start - int(0.3 * RATE)
+    lead = sign * trace.cleaned[0, first : trace.span.stop].astype(np.float64)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # If it finds none.
+        found = nk.ecg_findpeaks(lead, sampling_rate=RATE)["ECG_R_Peaks"]
+    return first + np.asarray(found, dtype=np.intp)
+
+
+def _align(lead: Array, peaks: Array) -> Array:
+    """Move each peak to where its QRS best matches the median QRS, to a fraction of a sample."""
+    reach = _QRS_REACH + _MOST_SHIFT
+    around = lead[peaks[:, None] + np.arange(-reach, reach + 1)]
+    model = median_rows(unit_length(around[:, _MOST_SHIFT:-_MOST_SHIFT]))
+    match = np.lib.stride_tricks.sliding_window_view(around, len(model), axis=1) @ model
+    best = 1 + match[:, 1:-1].argmax(axis=1)
+    left, top, right = np.take_along_axis(match, best[:, None] + [-1, 0, 1], axis=1).T
+    bend = left - 2 * top + right
+    vertex = np.divide(left - right, 2 * bend, out=np.zeros_like(bend), where=bend < 0)
+    aligned: Array = peaks + best - _MOST_SHIFT + vertex.clip(-0.5, 0.5)
+    return aligned
+
+
+def _direction(cycle: Array) -> float:
+    """A vote of four signs of an upright lead, since a deep S wave alone misleads any one.
+
+    The QRS complex, T and P point up, and the steepest stroke goes down.
+    """
+    qrs = cycle[_QRS] - cycle[_BEFORE_QRS].mean()
+    waves = _lean(above_chord(cycle[_T])) + 0.7 * _lean(above_chord(cycle[_P]))
+    return _lean(qrs) - _lean(np.diff(qrs)) + waves
+
+
+def _lean(wave: Array) -> float:
+    """From -1 for a wave wholly below zero to 1 for one wholly above."""
+    high, low = max(float(wave.max()), 0), min(float(wave.min()), 0)
+    return (high + low) / (high - low or 1)
+
+
+def _downstroke(cycle: Array) -> tuple[float, float]:
+    """The offsets of the anchor and of the R peak in an upright cycle."""
+    fall = np.pad(cycle[:-2] - cycle[2:], 1).clip(0)
+    steepest = _QRS.start + int(fall[_QRS].argmax())
+    near = slice(steepest - 8, steepest + 9)
+    weights = fall[near].astype(np.float64) ** 2 + 1e-300
+    peak = steepest - int(cycle[steepest : steepest - 13 : -1].argmax())
+    return float(weights @ CYCLE[near] / weights.sum()) - _R_TO_DOWNSTROKE, float(CYCLE[peak])

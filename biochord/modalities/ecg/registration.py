@@ -1,0 +1,55 @@
+"""The default features: beats with their P and T waves moved to fixed places."""
+
+import numpy as np
+
+from biochord.arrays import Array, unit_length
+from biochord.modalities.ecg.beats import CYCLE, Beats, above_chord
+from biochord.modalities.ecg.traces import RATE
+
+_QRS = np.arange(-16, 20)
+_QRS_EDGE = 14
+# Where P and T are looked for, and where they are put, in samples from the anchor.
+_P_FIRST, _P_LAST, _P_PLACE = -58, -17, -40
+_T_FIRST, _T_LAST, _T_PLACE = 30, 110, 60
+# T ends before this share of the beat interval, and the next P begins after it.
+_T_SHARE = 0.62
+# Brings the logarithms of the T time and of the interval, and the P time, to the waveform's scale.
+_TIMING_SCALES = np.array([0.5, 0.2, 0.3 / 40])
+
+
+def registered(beats: Beats) -> dict[str, Array]:
+    """Three blocks, each leads x beats x features.
+
+    A faster pulse moves T, and a sample-by-sample comparison takes that for a new shape. So
+    "cycle" is the cardiocycle stretched until P and T stand at fixed offsets, followed by their
+    true times and the beat interval, from which the matcher learns how they move together.
+    "qrs" is the QRS complex alone. Both have unit length, and "size" holds the logarithm of the
+    QRS complex's height.
+    """
+    interval = float(np.median(beats.intervals))
+    p, t = _wave_centres(beats, interval)
+    places = [-90, _P_PLACE, -_QRS_EDGE, _QRS_EDGE, _T_PLACE, 2 * _T_PLACE]
+    offsets = np.interp(CYCLE, places, [-90, p, -_QRS_EDGE, _QRS_EDGE, t, 2 * t])
+    cycles = beats.cut(beats.trace.wide, offsets)
+    shapes = unit_length(cycles)
+    timing = _TIMING_SCALES * [np.log(t), np.log(interval), p]
+    qrs = beats.cut(beats.trace.fine, _QRS)
+    return {
+        "cycle": np.dstack([shapes, np.broadcast_to(timing, (*shapes.shape[:2], len(timing)))]),
+        "qrs": unit_length(qrs),
+        "size": np.log(np.linalg.norm(qrs, axis=-1, keepdims=True)),
+    }
+
+
+def _wave_centres(beats: Beats, interval: float) -> tuple[float, float]:
+    """The offsets of P and T in the first lead's mean beat."""
+    last = int(np.clip(_T_SHARE * interval * RATE, _T_FIRST + 10, _T_LAST))
+    wave = beats.cut(beats.trace.smooth[:1], np.arange(_P_FIRST, last))[0].mean(axis=0)
+    p = _P_FIRST + _centre(wave[: _P_LAST - _P_FIRST])
+    return p, _T_FIRST + _centre(wave[_T_FIRST - _P_FIRST :])
+
+
+def _centre(wave: Array) -> float:
+    """The centre of a hump. Unlike its highest sample, it never jumps between two summits."""
+    weights = above_chord(wave.astype(np.float64)).clip(0) ** 4 + 1e-300
+    return float(weights @ np.arange(len(wave)) / weights.sum())

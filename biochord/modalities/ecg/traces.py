@@ -1,0 +1,122 @@
+"""A recording at one working rate, filtered into the bands that later steps read."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from biochord.arrays import Array
+from biochord.signals import Signal
+
+RATE = 250
+"""The working rate in Hz. All positions and offsets in this package are samples at this rate."""
+HIGHEST_FREQUENCY = 100.0
+
+_PAD_SECONDS = 1.0
+_LEAST_STRETCH_SECONDS = 1.5
+_STUCK_SECONDS = 1.0
+_MAINS = np.array([50, 60, 100, 120])
+_IMPULSE_SAMPLES = 8192
+
+
+class Trace(NamedTuple):
+    """An unbroken stretch. Each band is leads x samples, with padding at both ends.
+
+    Attributes:
+        cleaned: As NeuroKit cleans it, for its detector.
+        sharp: 5 to 30 Hz, for aligning beats.
+        plain: 1 to 40 Hz, the usual monitoring band.
+        smooth: 2 to 12 Hz, for locating P and T.
+        wide: From 2 Hz up.
+        fine: From 6 Hz up, for the detail of the QRS complex.
+        span: Where the recorded samples lie between the padding.
+        origin: The time of sample 0, in seconds into the recording.
+    """
+
+    cleaned: Array
+    sharp: Array
+    plain: Array
+    smooth: Array
+    wide: Array
+    fine: Array
+    span: slice
+    origin: float
+
+    @staticmethod
+    def join(traces: Sequence["Trace"]) -> "Trace":
+        """The bands end to end, padding included, with the first stretch's span and origin."""
+        if len(traces) == 1:
+            return traces[0]
+        bands = [np.hstack(parts) for parts in zip(*(trace[:-2] for trace in traces), strict=True)]
+        return Trace._make([*bands, *traces[0][-2:]])
+
+
+def filter_stretches(signal: Signal, highest: float = HIGHEST_FREQUENCY) -> list[Trace]:
+    """The stretches between gaps, with nothing above `highest` Hz and no mains hum.
+
+    Tiny gaps are bridged. A second or more at one value, as from a railed amplifier, is a gap.
+    """
+    return [
+        _filtered(stretch, stretch.start - signal.start, highest)
+        for stretch in _without_stuck(signal).unbroken()
+        if stretch.duration >= _LEAST_STRETCH_SECONDS
+    ]
+
+
+def sample_at(band: Array, positions: Array) -> Array:
+    """A band's values at fractional positions on its last axis, by cubic interpolation."""
+    index = positions.astype(np.intp)
+    part = (positions - index).astype(band.dtype)
+    a, b, c, d = (band.take(index + step, axis=-1, mode="clip") for step in (-1, 0, 1, 2))
+    curve = 2 * a - 5 * b + 4 * c - d + part * (3 * (b - c) + d - a)
+    values: Array = b + 0.5 * part * (c - a + part * curve)
+    return values
+
+
+def _without_stuck(signal: Signal) -> Signal:
+    data = signal.data.copy()
+    for lead in data:
+        edges = np.flatnonzero(np.concatenate([[True], lead[1:] != lead[:-1], [True]]))
+        for run in np.flatnonzero(np.diff(edges) >= _STUCK_SECONDS * signal.rate):
+            lead[edges[run] : edges[run + 1]] = np.nan
+    return signal.replace(data=data)
+
+
+def _filtered(stretch: Signal, start: float, highest: float) -> Trace:
+    """One transform resamples and filters: every band is a product with a cached response."""
+    count, ratio = stretch.data.shape[1], RATE / stretch.rate
+    pad = round(_PAD_SECONDS * stretch.rate)
+    length = fft.next_fast_len(count + 2 * pad, real=True)
+    centred = stretch.data - stretch.data.mean(axis=1, keepdims=True)
+    padded = np.pad(centred, [(0, 0), (pad, length - count - pad)], "reflect")
+    samples = round(length * ratio)
+    spectrum = (fft.rfft(padded)[:, : samples // 2 + 1] * ratio).astype(np.complex64)
+    bands = fft.irfft(spectrum * _responses(samples, highest)[..., : spectrum.shape[1]], samples)
+    span = slice(round(pad * ratio), round((pad + count) * ratio))
+    return Trace._make([*bands, span, start - pad / stretch.rate])
+
+
+@lru_cache(maxsize=16)
+def _responses(samples: int, highest: float) -> Array:
+    """The gains of `Trace`'s bands: second-order Butterworth filters, forwards and backwards."""
+    hertz = fft.rfftfreq(samples, 1 / RATE)
+    edges = [(5, 30), (1, 40), (2, 12), (2, HIGHEST_FREQUENCY), (6, HIGHEST_FREQUENCY)]
+    gains = [hertz**4 / (hertz**4 + low**4) / (1 + (hertz / high) ** 4) for low, high in edges]
+    cleaning = np.interp(hertz, fft.rfftfreq(_IMPULSE_SAMPLES, 1 / RATE), _neurokit_response())
+    notches = np.prod((1 - np.exp(-0.5 * (hertz - _MAINS[:, None]) ** 2)) ** 2, axis=0)
+    ceiling = 1 / (1 + (hertz / highest) ** 32)
+    responses: Array = np.array([cleaning, *gains]) * notches * ceiling
+    return responses[:, None].astype(np.float32)
+
+
+@cache
+def _neurokit_response() -> Array:
+    """`ecg_clean` is linear but designs its filters on every call, so it is measured once."""
+    import neurokit2 as nk
+
+    impulse = np.zeros(_IMPULSE_SAMPLES)
+    impulse[_IMPULSE_SAMPLES // 2] = 1
+    response: Array = np.abs(fft.rfft(nk.ecg_clean(impulse, sampling_rate=RATE)))
+    return response

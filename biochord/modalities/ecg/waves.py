@@ -1,0 +1,57 @@
+"""The P, Q, S and T peaks of each beat."""
+
+import warnings
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.modalities.ecg.beats import Beats
+from biochord.modalities.ecg.traces import RATE, sample_at
+
+WAVES = ("P", "Q", "S", "T")
+FIDUCIAL_NAMES = tuple(f"{wave} {kind}" for kind in ("amplitude", "time") for wave in WAVES)
+"""The columns of the "fiducial" features."""
+
+# For each wave, the seconds from R between which it can lie, and where it usually does.
+_EARLIEST = np.array([-0.35, -0.125, 0.0, 0.1])
+_LATEST = np.array([-0.05, 0.0, 0.18, 0.6])
+_USUAL = np.array([-0.15, -0.03, 0.03, 0.25])
+
+
+def wave_times(beats: Beats) -> Array:
+    """Beats x (P, Q, S, T): seconds from the R peak in the first lead, NaN where none is found.
+
+    NeuroKit's prominence method finds them (Emrich et al. 2024). Its lists skip waves at the
+    edges, so each wave goes to a beat by its time, never by its place in the list.
+    """
+    import neurokit2 as nk
+
+    peaks = np.round(beats.anchors + beats.r_offset).astype(int)
+    times = np.full((len(peaks), len(WAVES)), np.nan)
+    if len(peaks) < 2:
+        return times
+    lead = beats.sign * beats.trace.cleaned[0].astype(np.float64)
+    with warnings.catch_warnings(action="ignore"):  # It warns of each wave without prominence.
+        found = nk.ecg_delineate(lead, peaks, sampling_rate=RATE, method="prominence")[1]
+    for column, wave in enumerate(WAVES):
+        at = np.array(found[f"ECG_{wave}_Peaks"], dtype=float)
+        at = at[np.isfinite(at)]
+        owner = (np.searchsorted(peaks, at) - (_USUAL[column] > 0)).clip(0, len(peaks) - 1)
+        lag = (at - peaks[owner]) / RATE
+        plausible = (_EARLIEST[column] < lag) & (lag < _LATEST[column])
+        times[owner[plausible], column] = lag[plausible]
+    return times
+
+
+def fiducial(beats: Beats, times: Array) -> Array:
+    """Leads x beats x 8: the waves' amplitudes less R's, in QRS heights, then their `times`.
+
+    A wave that was not found is read at its median time in the other beats.
+    """
+    usual = np.ma.median(np.ma.masked_invalid(times), axis=0)
+    filled = np.where(np.isnan(times), np.ma.filled(usual, _USUAL), times)
+    lags = RATE * np.column_stack([filled, np.zeros(len(filled))])
+    heights = sample_at(beats.trace.plain, (beats.anchors + beats.r_offset)[:, None] + lags)
+    qrs = np.ptp(beats.cut(beats.trace.plain, np.arange(-15, 16)), axis=-1, keepdims=True)
+    amplitudes = beats.sign * (heights[..., :-1] - heights[..., -1:]) / qrs
+    return np.dstack([amplitudes, np.broadcast_to(filled, amplitudes.shape)])
