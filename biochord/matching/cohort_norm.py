@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import clone
 
 from biochord.arrays import Array
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.rows import evenly, group_by_person
+from biochord.matching.whitening import WhitenedCosine
 
 # The shares of the template's and of the probe's normalised score.
 _SHARES = {"z": (1.0, 0.0), "t": (0.0, 1.0), "s": (0.5, 0.5)}
 _LEAST_PEOPLE = 3
 _LEAST_TOP = 5
-_PRIOR_WEIGHT = 10
+_PRIOR_WEIGHT = 4
 _PRIOR_PEOPLE = 12
 
 
@@ -27,12 +29,17 @@ class CohortNorm(VectorMatcher):
     against the cohort, and S-norm is the mean of both. The cohort is the background people.
 
     The best cohort score is always left out, since an enrolled person may be in the cohort. The
-    spread is shrunk towards the cohort's usual one, as if that came from ten more people. Only
+    spread is shrunk towards the cohort's usual one, as if that came from four more people. Only
     the spread and the lift of the top scores are shrunk: the matcher was fitted on the cohort, so
     the level of their scores among themselves says little about new people.
 
+    The result is then mapped by one straight line, such that normally distributed impostor scores
+    would have mean 0 and spread 1 whatever `top` and the cohort's size. So a threshold set by
+    cross-fitting, on smaller cohorts, holds for the whole one.
+
     Args:
-        matcher: The matcher to wrap. `embed` works if it is a `VectorMatcher`.
+        matcher: The matcher to wrap; the modality's own if None.
+            `embed` works if it is a `VectorMatcher`.
         method: "z", "t" or "s".
         top: Use only the closest cohort people (adaptive norm): a count, or a share below 1.
             At least five are used.
@@ -50,7 +57,7 @@ class CohortNorm(VectorMatcher):
 
     def __init__(
         self,
-        matcher: Matcher,
+        matcher: Matcher | None = None,
         method: Literal["z", "t", "s"] = "s",
         *,
         top: float | None = None,
@@ -71,7 +78,8 @@ class CohortNorm(VectorMatcher):
             raise InputError(f"method must be one of {', '.join(_SHARES)}, got {self.method!r}.")
         if self.top is not None and not self.top > 0:
             raise InputError(f"top must be a positive count or share, got {self.top!r}.")
-        self.matcher_: Matcher = clone(self.matcher).fit(samples, people, sessions)
+        inner = WhitenedCosine() if self.matcher is None else clone(self.matcher)
+        self.matcher_: Matcher = inner.fit(samples, people, sessions)
         templates, probes = [], []
         for own in evenly(group_by_person(samples, people), self.size):
             with contextlib.suppress(UnusableError):
@@ -79,9 +87,13 @@ class CohortNorm(VectorMatcher):
                 probes.append(own[-1])
         if len(templates) < _LEAST_PEOPLE:
             raise InputError(
-                f"Cohort normalisation needs {_LEAST_PEOPLE} background people who can enrol, "
-                f"got {len(templates)}."
+                f"Cohort normalisation needs {_LEAST_PEOPLE} background people who can enrol, got "
+                f"{len(templates)}. Cross-fitting holds out a third, so fit on five or more."
             )
+        # Blom's expected order statistics stand for a cohort of standard normal scores.
+        normal = ndtri((np.arange(len(templates)) + 0.625) / (len(templates) + 0.25))
+        mean, _, lift, variance = self._moments(normal[None])[:, 0]
+        self.normal_ = (float(mean + lift), float(variance))
         if self._is_cosine:
             self.templates_: Sequence[Template] | Array = np.array(templates, dtype=np.float32)
             among = self.templates_ @ self.templates_.T
@@ -133,7 +145,7 @@ class CohortNorm(VectorMatcher):
 
     def _moments(self, cohort: Array) -> Array:
         """Per row of cohort scores: the mean, and the count, lift and variance of the top ones."""
-        others = np.sort(-cohort.astype(np.float64), axis=1)[:, 1:] * -1  # NaN sorts last.
+        others = _without_best(cohort)
         wanted = others.shape[1] if self.top is None else self.top
         wanted = wanted * others.shape[1] if wanted < 1 else wanted
         _, mean, _ = _finite_moments(others)
@@ -141,7 +153,9 @@ class CohortNorm(VectorMatcher):
         return np.array([mean, count, top_mean - mean, variance])
 
     def _prior(self, cohort: Array) -> tuple[float, float]:
-        _, count, lift, variance = self._moments(cohort)
+        # Each row holds the person's own score too, unless too few would be left without it.
+        strangers = _without_best(cohort) if cohort.shape[1] > _LEAST_TOP else cohort
+        _, count, lift, variance = self._moments(strangers)
         total = max(count.sum(), 1)
         # Without any spread, as from a classifier that gives all strangers 0, keep the scale.
         return float(count @ lift / total), float(count @ variance / total) or 1.0
@@ -153,8 +167,13 @@ class CohortNorm(VectorMatcher):
         mean, count, lift, variance = self._moments(cohort)
         trust = count / (count + _PRIOR_WEIGHT)
         centre = np.where(count > 0, mean, np.nan) + trust * lift + (1 - trust) * prior[0]
-        gain = share / np.sqrt(trust * variance + (1 - trust) * prior[1])
-        return np.column_stack([gain, gain * centre])
+        gain = share * np.sqrt(self.normal_[1] / (trust * variance + (1 - trust) * prior[1]))
+        return np.column_stack([gain, gain * centre - share * self.normal_[0]])
+
+
+def _without_best(scores: Array) -> Array:
+    """Each row from its second best score down, with NaN last."""
+    return -np.sort(-scores.astype(np.float64), axis=1)[:, 1:]
 
 
 def _finite_moments(scores: Array) -> tuple[Array, Array, Array]:

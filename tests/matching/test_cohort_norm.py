@@ -38,7 +38,11 @@ def test_a_large_cohort_gives_the_textbook_scores(top):
     expected["s"] = (expected["z"] + expected["t"]) / 2
     for method, scores in expected.items():
         matcher = CohortNorm(WhitenedCosine(), method, top=top).fit(*background)
-        np.testing.assert_allclose(trials(matcher, new), scores, rtol=0.03, atol=0.03)
+        # The mean and spread of the standard normal distribution, or of its upper half.
+        centre, spread = (0, 1) if top is None else ((2 / np.pi) ** 0.5, (1 - 2 / np.pi) ** 0.5)
+        np.testing.assert_allclose(
+            trials(matcher, new), centre + spread * scores, rtol=0.08, atol=0.06
+        )
 
 
 @pytest.mark.parametrize("inner", [WhitenedCosine(), Distance()])
@@ -47,6 +51,15 @@ def test_seven_people_give_a_stable_scale(inner, seed):
     scores = trials(CohortNorm(inner).fit(*crowd(7, seed)), crowd(20, 9)[0])
     assert 0.6 < impostors(scores).std() < 2.2
     assert np.diag(scores).min() > np.quantile(impostors(scores), 0.99)
+
+
+@pytest.mark.parametrize("top", [None, 10, 0.3])
+def test_a_threshold_from_two_thirds_of_the_people_holds_for_all(top):
+    def strangers(count):
+        fits = [CohortNorm(top=top).fit(*crowd(count, seed)) for seed in range(3)]
+        return np.concatenate([impostors(trials(fit, crowd(40, 9)[0])) for fit in fits])
+
+    assert 0.003 < np.mean(strangers(30) >= np.quantile(strangers(20), 0.99)) < 0.012
 
 
 def test_a_member_of_the_cohort_scores_as_well_as_a_newcomer():
