@@ -12,14 +12,16 @@ from typing import Any
 from biochord.datasets.cohort import Entry, natural_order
 from biochord.datasets.copies import data_file, find_copies
 from biochord.datasets.recordings import Recording, group_samples, repeats_modality, to_entries
-from biochord.datasets.sessions import SessionOrder, is_date
+from biochord.datasets.sessions import SessionDates, leading_date
 from biochord.datasets.sheets import Sheet, read_sheet
+from biochord.datasets.tables import tidy_id
 from biochord.errors import InputError, ReadError
 from biochord.registry import MODALITIES
 
 REQUIRED = ("person", "session", "path")
 OPTIONAL = ("modality", "channels", "rate", "unit", "start", "stop", "attempt")
 _NUMBERS = ("rate", "start", "stop")
+_GROUPED = re.compile(r"\d{1,3}([,.\s'])\d{3}(?!\1)[.,]\d+|\d{1,3}(\s)\d{3}")  # 1,200.5 or 1 200
 _MAX_LISTED = 200
 # A header may state the unit in which the column is read anyway.
 _HEADERS = {"rate_hz": "rate", "start_s": "start", "stop_s": "stop", "channel": "channels"}
@@ -41,7 +43,8 @@ def read_manifest(path: str | PathLike[str]) -> list[Entry]:
         raise ReadError(f"{file} has a header, but lists no recordings.")
     rows = _Rows(file, sheet)
     recordings = rows.recordings()
-    problems = [*rows.problems, *_file_problems(recordings), *_sample_problems(recordings)]
+    checks = (_file_problems, _sample_problems, _id_problems)
+    problems = rows.problems + [problem for check in checks for problem in check(recordings)]
     if problems:
         raise ReadError(_listing(file, problems))
     return to_entries(sorted(recordings, key=lambda recording: natural_order(recording.session)))
@@ -65,7 +68,7 @@ class _Rows:
             for row, cells in sheet.rows.items()
             if any(cells[1:]) or not cells[0].startswith("#")
         }
-        self.sessions = SessionOrder(cells["session"] for cells in self.cells.values())
+        self.sessions = SessionDates(cells["session"] for cells in self.cells.values())
         self.decimal_comma = sheet.separator == ";"
 
     def recordings(self) -> list[Recording]:
@@ -89,8 +92,10 @@ class _Rows:
         return found
 
     def _value(self, column: str, text: str) -> Any:
+        if column == "person":
+            return tidy_id(text)
         if column == "session":
-            return self.sessions.standard(text)
+            return self.sessions.standard(tidy_id(text))
         if column == "path":
             return self._file(text)
         if column == "channels":
@@ -107,7 +112,9 @@ class _Rows:
         # 1,000 is one or a thousand, and so is 1.000 where decimals follow a comma.
         thousands = r"[1-9]\d{0,2}\.\d00" if self.decimal_comma else r"[1-9]\d{0,2},\d{3}"
         if re.fullmatch(thousands, digits):
-            raise InputError(f"{column} {text!r} is ambiguous; write it as 1000 or as 1.0")
+            raise InputError(f"{column} {text!r} is ambiguous; write it like 1000, or like 1.5")
+        if grouped := _GROUPED.fullmatch(digits):
+            digits = digits.replace(grouped[1] or grouped[2], "")
         try:
             number = float(digits.replace(",", "."))
         except ValueError:
@@ -152,10 +159,19 @@ def _sample_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
                 f"is one sample with {others}, but repeats a modality. Remove the repeat, "
                 "or give it another attempt",
             )
+
+
+def _id_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
     first: dict[str, Recording] = {}
     for recording in (r for r in recordings if r.person and r.session):
-        other = first.setdefault(recording.person, recording)
-        if is_date(other.session) != is_date(recording.session):
+        other = first.setdefault(recording.person.casefold(), recording)
+        if other.person != recording.person:
+            yield (
+                recording.row or 0,
+                f"person {recording.person!r} differs from {other.person!r} of row {other.row} "
+                "only in letter case. Spell one person alike, and two people differently",
+            )
+        elif bool(leading_date(other.session)) != bool(leading_date(recording.session)):
             yield (
                 recording.row or 0,
                 f"session {recording.session!r} cannot be put in order with {other.session!r} "

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass, field
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from biochord.datasets.tables import column_key, unescape
+from biochord.datasets.tables import column_key, tidy_id, unescape
 from biochord.errors import ReadError
+from biochord.io.text import is_number
 
 TRIAL_COLUMNS = ["claimed", "actual", "probe", "genuine"]
 
@@ -58,6 +58,8 @@ def find_roles(headers: list[str]) -> dict[str, str]:
 def from_table(table: pd.DataFrame, origin: str) -> Trials:
     """The trials of a table with a header. Its index gives the row numbers for messages."""
     roles = find_roles(list(table.columns))
+    if table.empty:
+        raise ReadError(f"{origin} holds no scores.")
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise ReadError(f"{origin} has more than one column {twice!r}.")
@@ -93,6 +95,13 @@ def from_matrix(matrix: pd.DataFrame, origin: str, rows: list[int]) -> Trials:
             f"{origin} is no table of trials, which needs the columns claimed and actual, or "
             "label. Nor is it a matrix, which needs the same ids on its rows and columns."
         )
+    if "" in {*actual, *claimed}:
+        raise ReadError(f"{origin} has a row or a column without an id.")
+    strangers = actual[~actual.isin(claimed)].unique()
+    caveats = [
+        f"{len(strangers)} people in {origin}, such as {name}, have a row but no column."
+        for name in strangers[:1]
+    ]
     again = actual.groupby(actual).cumcount()
     probe = actual.where(again == 0, actual + " (" + (again + 1).astype(str) + ")")
     cells = pd.Series(matrix.to_numpy().ravel(), index=np.repeat(rows, len(claimed)))
@@ -104,7 +113,9 @@ def from_matrix(matrix: pd.DataFrame, origin: str, rows: list[int]) -> Trials:
         }
     )
     ids["genuine"] = ids["claimed"] == ids["actual"]
-    return Trials(origin, ids, pd.DataFrame({"score": numbers(cells, origin).to_numpy()}))
+    return Trials(
+        origin, ids, pd.DataFrame({"score": numbers(cells, origin).to_numpy()}), caveats=caveats
+    )
 
 
 def numbers(cells: pd.Series, origin: str) -> pd.Series:
@@ -127,13 +138,9 @@ def numbers(cells: pd.Series, origin: str) -> pd.Series:
         raise _cell_error(text, bad, origin, "is no score") from None
 
 
-def is_number(cell: str) -> bool:
+def is_score(cell: str) -> bool:
     """Whether a cell is a number, or stands for a missing one."""
-    try:
-        float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return cell.strip().lower() in _NO_VALUE
-    return True
+    return is_number(cell.strip()) or cell.strip().lower() in _NO_VALUE
 
 
 def _score_columns(table: pd.DataFrame) -> list[str]:
@@ -154,7 +161,7 @@ def _score_columns(table: pd.DataFrame) -> list[str]:
 
 def _holds_numbers(cells: pd.Series) -> bool:
     filled = cells[cells.notna() & (cells != "")].head(100).astype(str)
-    return any(is_number(cell) and cell.strip().lower() not in _NO_VALUE for cell in filled)
+    return any(is_number(cell.strip()) for cell in filled)
 
 
 def _with_people(ids: pd.DataFrame, origin: str) -> pd.DataFrame:
@@ -193,7 +200,7 @@ def _labels(cells: pd.Series, origin: str) -> pd.Series:
 def _text(cells: pd.Series) -> pd.Series:
     index, distinct = pd.factorize(cells)
     # A missing id has the index -1.
-    names = [unescape(normalize("NFC", str(name)).strip()) for name in distinct] + [""]
+    names = [unescape(tidy_id(str(name))) for name in distinct] + [""]
     return pd.Series(np.array(names, dtype=object)[index], index=cells.index, dtype=str)
 
 

@@ -15,7 +15,7 @@ from biochord.datasets.score_tables import (
     find_roles,
     from_matrix,
     from_table,
-    is_number,
+    is_score,
     numbers,
 )
 from biochord.datasets.sheets import read_limited
@@ -45,16 +45,20 @@ def read_score_text(path: Path) -> Trials:
             f"{path} is a single list of scores. Give genuine and impostor lists together, "
             "named like face_genuine.txt and face_impostor.txt."
         )
-    numeric = cells.iloc[1:_HEAD_LINES, 1:].map(is_number).to_numpy()
-    has_corner = not top[0] or not is_number(top[0])
-    if has_corner and len(top) > 2 and numeric.size and numeric.mean() > 0.9:
+    numeric = cells.iloc[1:_HEAD_LINES, 1:].map(is_score).to_numpy()
+    has_corner = not top[0] or not is_score(top[0])
+    if has_corner and len(top) > 2 and numeric.size and (not top[0] or numeric.mean() > 0.9):
         matrix = body.set_index(body.columns[0]).set_axis(top[1:], axis=1)
-        if matrix.index.isin(top[1:]).any():
+        if not top[0] or matrix.index.isin(top[1:]).any():
             return from_matrix(matrix, origin, list(body.index))
     ids_first = cells.iloc[:_HEAD_LINES, 0].str.fullmatch(r"[+-]?\d+|.*[^\d.,eE+-].*").all()
-    if len(top) == len(cells) and not (len(top) in _LAYOUTS and ids_first):
+    if (
+        len(top) == len(cells)
+        and all(map(is_score, top))
+        and not (len(top) in _LAYOUTS and ids_first)
+    ):
         return square_matrix(cells.to_numpy(), origin)
-    if len(top) in _LAYOUTS and is_number(top[-1]):
+    if len(top) in _LAYOUTS and is_score(top[-1]):
         return from_table(cells.set_axis(_LAYOUTS[len(top)], axis=1), origin)
     raise ReadError(
         f"Cannot tell the layout of {path}, which starts with {' '.join(top)[:80]!r}. Use a "
@@ -66,7 +70,7 @@ def read_score_text(path: Path) -> Trials:
 def read_score_list(path: Path) -> Array:
     """The scores of a file with one on each line, perhaps under a header or after ids."""
     cells = _cells(path, is_list=True).iloc[:, -1]
-    listed = cells if is_number(cells.iloc[0]) else cells.iloc[1:]
+    listed = cells if is_score(cells.iloc[0]) else cells.iloc[1:]
     return np.asarray(numbers(listed, str(path)))
 
 
@@ -87,7 +91,7 @@ def _cells(path: Path, *, is_list: bool = False) -> pd.DataFrame:
     lines = [match[0].strip(" \n") for match in head]
     if not any(lines):
         raise ReadError(f"{path} holds no scores.")
-    decimal_commas = is_list and all(is_number(line) for line in [*lines[1:], _last(lines)])
+    decimal_commas = is_list and all(is_score(line) for line in [*lines[1:], _last(lines)])
     separator, first = (";", _first_row(lines, ";")) if decimal_commas else _layout(lines)
     try:
         cells = pd.read_csv(
@@ -152,4 +156,4 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _is_header(cells: list[str]) -> bool:
     # "genuine 0.9" is a trial, although "genuine" may also head a column.
-    return bool(find_roles(cells)) and not (cells[-1] and is_number(cells[-1]))
+    return bool(find_roles(cells)) and not (cells[-1] and is_score(cells[-1]))

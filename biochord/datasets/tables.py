@@ -1,6 +1,7 @@
 """CSV files that are safe to open in a spreadsheet, and cells as spreadsheets save them."""
 
 import re
+import unicodedata
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,11 @@ def escape(cell: Any) -> Any:
 def unescape(cell: str) -> str:
     """Undo `escape`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def tidy_id(text: str) -> str:
+    """An id without the differences that nobody can see: kinds of space, and forms of accents."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
 
 
 def column_key(header: str) -> str:

@@ -56,6 +56,12 @@ def test_as_people_save_it(cohort, text, encoding):
     assert summary(cohort(text, encoding)) == EXPECTED
 
 
+def test_invisible_differences_and_grouped_digits(cohort):
+    rows = ['Mary Ann,1,in/a.txt,ecg,"1,200.5",mV', "Mary\xa0 Ann,2,in/b.txt,ecg,1 200 Hz,mV"]
+    found = summary(cohort("\n".join([HEADER, *rows])))
+    assert found == [("Mary Ann", "1", 0, 1200.5), ("Mary Ann", "2", 1, 1200)]
+
+
 def test_accents_in_file_names_from_macos(cohort, tmp_path):
     (tmp_path / "in/é.txt").rename(tmp_path / unicodedata.normalize("NFD", "in/é.txt"))
     assert summary(cohort(CLEAN)) == EXPECTED
@@ -81,7 +87,9 @@ def test_workbook(cohort, tmp_path):
         ("2026-10-1", "2026-9-30"),
         ("01/02/2026", "25/01/2026"),
         ("01/13/2026", "12/01/2025"),
-        ("01.02.26", "25.01.26"),
+        ("01.02.26", "05.01.26"),
+        ("01/02/2026 rest", "25/01/2026 task"),
+        ("01-Feb-26", '"Sunday, 25th January 2026"'),
         ("1 Feb 2026", "January 25 2026"),
         ("2026-01-01 1:00 PM", "2026-01-01 9:00 AM"),
         ("2026-01-01T08:00Z", "2026-01-01T09:00+02:00"),
@@ -105,6 +113,7 @@ def test_lists_every_problem_by_row(cohort):
         "w,1,in/a.txt,ecg,50,mV,5,6,5": "more cells",
         "x,2026-02-30,in/a.txt,ecg,50,mV,6,7": "no valid date",
         "r,2026-01-01,in/a.txt,ecg,50,mV,7,8": "cannot be put in order",
+        "R,2,in/a.txt,ecg,50,mV,8,9": "letter case",
     }
     with pytest.raises(ReadError) as error:
         cohort("\n".join([f"{HEADER},start,stop", *rows]))

@@ -116,6 +116,7 @@ def test_failure_codes_are_pointed_out_until_declared():
         ([FOUR + "01 02\n"], "row 5"),
         ([FOUR + "01 02 r 1 2 3\n"], "line 5"),
         (["1 0.5\n2 0.7\n1 0.1"], "row 2: '2' is no label"),
+        ([MATRIX + ",1,2\n"], "without an id"),
         (["a a p 1\n"], "both kinds"),
         (["label;score\n1;1,234\n0;12\n"], "thousands"),
         (["claimed,actual,label,score\na,a,1,1\na,b,1,0\n"], "contradicts"),

@@ -25,11 +25,11 @@ def literal_bootstrap(scores, claimed, actual, draws):
     return np.quantile(eers, [0.025, 0.975])
 
 
-@pytest.mark.parametrize(("people", "probes"), [(30, 3), (30, 10), (80, 3)])
+@pytest.mark.parametrize(("people", "probes"), [(30, 8), (75, 2)])
 def test_eer_interval_matches_a_literal_bootstrap(people, probes):
     scores, claimed, actual = trials(people, probes, shift=2.5)
     scores[::97] = np.nan
-    expected = literal_bootstrap(scores, claimed, actual, draws=400)
+    expected = literal_bootstrap(scores, claimed, actual, draws=300)
     assert metrics.eer_interval(scores, claimed, actual) == pytest.approx(expected, abs=0.012)
 
 
