@@ -1,0 +1,65 @@
+"""Published systems by name. Each is a short function that returns an unfitted `Authenticator`."""
+
+from typing import TYPE_CHECKING
+
+from biochord.registry import Registry
+
+if TYPE_CHECKING:
+    from biochord.authenticator import Authenticator
+
+__all__ = ["RECIPES", "get", "names"]
+
+RECIPES = Registry(
+    "recipe",
+    "biochord.recipes",
+    {
+        "plv-gamma": "biochord.recipes.connectivity:plv_gamma",
+        "plv-beta": "biochord.recipes.connectivity:plv_beta",
+        "pli-gamma": "biochord.recipes.connectivity:pli_gamma",
+        "pli-beta": "biochord.recipes.connectivity:pli_beta",
+        "mental-password": "biochord.recipes.evoked:mental_password",
+        "mental-password-psd": "biochord.recipes.evoked:mental_password_psd",
+        "familiarity": "biochord.recipes.evoked:familiarity",
+        "erp-lda": "biochord.recipes.evoked:erp_lda",
+        "hdca": "biochord.recipes.evoked:hdca",
+        "steady-state-lda": "biochord.recipes.evoked:steady_state_lda",
+        "ar-svm": "biochord.recipes.ongoing:ar_svm",
+        "ar-one-class": "biochord.recipes.ongoing:ar_one_class",
+        "packets-svm": "biochord.recipes.ongoing:packets_svm",
+        "entropy-bayes": "biochord.recipes.ongoing:entropy_bayes",
+        "alpha-mahalanobis": "biochord.recipes.ongoing:alpha_mahalanobis",
+        "degree-lda": "biochord.recipes.ongoing:degree_lda",
+        "csp-lda": "biochord.recipes.ongoing:csp_lda",
+        "spectrum-knn": "biochord.recipes.ongoing:spectrum_knn",
+        "low-rank": "biochord.recipes.ongoing:low_rank",
+        "best-channels": "biochord.recipes.ongoing:best_channels",
+        "eeg-gait": "biochord.recipes.multimodal:eeg_gait",
+        "eeg-eog": "biochord.recipes.multimodal:eeg_eog",
+        "eeg-keystroke-forest": "biochord.recipes.multimodal:eeg_keystroke_forest",
+    },
+)
+
+
+def names() -> list[str]:
+    """Every recipe's name, with those that other packages offer."""
+    return RECIPES.names()
+
+
+def get(
+    name: str, *, far: float, window: float | None = None, **options: object
+) -> "Authenticator":
+    """The unfitted system with this name.
+
+    Args:
+        name: One of `names()`.
+        far: As for `Authenticator`.
+        window: Seconds in a window; the recipe's own choice if None.
+        options: Any further arguments of the recipe's function, such as `markers`.
+
+    Example:
+        >>> get("plv-gamma", far=0.01).window
+        12
+    """
+    chosen = {} if window is None else {"window": window}
+    system: Authenticator = RECIPES.get(name)(far=far, **chosen, **options)
+    return system

@@ -1,0 +1,100 @@
+"""EEG systems without a stimulus, as "Review on EEG-Based Authentication Technology" lists them.
+
+The review names each system's features and classifier. Orders, bands and frame lengths are ours.
+"""
+
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import OneClassSVM
+
+from biochord.authenticator import Authenticator
+from biochord.matching import (
+    CSP,
+    BestBlocks,
+    Classifier,
+    Distance,
+    LowRankBackground,
+    Matcher,
+    OneClass,
+    WhitenedCosine,
+)
+from biochord.modalities.eeg import EEG
+from biochord.modalities.eeg.extractors import Spectrum
+from biochord.modalities.eeg.measures import (
+    AR,
+    DELTA,
+    AlphaFrequency,
+    BandPower,
+    Covariance,
+    Entropy,
+    NodeDegree,
+    WaveletPackets,
+)
+from biochord.modalities.eeg.parts import FeatureChoice, StepChoice
+from biochord.modalities.eeg.pieces import Frames, PerChannel
+from biochord.modalities.eeg.steps import AverageReference, BandPass, Notch
+from biochord.recipes.estimators import lda, svm
+
+
+def framed(features: FeatureChoice, matcher: Matcher, prepare: StepChoice = ()) -> EEG:
+    """EEG with a row of features for every two seconds."""
+    return EEG(prepare=prepare, features=Frames(features, 2), matcher=matcher)
+
+
+def ar_svm(*, far: float, window: float = 10) -> Authenticator:
+    """Autoregressive coefficients and an SVM (Keshishzadeh et al.; Brigham and Kumar)."""
+    return Authenticator([framed(AR(), Classifier(svm()), Notch())], far=far, window=window)
+
+
+def ar_one_class(*, far: float, window: float = 10) -> Authenticator:
+    """AR and band power, and a one-class SVM, which with a Gaussian kernel is SVDD (Pham et al.)."""
+    eeg = framed([AR(), BandPower()], OneClass(OneClassSVM(gamma="auto")), Notch())
+    return Authenticator([eeg], far=far, window=window)
+
+
+def packets_svm(*, far: float, window: float = 10) -> Authenticator:
+    """Wavelet packet energies and an SVM (Bashar et al.)."""
+    eeg = framed(WaveletPackets(), Classifier(svm()), BandPass(1, 45))
+    return Authenticator([eeg], far=far, window=window)
+
+
+def entropy_bayes(*, far: float, window: float = 10) -> Authenticator:
+    """Fourier, wavelet, AR and entropy features, and naive Bayes (Zeynali and Seyedarabi)."""
+    features = [BandPower(), WaveletPackets(level=2), AR(), Entropy()]
+    return Authenticator([framed(features, Classifier(GaussianNB()))], far=far, window=window)
+
+
+def alpha_mahalanobis(*, far: float, window: float = 10) -> Authenticator:
+    """Individual alpha frequency and delta power, by Mahalanobis distance (Thomas and Vinod)."""
+    eeg = framed([AlphaFrequency(), BandPower([DELTA])], Distance("mahalanobis"))
+    return Authenticator([eeg], far=far, window=window)
+
+
+def degree_lda(*, far: float, window: float = 10) -> Authenticator:
+    """Node degrees of the PLV network, and LDA (Kong et al.)."""
+    eeg = framed(NodeDegree(), Classifier(lda()), AverageReference())
+    return Authenticator([eeg], far=far, window=window)
+
+
+def csp_lda(*, far: float, window: float = 10) -> Authenticator:
+    """Common spatial patterns of the person against the background, and LDA (Jayarathne et al.)."""
+    matcher = Classifier(make_pipeline(CSP(), lda()), standardize=False)
+    return Authenticator([framed(Covariance(), matcher, BandPass(8, 30))], far=far, window=window)
+
+
+def spectrum_knn(*, far: float, window: float = 10) -> Authenticator:
+    """Band power and k nearest neighbours."""
+    eeg = framed(BandPower(), Classifier(KNeighborsClassifier(15)))
+    return Authenticator([eeg], far=far, window=window)
+
+
+def low_rank(*, far: float, window: float = 10) -> Authenticator:
+    """The low-rank background of the spectrogram (Kong et al.)."""
+    return Authenticator([framed(Spectrum(), LowRankBackground())], far=far, window=window)
+
+
+def best_channels(*, far: float, window: float = 10, channels: int = 8) -> Authenticator:
+    """Spectra of the few channels that best tell the background people apart."""
+    eeg = EEG(features=PerChannel(Spectrum()), matcher=BestBlocks(WhitenedCosine(), channels))
+    return Authenticator([eeg], far=far, window=window)
