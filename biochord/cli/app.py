@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from biochord import __version__
-from biochord.cli import benchmark, catalogue, evaluate, scan
+from biochord.cli import benchmark, catalogue, evaluate, inspect, scan
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -36,6 +36,7 @@ def _root(
 
 
 app.command()(evaluate.demo)
+app.command()(inspect.inspect)
 app.command()(scan.scan)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.compare)

@@ -1,6 +1,7 @@
 """File readers: `read` turns what a device wrote into a sample."""
 
 from biochord.io.formats import FORMATS, Format, register_format
+from biochord.io.key_events import keystrokes_from_events
 from biochord.io.objects import as_sample
 from biochord.io.reading import companions, read, read_all
 from biochord.io.source import Source
@@ -11,6 +12,7 @@ __all__ = [
     "Source",
     "as_sample",
     "companions",
+    "keystrokes_from_events",
     "read",
     "read_all",
     "register_format",

@@ -10,7 +10,8 @@ from biochord.io.text import Table, is_number
 
 TIME_NAME = (
     r"(.*[ _.])?(time(stamps?)?|date(time)?|zeit|temps|tiempo|tempo|tijd)([ _.(\[/].*|m?s)?"
-    r"|(t|ts|elapsed|seconds?|secs?|ms|millis(econds)?|micros|seconds_elapsed)([ _/]?[(\[]?.?s[)\]]?)?"
+    r"|(t|ts|elapsed|seconds?|secs?|ms|millis(econds)?|micros|seconds_elapsed)"
+    r"([ _/]?[(\[]?.?s[)\]]?)?"
 )
 _UNITS = {
     1e-9: r"ns|nanos(econds?)?",

@@ -1,11 +1,12 @@
 """EDF, EDF+ and BDF.
 
-MNE decodes the samples and annotations. It is handed only the records that are wanted, under a
+MNE decodes the samples. It is handed only the records that are wanted, under a
 header that leaves it nothing to rescale and nobody's name.
 """
 
+import re
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from biochord.signals import Event
 
 _BDF_MAGIC = b"\xffBIOSEMI"
 _EDF_MAGIC = b"0       "
+_ANNOTATION = re.compile(rb"([+-]\d{1,12}(?:\.\d*)?)(?:\x15[\d.]*)?\x14([^\0]*)")
+_EARLY_RECORDS = 2000
 _FIELD_WIDTHS = {
     "label": 16,
     "transducer": 80,
@@ -52,7 +55,7 @@ class _Header:
         """The duration of one record."""
         return float(self.fixed[244:252].strip(b"\0").replace(b",", b"."))
 
-    @property
+    @cached_property
     def edges(self) -> Array:
         """Where each channel begins within a record, in bytes; last, the record's size."""
         return np.cumsum([0, *map(int, self.texts("samples"))]) * (3 if self.bdf else 2)
@@ -63,6 +66,9 @@ class _Header:
 
     def texts(self, field: str) -> list[str]:
         return [decode(value).strip(" \0") for value in self.fields[field]]
+
+    def bytes_of(self, records: Array, row: int) -> Array:
+        return records[:, self.edges[row] : self.edges[row + 1]]
 
     def rows_labelled(self, *labels: str) -> list[int]:
         return [row for row, label in enumerate(self.texts("label")) if label.lower() in labels]
@@ -126,47 +132,69 @@ def _fetch(
     count = int(counts[stream[0]])
     begin, end = first // count, -(-last // count)
     shape = _count_records(header), int(header.edges[-1])
-    records = np.memmap(header.path, np.uint8, "r", header.size, shape)[begin:end]
+    records = np.memmap(header.path, np.uint8, "r", header.size, shape)
     if notes and header.fixed[192:197] in (b"EDF+D", b"BDF+D"):
-        _check_unbroken(header, records, notes[0], begin)
+        _check_unbroken(header, records, notes[0], begin, end)
     signals = [stream[row] for row in rows]
     _check_ranges(header, signals)
     status = [row for row in header.rows_labelled("status", "trigger") if row in stream][:1]
+    # One record more shows whether a trigger was already on.
+    lead = max(0, begin - len(status))
     raw = (mne.io.read_raw_bdf if header.bdf else mne.io.read_raw_edf)(
-        _excerpt(header, records, signals + status, notes),
+        _excerpt(header, records[lead:end], signals + status),
         stim_channel=len(signals) if status else None,
-        encoding="latin1",
         preload=True,
         verbose="error",
     )
-    data, offset = raw.get_data(), begin * header.seconds
-    marks = zip(raw.annotations.onset, raw.annotations.description, strict=True)
-    events = [Event(offset + at, decode(str(text).encode("latin1"))) for at, text in marks]
+    data, events = raw.get_data(), _annotations(header, records, notes, begin, end)
     if status:
         # BioSemi keeps the amplifier's own state in the bits above the 16th.
-        events += trigger_events(data[-1] % 2**16, offset + raw.times)
-    return data[: len(signals), first - begin * count : last - begin * count], events
+        events += trigger_events(data[-1] % 2**16, lead * header.seconds + raw.times)
+    return data[: len(signals), first - lead * count : last - lead * count], events
 
 
-def _excerpt(header: _Header, records: Array, signals: list[int], notes: list[int]) -> BytesIO:
+def _excerpt(header: _Header, records: Array, rows: list[int]) -> BytesIO:
     """A file of only these records and channels."""
-    rows = signals + notes
     fields = {name: [values[row] for row in rows] for name, values in header.fields.items()}
-    fields["label"][: len(signals)] = [b"%-16d" % number for number in range(len(signals))]
+    fields["label"] = [b"%-16d" % number for number in range(len(rows))]
     fields["unit"] = [b"V".ljust(8)] * len(rows)
     fields["filters"] = [b" " * 80] * len(rows)
-    fixed = b"%b%-80b%-80b01.01.0000.00.00%-8d%b%-8d%b%-4d" % (
-        *(header.fixed[:8], b"X X X X", b"Startdate X X X X", 256 * (len(rows) + 1)),
-        *(
-            header.fixed[192:236],
-            len(records),
-            header.fixed[244:252].replace(b",", b"."),
-            len(rows),
-        ),
+    fixed = b"%-168b01.01.0000.00.00%-52d%-8d%-8b%-4d" % (
+        header.fixed[:8],
+        256 * (len(rows) + 1),
+        len(records),
+        header.fixed[244:252].replace(b",", b"."),
+        len(rows),
     )
-    edges = header.edges
-    samples = np.hstack([records[:, edges[row] : edges[row + 1]] for row in rows])
+    samples = np.hstack([header.bytes_of(records, row) for row in rows])
     return BytesIO(fixed + b"".join(b"".join(v) for v in fields.values()) + samples.tobytes())
+
+
+def _annotations(
+    header: _Header, records: Array, notes: list[int], begin: int, end: int
+) -> list[Event]:
+    """The annotations near these records, timed as the samples are."""
+    if not notes:
+        return []
+    # Some writers put the annotations into the first records, whatever their times.
+    searched = np.union1d(
+        np.arange(min(len(records), _EARLY_RECORDS)),
+        np.arange(max(0, begin - 1), min(len(records), end + 1)),
+    )
+    lists = b"\0".join(header.bytes_of(records, row)[searched].tobytes() for row in notes)
+    origin = _onsets(header, records[begin : begin + 1], notes[0])[0] - begin * header.seconds
+    return [
+        Event(float(onset) - origin, decode(text))
+        for onset, texts in _ANNOTATION.findall(lists)
+        for text in texts.split(b"\x14")
+        if text
+    ]
+
+
+def _onsets(header: _Header, records: Array, row: int) -> Array:
+    """Each record of EDF+ starts with its own time."""
+    stamps = (_ANNOTATION.match(stamp.tobytes()) for stamp in header.bytes_of(records, row))
+    return np.array([float(stamp[1]) if stamp else 0.0 for stamp in stamps])
 
 
 def _check_ranges(header: _Header, rows: list[int]) -> None:
@@ -175,11 +203,8 @@ def _check_ranges(header: _Header, rows: list[int]) -> None:
         raise ReadError(f"its header gives {header.texts('label')[empty[0]]} no digital range.")
 
 
-def _check_unbroken(header: _Header, records: Array, row: int, begin: int) -> None:
-    """Each record of EDF+D starts with its own time."""
-    stamps = records[:, header.edges[row] : header.edges[row + 1]]
-    onsets = np.array([float(stamp.tobytes().split(b"\x14")[0]) for stamp in stamps])
-    pauses = np.diff(onsets) - header.seconds
+def _check_unbroken(header: _Header, records: Array, row: int, begin: int, end: int) -> None:
+    pauses = np.diff(_onsets(header, records[begin:end], row)) - header.seconds
     if len(gaps := np.flatnonzero(np.abs(pauses) > 1e-3)):
         at = (begin + gaps[0] + 1) * header.seconds
         raise ReadError(

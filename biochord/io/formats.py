@@ -34,8 +34,22 @@ _BUILT_IN = {
     "edf": "edf:EDF",
     "wfdb": "physionet:WFDB",
     "audio": "audio:AUDIO",
-    "core-motion": "phones:CORE_MOTION",
+    "brainvision": "laboratory:BRAINVISION",
+    "fif": "laboratory:FIF",
+    "eeglab": "laboratory:EEGLAB",
+    "gdf": "laboratory:GDF",
+    "xdf": "xdf:XDF",
+    "npy": "npy:NPY",
+    "openbci": "headsets:OPENBCI",
+    "emotiv": "headsets:EMOTIV",
     "muse": "headsets:MUSE",
+    "br8": "headsets:BR8",
+    "opensignals": "wearables:OPENSIGNALS",
+    "apple-watch": "wearables:APPLE_WATCH",
+    "polar": "wearables:POLAR",
+    "core-motion": "phones:CORE_MOTION",
+    "key-events": "typing_logs:KEY_JSON",
+    "key-table": "typing_logs:KEY_TABLE",
     "table": "tables:TABLE",
 }
 FORMATS = Registry(
@@ -53,12 +67,17 @@ def register_format(name: str, entry: Format) -> None:
 def identify(source: Source) -> tuple[str, Format]:
     """The file's format: by its ending, else by its content, else a plain table."""
     entries = dict(_entries())
-    for name, entry in entries.items():
-        if source.path.name.lower().endswith(entry.suffixes):
-            return name, entry
-    for name, entry in entries.items():
-        if entry.recognises(source):
-            return name, entry
+    own = [name for name in entries if name in _BUILT_IN]
+    # Plug-ins come first, as they know their own files best.
+    for names in ([name for name in entries if name not in own], own):
+        for name in names:
+            if source.path.name.lower().endswith(entries[name].suffixes):
+                return name, entries[name]
+        for name in names:
+            if entries[name].recognises(source):
+                return name, entries[name]
+    if source.magic.startswith((b"PK\3\4", b"\x1f\x8b", b"\xd0\xcf")):
+        raise ReadError("it is an archive or a workbook. Unpack it, or save the sheet as CSV.")
     if "\0" in source.head:
         endings = " ".join(suffix for entry in entries.values() for suffix in entry.suffixes)
         raise ReadError(f"it is neither text nor in a known format ({endings}).")
@@ -66,8 +85,7 @@ def identify(source: Source) -> tuple[str, Format]:
 
 
 def _entries() -> Iterator[tuple[str, Format]]:
-    """Plug-ins come first, as they know their own files best."""
-    for name in sorted(FORMATS.names(), key=lambda name: name in _BUILT_IN):
+    for name in FORMATS.names():
         try:
             entry = FORMATS.get(name)
             if not isinstance(entry, Format):

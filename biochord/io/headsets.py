@@ -2,23 +2,122 @@
 
 import re
 
-from biochord.io.clocks import seconds
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.errors import ReadError
+from biochord.io.clocks import TIME_NAME, epoch_scale, seconds
 from biochord.io.formats import Format
+from biochord.io.labels import classify, split_unit
 from biochord.io.source import Source
 from biochord.io.streams import AUXILIARY, Channel, Stream
-from biochord.io.tables import MARKER_NAME, device_stream, load
+from biochord.io.tables import MARKER_NAME, TABLE, device_stream, load, stated_rate
+from biochord.io.text import Table, is_number
+from biochord.io.timestamps import mean_rate, too_coarse
+
+_MUSE_RATES = (220, 256, 500)
+_SLOWEST_EEG = 50
+_BR8_CHANNELS = range(1, 9)
+
+
+def _times(table: Table, name: str, rate: float | None = None) -> Array | None:
+    return next((seconds(table, column, rate) for column in table.find(name)), None)
 
 
 def _muse(source: Source) -> list[Stream]:
-    """muse-lsl: microvolts, with times since 1970."""
+    """muse-lsl and Mind Monitor, both in microvolts."""
     table = load(source)
     channels = {
-        column: Channel(table.names[column], modality, "uV")
-        for modality, pattern in (("eeg", r"tp9|af7|af8|tp10"), (AUXILIARY, r".*aux"))
-        for column in table.find(pattern)
+        column: Channel(re.sub("(?i)raw_", "", table.names[column]), modality, "uV")
+        for modality, name in (("eeg", r"(raw_)?(tp9|af7|af8|tp10)"), (AUXILIARY, r".*aux.*"))
+        for column in table.find(name)
     }
-    times = seconds(table, table.find("timestamps")[0])
-    return device_stream(table, channels, source.rate, times, table.find(MARKER_NAME))
+    times, rate = _times(table, "timestamps?"), None
+    if times is not None and channels:
+        sampled = times[np.isfinite(times + table.numbers(next(iter(channels))))]
+        rate = 0 if too_coarse(sampled) else mean_rate(sampled)
+        if rate < _SLOWEST_EEG and not (source.rate and too_coarse(sampled)):
+            raise ReadError(
+                "its timestamps show far fewer rows a second than raw EEG has. In Mind Monitor, "
+                "set the recording interval to Constant; if they were only rounded, give rate=."
+            )
+        # Times of arrival are too rough to give the rate, but they tell the models apart.
+        rate = next((r for r in _MUSE_RATES if abs(rate / r - 1) < 0.05), rate) or None
+    markers = table.find(f"{MARKER_NAME}|elements")
+    return device_stream(table, channels, rate or source.rate, times, markers)
 
 
-MUSE = Format(_muse, recognises=lambda s: re.search(r"timestamps\W+tp9\W+af7\W+af8", s.head))
+def _openbci(source: Source) -> list[Stream]:
+    """Every version has a counter, then the channels in microvolts. Only the last names them."""
+    table = load(source)
+    declared = re.search(r"(?i)number of channels\W*(\d+)", "\n".join(table.above))
+    named = table.find(r"(exg|eeg) channel \d+")
+    count = len(named) or (int(declared[1]) if declared else 0)
+    if not 0 < count < table.cells.shape[1]:
+        raise ReadError("its header lacks the number of channels, or declares more than it has.")
+    if len(table.cells) > 1 and not any(table.numbers(c)[0] for c in range(1, count + 1)):
+        # The program writes a row of zeros before the board's first sample.
+        table = Table(table.above, table.names, table.cells.iloc[1:])
+    last = table.cells.iloc[-1, count + 1 :].astype(object).fillna("").map(str)
+    stamps = [
+        c for c, v in last.items() if is_number(v) and epoch_scale(float(v.replace(",", ".")))
+    ]
+    return device_stream(
+        table,
+        {column: Channel(f"ch{column}", "eeg", "uV") for column in range(1, count + 1)},
+        stated_rate(table) or source.rate,
+        seconds(table, stamps[0]) if stamps else None,
+        table.find(MARKER_NAME),
+    )
+
+
+def _emotiv(source: Source) -> list[Stream]:
+    """EmotivPRO, in microvolts. Older versions list the columns within the first line."""
+    table = load(source)
+    settings = " ".join([*table.above, ",".join(table.names)])
+    if listed := re.search(r"(?i)labels: ?([^,;\t\"]+)", settings):
+        table = Table(table.above, listed[1].split(), table.cells)
+    columns = table.find(r"(eeg\.)?[a-z]{1,3}(\d{1,2}|z)")
+    channels = classify([Channel(table.names[column], None, "uV") for column in columns])
+    stated = re.search(r"(?i)sampling(?: rate)?: ?(?:eeg_)?(\d+)", settings)
+    rate = float(stated[1]) if stated else source.rate
+    return device_stream(
+        table,
+        dict(zip(columns, channels, strict=True)),
+        rate,
+        _times(table, "timestamp", rate),
+        table.find(r"markervalueint|(eeg\.)?marker(_?hardware)?"),
+    )
+
+
+def _br8(source: Source) -> list[Stream]:
+    """A time, eight channels and a letter for each event. It states no unit."""
+    table = load(source)
+    timed = re.fullmatch(TIME_NAME, table.names[0], re.I) if table.names else None
+    if table.cells.shape[1] < 9 or not (timed or table.cells[0].is_monotonic_increasing):
+        return [stream for stream in TABLE.read(source) if isinstance(stream, Stream)]
+    labels = [split_unit(name) for name in table.names] or [("", None)] * 9
+    channels = {
+        column: Channel(f"ch{column}", source.modality or "eeg", labels[column][1])
+        for column in _BR8_CHANNELS
+    }
+    markers = list(table.cells.columns[9:])
+    return device_stream(table, channels, source.rate, seconds(table, 0, source.rate), markers)
+
+
+def _is_br8(source: Source) -> object:
+    header = r"time[^,;\t\n]*([,;\t] ?\"?ch(annel)?[ _]?\d[^,;\t\n]{0,8}){8}[,;\t] ?\"?event"
+    marked_row = r"[\d.: /-]+(, ?[-\d.e]+){8}, ?[a-z]\s*$"
+    return re.search(rf'(?m)^"?{header}', source.head) or (
+        re.match(r"\s*\d", source.head) and re.search(rf"(?m)^{marked_row}", source.head)
+    )
+
+
+MUSE = Format(
+    _muse, recognises=lambda s: re.search(r"timestamps\W+tp9\W+af7\W|raw_tp9\W+raw_af7", s.head)
+)
+OPENBCI = Format(_openbci, recognises=lambda s: re.search(r"%\s*openbci|exg channel 0", s.head))
+EMOTIV = Format(
+    _emotiv, recognises=lambda s: re.search(r"eeg\.counter|labels: ?counter interpolated", s.head)
+)
+BR8 = Format(_br8, recognises=_is_br8)

@@ -18,12 +18,14 @@ _EAR = re.compile(r"[am][12]", re.IGNORECASE)
 _CAP_NUMBER = re.compile(r"[A-H]\d{1,3}")
 _KINDS = {
     "ecg": r".*(?<![a-z])e[ck]g(?![a-z]).*|(lead[ _]?|ml)?(i{1,3}|av[rlf]|v[1-6])",
-    "eog": r".*(?<![a-z])[hvlr]?eog[hvlr]?(?![a-z]).*|(loc|roc|e[12](?=-[am]))(-\w+)?",
+    "eog": r".*(?<![a-z])[hvlr]?eog[hvlrud]?(?![a-z]).*|(loc|roc|e[12](?=-[am]))(-\w+)?",
     "eeg": r"eeg(?![a-z]).*",
 }
 _NO_SIGNAL = re.compile(
-    r"(eeg[ ._])?(a1-a2|a2-a1|n?seq(uence)?|(sample|package|packet|frame)s?([ _]?(index|num(ber)?|no|id|#))?"
-    r"|index|idx|counter|interpolated|battery.*|status|trigger|(.*[ _.])?(aux|quality|cq)([ _.\d].*)?"
+    r"(eeg[ ._])?(a1-a2|a2-a1|n?seq(uence)?"
+    r"|(sample|package|packet|frame)s?([ _]?(index|num(ber)?|no|id|#))?"
+    r"|index|idx|counter|interpolated|battery.*|status|trigger"
+    r"|(.*[ _.])?(aux|quality|cq)([ _.\d].*)?"
     r"|subject.*|person|user|session.*|unnamed: \d+)",
     re.IGNORECASE,
 )
@@ -62,12 +64,12 @@ def classify(channels: Sequence[Channel], default: str | None = None) -> list[Ch
         or ("eeg" if numbered_cap and _CAP_NUMBER.fullmatch(c.name) else _modality(c) or default)
         for c in channels
     ]
-    calibrated = {k for c, k in zip(channels, kinds, strict=True) if _suits(c.unit, k)}
+    calibrated = {k for c, k in zip(channels, kinds, strict=True) if suits(c.unit, k)}
     found = []
     for channel, kind in zip(channels, kinds, strict=True):
         if kind is None and "eeg" in kinds and _EAR.fullmatch(standard_name(channel.name, None)):
             kind = "eeg"
-        other_sensor = kind in calibrated and channel.unit and not _suits(channel.unit, kind)
+        other_sensor = kind in calibrated and channel.unit and not suits(channel.unit, kind)
         # A headset's own accelerometer, in counts, is no record of a walk.
         head_motion = kind == "gait" and kind not in calibrated and "eeg" in kinds
         turns = kind == "gait" and standard_name(channel.name, kind).startswith("gyro")
@@ -86,7 +88,8 @@ def stated_unit(unit: str | None) -> str | None:
     return ARBITRARY if counts else standard_unit(written)
 
 
-def _suits(unit: str | None, modality: str | None) -> bool:
+def suits(unit: str | None, modality: str | None) -> bool:
+    """Whether this is a physical unit of what the modality's sensor measures."""
     return modality in MEASURES and quantity(unit) == MEASURES[modality]
 
 

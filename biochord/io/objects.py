@@ -25,8 +25,9 @@ def as_sample(given: Any) -> list[dict[str, Any]]:
     Example:
         >>> import mne
         >>> info = mne.create_info(["Cz", "ECG"], 250, ["eeg", "ecg"])
-        >>> as_sample(mne.io.RawArray(np.zeros((2, 500)), info, verbose=False))
-        [{'eeg': Signal(1 x 2 s at 250 Hz, unit uV: Cz), 'ecg': Signal(1 x 2 s at 250 Hz, unit uV: ECG)}]
+        >>> (sample,) = as_sample(mne.io.RawArray(np.zeros((2, 500)), info, verbose=False))
+        >>> list(sample), sample["eeg"]
+        (['eeg', 'ecg'], Signal(1 x 2 s at 250 Hz, unit uV: Cz))
     """
     if _is_mne(given):
         return _from_mne(given, None)

@@ -50,13 +50,11 @@ def read(
         ...     bc.read(f"{folder}/lead.npy", "ecg", rate=250, unit="mV", stop=10)
         {'ecg': Signal(1 x 10 s at 250 Hz, unit mV: ch1)}
     """
-    samples = read_all(
-        path, modality, rate=rate, unit=unit, channels=channels, start=start, stop=stop
-    )
+    samples = _read(path, modality, rate, unit, channels, start, stop, apart=False)
     if len(samples) > 1:
         raise ReadError(
-            f"Cannot read {path} as one sample: it holds {len(samples):,}. Pick one by its number, "
-            "as in channels=1, or get them all from biochord.io.read_all."
+            f"Cannot read {path} as one sample: it holds {len(samples):,}. Get them all from "
+            "biochord.io.read_all, or pick a typed one by its number, as in channels=1."
         )
     return samples[0]
 
@@ -72,6 +70,19 @@ def read_all(
     stop: float | None = None,
 ) -> list[dict[str, Any]]:
     """Like `read`, with a sample for each sentence, repetition or epoch that the file holds."""
+    return _read(path, modality, rate, unit, channels, start, stop, apart=True)
+
+
+def _read(
+    path: PathLike,
+    modality: str | None,
+    rate: float | None,
+    unit: str | None,
+    channels: Sequence[str] | str | None,
+    start: float | None,
+    stop: float | None,
+    apart: bool,
+) -> list[dict[str, Any]]:
     if modality is not None:
         modality = modality.strip().lower()
         if modality not in MODALITIES.names():
@@ -87,6 +98,7 @@ def read_all(
             None if names is None else tuple(str(name).strip() for name in names),
             _number("start", start),
             _number("stop", stop),
+            apart,
         )
         found = identify(source)[1].read(source)
         parts = list(found) if isinstance(found, Sequence) else [found]
@@ -113,7 +125,7 @@ def _naming(path: PathLike) -> Iterator[None]:
         named = str(error).startswith(f"{path} ")
         raise ReadError(str(error) if named else f"Cannot read {path}: {error}") from error
     except OSError as error:
-        other = f" ({Path(error.filename).name})" if error.filename else ""
+        other = f" ({Path(error.filename).name})" if isinstance(error.filename, str) else ""
         raise ReadError(f"Cannot read {path}: {error.strerror or error}{other}.") from error
     except Exception as error:
         # Decoders meet a damaged file with every kind of exception.

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from biochord.errors import ReadError
-from biochord.io.labels import MEASURES, standard_name
+from biochord.io.labels import MEASURES, standard_name, suits
 from biochord.io.limits import check_values
 from biochord.io.source import Source
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.signals import Signal
-from biochord.units import conversion_factor, quantity
+from biochord.units import ARBITRARY, conversion_factor
 
 _RATE_TOLERANCE = 0.01
 _AXES = ["acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
@@ -39,9 +39,10 @@ def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
     for pick in picks:
         modality = source.modality or pick.channel.modality
         name = standard_name(pick.channel.name, modality)
-        groups[modality or AUXILIARY].append(
-            pick._replace(channel=pick.channel._replace(name=name))
-        )
+        unit = pick.channel.unit
+        if modality in MEASURES and unit != ARBITRARY and not suits(unit, modality):
+            unit = unit if name in _AXES[3:] else None
+        groups[modality or AUXILIARY].append(pick._replace(channel=Channel(name, modality, unit)))
     if "gait" in groups:
         groups["gait"] = _axes(groups["gait"], alone=len(groups) == 1)
     groups = {modality: group for modality, group in groups.items() if group}
@@ -125,9 +126,12 @@ def _check_options(
     if None in rates and source.rate is None:
         missing.append("its sampling rate (give rate= in Hz)")
     if unitless and source.unit is None:
-        examples = "g or m/s^2" if "gait" in groups else "uV or mV"
+        examples = {"gait": "g or m/s^2", AUXILIARY: "uV, mV or g"}.get(
+            unitless[0].channel.modality or AUXILIARY, "uV or mV"
+        )
         missing.append(
-            f"the unit of {_listed(unitless)} (give unit=, such as {examples}; a.u. if uncalibrated)"
+            f"the unit of {_listed(unitless)} "
+            f"(give unit=, such as {examples}; a.u. if uncalibrated)"
         )
     if missing:
         raise ReadError(f"it does not state {', nor '.join(missing)}.")
@@ -139,7 +143,7 @@ def _check_options(
         raise ReadError(f"it states {stated}, but unit={source.unit} was given. Leave it out.")
     for modality in groups.keys() & MEASURES.keys():
         given = any(pick in unitless for pick in groups[modality])
-        if given and source.unit != "a.u." and quantity(source.unit) != MEASURES[modality]:
+        if given and source.unit != ARBITRARY and not suits(source.unit, modality):
             raise ReadError(f"unit={source.unit} is no unit of {MEASURES[modality]}, nor a.u.")
 
 

@@ -22,6 +22,8 @@ class Source:
     channels: tuple[str, ...] | None = None
     start: float | None = None
     stop: float | None = None
+    apart: bool = False
+    """Whether parts that could be joined, such as typed sentences, are wanted one by one."""
 
     def __post_init__(self) -> None:
         if self.rate is not None and not 0 < self.rate < math.inf:

@@ -1,12 +1,13 @@
 """Any table with a sample in each row, with or without a header and a time column."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.clocks import TIME_NAME, seconds
+from biochord.io.clocks import TIME_NAME, epoch_scale, seconds
 from biochord.io.formats import Format
 from biochord.io.labels import classify, split_unit, stated_unit
 from biochord.io.source import Source
@@ -16,11 +17,22 @@ from biochord.io.timestamps import Even, by_sample_clock, by_timestamp, too_coar
 from biochord.signals import Event
 
 MARKER_NAME = r"(markers?|events?|triggers?|stim|annotations?|labels?)([ _]?(\d+|id|channel|code))?"
+_RATE = re.compile(
+    r"(?i)\b(?:sampl(?:e|ing)[ _]?(?:rate|freq\w*)|fs|sfreq)(?: ?[(\[]hz[)\]])?[ \t:=,;\"]+"
+    r"(\d+(?:[.,]\d+)?)( ?khz)?"
+)
 
 
 def load(source: Source) -> Table:
     """The source's table."""
     return parse_table(read_text(source.path))
+
+
+def stated_rate(table: Table) -> float | None:
+    """The rate in a line above the table, such as `# Sampling rate: 250 Hz`."""
+    lines = "\n".join([*table.above, ",".join(table.names)])
+    found = _RATE.search(lines)
+    return float(found[1].replace(",", ".")) * (1000 if found[2] else 1) if found else None
 
 
 def marker_events(table: Table, columns: Sequence[int], times: Array) -> list[Event]:
@@ -61,16 +73,17 @@ def timed_stream(
     table: Table, data: Array, channels: Sequence[Channel], source: Source
 ) -> list[Stream]:
     """Channels x rows of this table, placed by its time column if it has one that can be used."""
-    clocks = (seconds(table, column, source.rate) for column in _time_columns(table))
+    rate = stated_rate(table) or source.rate
+    clocks = (seconds(table, column, rate) for column in _time_columns(table))
     times = next((t for t in clocks if t is not None and not too_coarse(t[np.isfinite(t)])), None)
     if times is None:
-        even = _in_order(data, source.rate)
+        even = _in_order(data, rate)
         row_times = even.times
     else:
         kept = np.isfinite(times) | np.isfinite(data).any(axis=0)
-        even = by_timestamp(times[kept], data[:, kept], source.rate)
+        even = by_timestamp(times[kept], data[:, kept], rate)
         row_times = even.times[np.cumsum(kept) - 1]
-    events = marker_events(table, table.find(MARKER_NAME), row_times)
+    events = marker_events(table, _marker_columns(table), row_times)
     return [Stream.of(even.data, channels, even.rate or None, events)]
 
 
@@ -81,11 +94,21 @@ def _in_order(data: Array, rate: float | None) -> Even:
 def _time_columns(table: Table) -> list[int]:
     if table.names:
         return table.find(TIME_NAME)
-    # Without a header, only a first column that rises in even, fractional steps is time.
-    if table.cells.shape[1] < 2 or len(table.cells) < 10 or not _is_numeric(table, 0):
+    # Without a header, time is a first column of clock times, or one that rises as time does.
+    if table.cells.shape[1] < 2 or len(table.cells) < 10:
         return []
-    steps = np.diff(table.numbers(0))
-    return [0] if steps.min() > 0 and steps.max() < min(0.2, 2.5 * steps.min()) else []
+    if not _is_numeric(table, 0):
+        return [0]
+    values = table.numbers(0)
+    steps = np.diff(values)
+    rises = steps.min() >= 0 and (epoch_scale(values[0]) or 0 < np.median(steps) < 0.2)
+    return [0] if rises else []
+
+
+def _marker_columns(table: Table) -> list[int]:
+    last = table.cells.shape[1] - 1
+    unnamed = not table.names or not table.names[last]
+    return table.find(MARKER_NAME) + ([last] if unnamed and not _is_numeric(table, last) else [])
 
 
 def _is_numeric(table: Table, column: int) -> bool:
@@ -122,9 +145,12 @@ def _read(source: Source) -> list[Stream]:
         raise ReadError(
             f"it has {len(columns)} columns but {data.shape[1]} rows. Each row must be one sample."
         )
-    if len(columns) > 1 and columns[0] == 0 and _is_counter(data[0]):
-        if classify(channels[:1])[0].modality is None or channels[0].name.lower() == "i":
-            channels[0] = channels[0]._replace(modality=AUXILIARY)
+    unlabelled = classify(channels[:1])[0].modality is None or channels[0].name == "i"
+    if len(columns) > 1 and columns[0] == 0 and unlabelled and _is_counter(data[0]):
+        channels[0] = channels[0]._replace(modality=AUXILIARY)
+    for row, channel in enumerate(channels):
+        if channel.unit == "mg":
+            data[row], channels[row] = data[row] / 1000, channel._replace(unit="g")
     return timed_stream(table, data, classify(channels), source)
 
 

@@ -3,8 +3,9 @@
 import codecs
 import csv
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from io import BytesIO
+from io import BytesIO, StringIO
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,9 @@ _NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.I
 _UNIT = re.compile(
     r"[(\[]?([munµμ]?[vs]|sec(onds)?|g|m/s.{1,2}|rad/s|hh:mm.*|)[)\]]?", re.IGNORECASE
 )
+_QUOTED_CELL = re.compile(r'(?<![^\t\n])"[^\t\n]*"(?![^\t\n])')
+_COMMENT = re.compile(r"\n[#%].*")
+_EMPTY_ROWS = re.compile(r'\n[ ,;\t|"]++(?![^\n])(?:\n[ ,;\t|"]++(?![^\n]))*')
 _SPACES = " "
 _SEPARATORS = ("\t", ";", "|", _SPACES, ",")
 _LAYOUT_LINES = 120
@@ -42,7 +46,7 @@ def read_text(path: Path) -> str:
     text = decode(path.read_bytes())
     if "\0" in text:
         raise ReadError(f"{path} is not text. If it is a table, save it as CSV in UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def is_number(cell: str) -> bool:
@@ -97,16 +101,10 @@ class Table:
         values: Array = cells.to_numpy(dtype=float, na_value=float("nan"))
         return values
 
-    def texts(self, column: int) -> list[str]:
-        """A column as text, with "" for empty cells."""
-        return [
-            str(cell).removesuffix(".0") for cell in self.cells[column].astype(object).fillna("")
-        ]
-
 
 def parse_table(text: str, separator: str | None = None) -> Table:
     """Find the separator, the decimal mark and the header, and parse the rows below it."""
-    found = list(islice(re.finditer(r"(?m)^.*[^\s,;\"'].*", text), _LAYOUT_LINES))
+    found = list(islice(re.finditer(r"(?m)^[ \t,;\"']*+[^\s,;\"'].*", text), _LAYOUT_LINES))
     lines = [match.group() for match in found]
     if any(len(line) > _LONGEST_LINE for line in lines):
         raise ReadError("its lines are too long for a table with one sample in each row.")
@@ -122,17 +120,28 @@ def parse_table(text: str, separator: str | None = None) -> Table:
     body = _without_filler(text[found[first].start() :], chosen)
     cells = _parse_rows(body, chosen, "," if comma else ".", max(width, len(names)))
     if names:
-        names += [""] * (width - len(names))
+        names += [""] * (cells.shape[1] - len(names))
     return Table(lines[: first - used], names, cells)
+
+
+def records(text: str, is_header: Callable[[list[str]], bool]) -> list[dict[str, str]]:
+    """The rows below a known header, by column name and as written, for cells that are any text."""
+    for line in islice(re.finditer(r".+", text), _LAYOUT_LINES):
+        separator = max("\t;|,", key=line[0].count)
+        if is_header(names := split(line[0], separator)):
+            body = text[line.end() :]
+            rows = csv.reader(StringIO(body), delimiter=separator, **_quoting(body, separator))
+            return [
+                dict(zip(names, row + [""] * len(names), strict=False))
+                for row in rows
+                if "".join(row).strip()
+            ]
+    raise ReadError("its header was not found.")
 
 
 def _quoting(text: str, separator: str) -> dict[str, Any]:
     # Loggers write tab-separated text unquoted, so a typed quotation mark stands alone there.
-    lone = (
-        separator == "\t"
-        and '"' in text
-        and '"' in re.sub(r'(?<![^\t\n])"[^\t\n]*"(?![^\t\n])', "", text)
-    )
+    lone = separator == "\t" and '"' in text and '"' in _QUOTED_CELL.sub("", text)
     return {"quoting": csv.QUOTE_NONE if lone else csv.QUOTE_MINIMAL}
 
 
@@ -190,10 +199,9 @@ def _without_filler(body: str, separator: str) -> str:
         ending = [len(split(line, separator)) for line in body[-_LONGEST_LINE:].split("\n")[-4:]]
         if len(ending) == 4 and 0 < ending[-1] < min(ending[:-1]) and is_number(body[-1]):
             raise ReadError("it is truncated in the middle of its last row. Remove that row.")
-    return re.sub(
-        r'\n[#%].*|(?:\n[ ,;\t|"]++(?![^\n]))+',
-        lambda run: run[0] if run[0].count("\n") > 3 and run.end() < len(body) - 1 else "",
-        body,
+    body = _COMMENT.sub("", body) if "#" in body or "%" in body else body
+    return _EMPTY_ROWS.sub(
+        lambda run: run[0] if run[0].count("\n") > 3 and run.end() < len(body) - 1 else "", body
     )
 
 
@@ -201,11 +209,11 @@ def _parse_rows(body: str, separator: str, decimal: str, width: int) -> "pd.Data
     import pandas as pd
 
     try:
-        return pd.read_csv(
+        cells = pd.read_csv(
             BytesIO(body.encode()),
             sep=r"\s+" if separator == _SPACES else separator,
             decimal=decimal,
-            names=range(width),
+            names=range(width + 1),
             skipinitialspace=True,
             low_memory=False,
             **_quoting(body, separator),
@@ -214,3 +222,8 @@ def _parse_rows(body: str, separator: str, decimal: str, width: int) -> "pd.Data
         raise ReadError(
             f"its rows differ in shape ({str(error).split(': ')[-1].strip()})."
         ) from error
+    # Some loggers add a cell only to the rows that carry a marker.
+    extra = cells[width].dropna()
+    if any(is_number(str(cell)) for cell in extra):
+        raise ReadError(f"row {extra.index[0] + 1} of the data has more cells than the others.")
+    return cells if len(extra) else cells.drop(columns=width)

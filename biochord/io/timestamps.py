@@ -1,5 +1,6 @@
 """From rows with timestamps to evenly spaced samples, with NaN in the gaps."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,22 +28,35 @@ def too_coarse(times: Array) -> bool:
     return not len(steps) or bool(np.median(steps) > _COARSEST_STEP)
 
 
+def mean_rate(times: Array) -> float:
+    """Rows a second, leaving out the pauses."""
+    steps = np.diff(times)
+    # Where rows arrive in bursts, the waits between those are no pauses.
+    bursts = np.mean(np.abs(steps - np.median(steps)) < np.median(steps) / 2) < 0.98
+    return _rate(times, _runs(times, 1.0 if bursts else 0.0))
+
+
 def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
     """For a device that samples evenly, whose timestamps only tell when the rows arrived.
 
     Rows keep their spacing. Timestamps give the gaps, and the rate if it is None.
     """
     times = np.maximum.accumulate(_checked(times))
-    runs = _runs(times)
-    rate = rate or _rate(times, runs)
-    places = np.arange(len(times))
-    for run in runs[1:]:
+    rate = rate or mean_rate(times)
+    ticks = np.diff(times, prepend=-1 / rate) * rate
+    steady = np.mean(np.abs(ticks - 1) < 0.5) > 0.98
+    shortest, reach = 1.5 if steady else _SHORTEST_GAP * rate, round(2 * rate) + 1
+    delays = times * rate - np.arange(len(times))
+    lost = np.zeros(len(times), dtype=int)
+    for row in np.flatnonzero(ticks > shortest):
         # A late packet is followed by a burst, so only a lasting delay is a loss.
-        before = slice(max(0, run.start - round(2 * rate) - 1), run.start)
-        after = slice(run.start, run.start + round(2 * rate) + 1)
-        delays = [np.min(times[part] * rate - places[part]) for part in (before, after)]
-        if (lost := round(delays[1] - delays[0])) > _SHORTEST_GAP * rate / 2:
-            places[run.start :] += lost
+        after = delays[row : row + reach].min()
+        lasting = after - delays[row - 1]
+        if steady:
+            lost[row] = max(0, round(min(lasting, ticks[row] - 1)))
+        elif lasting > shortest and row + reach // 2 < len(times):
+            lost[row] = max(0, round(after - delays[max(0, row - reach) : row].min()))
+    places = np.arange(len(times)) + np.cumsum(lost)
     check_values(len(data) * float(places[-1]))
     even = np.full((len(data), places[-1] + 1), np.nan)
     even[:, places] = data
@@ -109,11 +123,11 @@ def _spread(times: Array) -> Array:
     return spread
 
 
-def _runs(times: Array) -> list[slice]:
+def _runs(times: Array, shortest: float = _SHORTEST_GAP) -> list[slice]:
     steps = np.diff(times)
     usual = np.quantile(steps[steps > 0], 0.75, method="lower")
-    edges = [0, *(np.flatnonzero(steps > max(_GAP_STEPS * usual, _SHORTEST_GAP)) + 1), len(times)]
-    return [slice(first, last) for first, last in zip(edges, edges[1:], strict=False)]
+    edges = [0, *(np.flatnonzero(steps > max(_GAP_STEPS * usual, shortest)) + 1), len(times)]
+    return [slice(first, last) for first, last in pairwise(edges)]
 
 
 def _rate(times: Array, runs: list[slice]) -> float:

@@ -1,0 +1,199 @@
+"""Files of typing: browser events, tables of presses and releases, and tables of timings."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.errors import ReadError
+from biochord.io.clocks import epoch_scale, stated_scale
+from biochord.io.formats import Format
+from biochord.io.key_events import TIME_UNITS, field_name, keystrokes_from_events, physical_key
+from biochord.io.keys import IME
+from biochord.io.limits import MAX_KEY_BYTES, check_bytes
+from biochord.io.source import Source
+from biochord.io.text import read_text, records
+from biochord.signals import Keystrokes, Sample
+
+Rows = Sequence[Mapping[str, Any]]
+
+_TIME = r"(time(stamp)?|at|t)?(ms|s|us|ns|sec(onds)?)?"
+_PRESS = re.compile(rf"(t|time|key)?(press(ed)?|down){_TIME}")
+_RELEASE = re.compile(rf"(t|time|key)?(released?|up){_TIME}")
+_TIMING = re.compile(r"(?i)(h|dd|ud)[._]\S")
+_SENTENCE = re.compile(r"(test)?(section|sentence)(id|index|number)?")
+_SEPARATE = re.compile(
+    r"(participant|subject|user|person|session|rep|repetition|attempt|trial|sample)(id|index)?"
+)
+_TABLE_HEADER = re.compile(
+    r'(?im)(^|[,;\t|])[ "]*('
+    r"h[._]\S+[,;\t|][ \"]*(dd|ud|h)[._]\S"
+    r"|(key[ _]?(code|name)?|code)[ \"]*([,;\t|]|\r?$)"
+    r"|((t|time|key)[ _]?)?(released?|up)([ _(]+\w+\)?|time){0,2}[ \"]*([,;\t|]|\r?$))"
+)
+
+
+def _json(source: Source) -> list[Sample]:
+    """A list of events, an object that holds one, a list of either, or one of these a line."""
+    check_bytes(source.path.stat().st_size, MAX_KEY_BYTES)
+    text, at, values = read_text(source.path), 0, []
+    begins, decoder = re.compile(r"[^\s,]"), json.JSONDecoder()
+    while found := begins.search(text, at):
+        try:
+            value, at = decoder.raw_decode(text, found.start())
+        except json.JSONDecodeError as error:
+            raise ReadError(f"it is truncated or no JSON: see line {error.lineno}.") from None
+        values.append(value)
+    return _samples(
+        [part for rows in _event_lists(values) for part in _parts(rows, source)], source
+    )
+
+
+def _event_lists(value: Any) -> list[Rows]:
+    inner = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(inner, list):
+        return []
+    if nested := [rows for part in inner if _has_objects(part) for rows in _event_lists(part)]:
+        return nested
+    return [value] if isinstance(value, list) and any(isinstance(v, dict) for v in value) else []
+
+
+def _has_objects(value: Any) -> bool:
+    parts = value.values() if isinstance(value, dict) else [value]
+    return any(isinstance(p, list) and p and isinstance(p[0], dict | list) for p in parts)
+
+
+def _table(source: Source) -> list[Sample]:
+    check_bytes(source.path.stat().st_size, MAX_KEY_BYTES)
+    return _samples(_parts(records(read_text(source.path), _is_header), source), source)
+
+
+def _is_header(names: Sequence[str]) -> bool:
+    fields = {field_name(name) for name in names}
+    events = fields & {"type", "event", "eventtype", "action", "state"}
+    keys = fields & {"key", "code", "keycode", "keyname"}
+    return bool((events and keys) or _press_and_release(names) or _timing_columns(names)["h"])
+
+
+def _is_table(source: Source) -> bool:
+    found = _TABLE_HEADER.search(source.head[:4000])
+    line = found and source.head[source.head.rfind("\n", 0, found.end() - 1) + 1 :].split("\n")[0]
+    return bool(line and _is_header([cell.strip(' "\r') for cell in re.split(r"[,;\t|]", line)]))
+
+
+def _press_and_release(names: Sequence[str]) -> list[str]:
+    found = [[n for n in names if kind.fullmatch(field_name(n))] for kind in (_PRESS, _RELEASE)]
+    return [columns[0] for columns in found] if all(found) else []
+
+
+def _timing_columns(names: Sequence[str]) -> dict[str, list[str]]:
+    columns = defaultdict(list)
+    for name in names:
+        if match := _TIMING.match(name):
+            columns[match[1].lower()].append(name)
+    return columns
+
+
+def _parts(rows: Rows, source: Source) -> list[Rows]:
+    """The rows of each sample. One person's sentences stay together, unless asked for apart."""
+    if not rows or not all(isinstance(row, Mapping) for row in rows):
+        raise ReadError("it holds no key presses, or something else among them.")
+    if _timing_columns(list(rows[0]))["h"]:
+        return [[row] for row in rows]
+    kinds = [_SEPARATE, _SENTENCE] if source.apart or source.channels else [_SEPARATE]
+    ids = [name for name in rows[0] if any(kind.fullmatch(field_name(name)) for kind in kinds)]
+    groups: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for row in rows:
+        groups[str([row.get(name) for name in ids])].append(row)
+    return list(groups.values())
+
+
+def _samples(parts: list[Rows], source: Source) -> list[Sample]:
+    if not parts:
+        raise ReadError("it holds no list of key events.")
+    convert, timed = _converter(list(parts[0][0]))
+    typed = [convert(rows, "s") for rows in parts]
+    if not any(map(len, typed)):
+        raise ReadError("it holds no key presses.")
+    unit = _unit(typed, [(name, parts[0][0][name]) for name in timed], source)
+    if source.channels:
+        numbers = [int(name) if name.isdecimal() else 0 for name in source.channels]
+        if not all(0 < number <= len(typed) for number in numbers):
+            raise ReadError(f"channels= picks one of its samples by number, 1 to {len(typed):,}.")
+        parts = [parts[number - 1] for number in numbers]
+    return [{"keystroke": convert(rows, unit)} for rows in parts]
+
+
+def _converter(names: list[str]) -> tuple[Callable[[Rows, str], Keystrokes], list[str]]:
+    """What turns such rows into keystrokes, given the unit; and the columns of time."""
+    if (timings := _timing_columns(names))["h"]:
+        return lambda rows, unit: _from_timings(rows[0], timings, TIME_UNITS[unit]), []
+    if pair := _press_and_release(names):
+        return lambda rows, unit: _from_presses(rows, pair, TIME_UNITS[unit]), pair
+    timed = [name for name in names if re.fullmatch(_TIME, field_name(name))]
+    return lambda rows, unit: keystrokes_from_events(rows, unit=unit), timed
+
+
+def _from_presses(rows: Rows, columns: list[str], scale: float) -> Keystrokes:
+    down, up = (_numbers([row.get(name) for row in rows]) for name in columns)
+    kept = np.isfinite(down)
+    keys = [physical_key({field_name(name): v for name, v in row.items()}) for row in rows]
+    named = [key or "Unknown" for key, keep in zip(keys, kept, strict=True) if keep]
+    origin = down[kept].min(initial=np.inf)
+    # A release before its press belongs to another press.
+    up = np.where(up >= down, up, np.nan)
+    press, release = (np.array([down, up])[:, kept] - origin) * scale
+    return Keystrokes(press, release, named if any(keys) else None)
+
+
+def _from_timings(
+    row: Mapping[str, Any], columns: dict[str, list[str]], scale: float
+) -> Keystrokes:
+    holds, downs, flights = (_numbers([row[n] for n in columns[k]]) for k in ("h", "dd", "ud"))
+    if len(holds) - 1 not in (len(downs), len(flights)):
+        raise ReadError("it needs an H column for each key, and DD or UD for each pair of keys.")
+    steps = downs if len(downs) == len(holds) - 1 else holds[:-1] + flights
+    press = np.cumsum([0, *steps])
+    return Keystrokes(press * scale, (press + holds) * scale)
+
+
+def _numbers(cells: list[Any]) -> Array:
+    written = ["" if cell is None else str(cell).strip().replace(",", ".") for cell in cells]
+    try:
+        return np.array([np.nan if c.lower() in ("", "na", "null") else float(c) for c in written])
+    except ValueError:
+        # The cell may hold what was typed, so it stays out of the message.
+        raise ReadError(
+            "one of its key times is no number. Correct it, or leave it empty."
+        ) from None
+
+
+def _unit(typed: list[Keystrokes], times: list[tuple[str, Any]], source: Source) -> str:
+    """The unit of time: as given, as stated, or the only unit in which a finger holds a key."""
+    if source.unit:
+        if source.unit not in TIME_UNITS:
+            raise ReadError(f"unit= for key times is one of {', '.join(TIME_UNITS)}.")
+        return source.unit
+    for name, first in times:
+        if scale := stated_scale(name) or epoch_scale(_numbers([first])[0]):
+            return next(unit for unit, size in TIME_UNITS.items() if size == scale)
+    holds = np.concatenate([one.release - one.press for one in typed])
+    hold = np.median(holds[holds > 0]) if (holds > 0).any() else np.nan
+    if fitting := [unit for unit, size in TIME_UNITS.items() if 0.004 < hold * size < 0.8]:
+        return fitting[0]
+    if IME in (typed[0].keys or ()):
+        # A phone's keyboard reports no real holds, and only browsers name such input.
+        return "ms"
+    raise ReadError("it does not state the unit of its times (give unit= as s or ms).")
+
+
+KEY_JSON = Format(
+    _json,
+    (".json", ".jsonl", ".ndjson"),
+    lambda source: re.match(r'[\s\[]*\{\s*"', source.head),
+)
+KEY_TABLE = Format(_table, recognises=_is_table)

@@ -1,0 +1,111 @@
+"""XDF, in which Lab Streaming Layer saves several devices' streams with one clock."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from biochord.errors import ReadError
+from biochord.io.formats import Format
+from biochord.io.labels import classify, stated_unit
+from biochord.io.limits import (
+    MAX_HEADER_BYTES,
+    MAX_WHOLE_BYTES,
+    check_bytes,
+    check_channels,
+    check_complete,
+)
+from biochord.io.source import Source
+from biochord.io.streams import AUXILIARY, Channel, Stream
+from biochord.io.timestamps import by_sample_clock, by_timestamp
+from biochord.registry import MODALITIES
+from biochord.signals import Event
+
+_STREAM_HEADER, _SAMPLES = 2, 3
+_MOST_DRIFT = 0.02
+_TYPES = {"ekg": "ecg", "audio": "voice", "aux": AUXILIARY, "ref": AUXILIARY, "trg": AUXILIARY}
+
+# pyxdf remarks on every file whose timestamps it is told to leave as they are.
+logging.getLogger("pyxdf").addHandler(logging.NullHandler())
+
+
+def _read(source: Source) -> list[Stream]:
+    import pyxdf
+
+    if not source.magic.startswith(b"XDF:"):
+        raise ReadError("it does not begin as an XDF file does. Is its ending right?")
+    _check_chunks(source.path)
+    loaded, _ = pyxdf.load_xdf(source.path, dejitter_timestamps=False)
+    markers, signals = [], []
+    for stream in loaded:
+        is_text = _field(stream["info"], "channel_format") == "string"
+        if is_text or "marker" in _field(stream["info"], "type").lower():
+            markers += zip(stream["time_stamps"], stream["time_series"], strict=True)
+        elif len(stream["time_stamps"]) > 1 and np.median(np.diff(stream["time_stamps"])) < 1:
+            signals.append(stream)
+    events = [Event(at, str(values[0]).removesuffix(".0")) for at, values in markers]
+    origin = min((stream["time_stamps"][0] for stream in signals), default=0)
+    return [_stream(stream, origin, events) for stream in signals]
+
+
+def _check_chunks(path: Path) -> None:
+    """pyxdf skips what is damaged, and sets memory aside for whatever a chunk declares."""
+    check_bytes(held := path.stat().st_size, MAX_WHOLE_BYTES)
+    counts: dict[bytes, int] = {}
+    with path.open("rb") as file:
+        file.seek(4)
+        while width := file.read(1):
+            size = int.from_bytes(file.read(width[0]), "little")
+            check_complete(held, (end := file.tell() + size) + (size == 0))
+            kind, stream = int.from_bytes(file.read(2), "little"), file.read(4)
+            if kind == _STREAM_HEADER:
+                check_bytes(size, MAX_HEADER_BYTES)
+                declared = re.search(rb"<channel_count>\s*(\d+)", file.read(size - 6))
+                counts[stream] = int(declared[1]) if declared else 0
+                check_channels(counts[stream])
+            elif kind == _SAMPLES:
+                samples = int.from_bytes(file.read(file.read(1)[0]), "little")
+                check_complete(size, samples * counts[stream], "a chunk of samples")
+            file.seek(end)
+
+
+def _field(node: Any, name: str) -> Any:
+    """pyxdf gives each XML element as a list."""
+    return ((node or {}).get(name) or [""])[0] or ""
+
+
+def _modality(kind: str) -> str | None:
+    name = _TYPES.get(kind.lower(), kind.lower())
+    return name if name in (AUXILIARY, *MODALITIES.names()) else None
+
+
+def _stream(stream: dict[str, Any], origin: float, events: list[Event]) -> Stream:
+    info, times, data = stream["info"], stream["time_stamps"], stream["time_series"].T.astype(float)
+    described = (_field(_field(info, "desc"), "channels") or {}).get("channel", [])
+    described = described if len(described) == len(data) else [None] * len(data)
+    labelled = classify(
+        [
+            Channel(_field(one, "label") or f"ch{row}", None, stated_unit(_field(one, "unit")))
+            for row, one in enumerate(described, 1)
+        ]
+    )
+    channels = [
+        channel._replace(
+            modality=channel.modality or _modality(_field(one, "type") or _field(info, "type"))
+        )
+        for channel, one in zip(labelled, described, strict=True)
+    ]
+    if nominal := float(_field(info, "nominal_srate") or 0):
+        even = by_sample_clock(times, data, nominal)
+        if abs(even.times[-1] - (times[-1] - times[0])) > _MOST_DRIFT:
+            # The device's clock is off, and its nominal rate would part it from the others.
+            even = by_sample_clock(times, data, None)
+    else:
+        even = by_timestamp(times, data, None)
+    own = [Event(at - times[0], label) for at, label in events]
+    return Stream.of(even.data, channels, even.rate, own, times[0] - origin)
+
+
+XDF = Format(_read, (".xdf",))
