@@ -24,7 +24,7 @@ from biochord.units import conversion_factor, quantity
 
 # Each family's blocks, with their shares in the score.
 _FAMILIES = {
-    "registered": {"cycle": 1.0, "qrs": 0.4, "size": 0.15},
+    "registered": {"cycle": 1.0, "p": 0.12, "qrs": 0.5, "t": 0.12, "size": 0.1},
     "cardiocycle": {"cardiocycle": 1.0},
     "wavelet": {"wavelet": 1.0},
     "fiducial": {"fiducial": 0.3},

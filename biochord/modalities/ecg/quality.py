@@ -24,7 +24,7 @@ _CLEAN_LIKENESS, _CHANCE_LIKENESS = 0.8, 0.45
 # Cycles that are not clean still pass with a steep QRS complex in a steady rhythm.
 _STEEP, _UNSTEADY = 6.5, 0.15
 _LEAST_STEEPNESS = 2.5
-_LARGEST_STEP = 0.45
+_SHEER, _LARGEST_STEP = 18.0, 0.45
 _CLEARLY_UP = 1.5
 
 
@@ -72,7 +72,7 @@ def good_beats(beats: Beats | None, seconds: float, leads: Sequence[str]) -> tup
     if noisy.any():
         where = f"lead {leads[int(noisy.argmax())]}" if len(leads) > 1 else "the ECG"
         raise UnusableError(f"No repeating heartbeat shows in {where}, only noise. {_CONTACT}")
-    if steepness < _LEAST_STEEPNESS or _step(mean) > _LARGEST_STEP:
+    if steepness < _LEAST_STEEPNESS or (steepness > _SHEER and _step(mean) > _LARGEST_STEP):
         raise UnusableError(f"The signal repeats, but not with the shape of an ECG. {_CONTACT}")
     if not _SLOWEST <= 60 / interval <= _FASTEST:
         raise UnusableError(

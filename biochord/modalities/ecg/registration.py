@@ -13,18 +13,18 @@ _P_FIRST, _P_LAST, _P_PLACE = -58, -17, -40
 _T_FIRST, _T_LAST, _T_PLACE = 30, 110, 60
 # T ends before this share of the beat interval, and the next P begins after it.
 _T_SHARE = 0.62
-# Brings the logarithms of the T time and of the interval, and the P time, to the waveform's scale.
-_TIMING_SCALES = np.array([0.5, 0.2, 0.3 / 40])
+# Brings the P time, and the logarithms of the T time and the interval, to the waveform's scale.
+_TIMING_SCALES = np.array([0.0075, 0.5, 0.2])
 
 
 def registered(beats: Beats) -> dict[str, Array]:
-    """Three blocks, each leads x beats x features.
+    """Five blocks, each leads x beats x features.
 
     A faster pulse moves T, and a sample-by-sample comparison takes that for a new shape. So
     "cycle" is the cardiocycle stretched until P and T stand at fixed offsets, followed by their
     true times and the beat interval, from which the matcher learns how they move together.
-    "qrs" is the QRS complex alone. Both have unit length, and "size" holds the logarithm of the
-    QRS complex's height.
+    "p", "qrs" and "t" are its parts alone, so that one changed wave leaves the others' evidence
+    whole. None of these depends on the gain; "size" is the logarithm of the QRS complex's.
     """
     interval = float(np.median(beats.intervals))
     p, t = _wave_centres(beats, interval)
@@ -32,11 +32,14 @@ def registered(beats: Beats) -> dict[str, Array]:
     offsets = np.interp(CYCLE, places, [-90, p, -_QRS_EDGE, _QRS_EDGE, t, 2 * t])
     cycles = beats.cut(beats.trace.wide, offsets)
     shapes = unit_length(cycles)
-    timing = _TIMING_SCALES * [np.log(t), np.log(interval), p]
+    timing = _TIMING_SCALES * [p, np.log(t), np.log(interval)]
+    timings = np.broadcast_to(timing, (*shapes.shape[:2], len(timing)))
     qrs = beats.cut(beats.trace.fine, _QRS)
     return {
-        "cycle": np.dstack([shapes, np.broadcast_to(timing, (*shapes.shape[:2], len(timing)))]),
+        "cycle": np.dstack([shapes, timings]),
+        "p": np.dstack([shapes[..., CYCLE < -_QRS_EDGE], timings[..., :1]]),
         "qrs": unit_length(qrs),
+        "t": np.dstack([shapes[..., CYCLE > _QRS_EDGE], timings[..., 1:]]),
         "size": np.log(np.linalg.norm(qrs, axis=-1, keepdims=True)),
     }
 
