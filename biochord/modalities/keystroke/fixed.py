@@ -1,30 +1,144 @@
-"""Fixed text: timings by position, and their matcher."""
+"""The matcher for a fixed text, such as a password."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from biochord.arrays import Array
+from biochord.errors import InputError
 from biochord.matching.base import Matcher, Template, Values, as_rows
+from biochord.matching.rows import group_by_person
+
+# Each of these is for hold, down-down and up-down times. Times are compressed by
+# arcsinh(t / knee): a logarithm above the knee, and defined for overlapping keys too.
+_KNEES = np.array([0.025, 0.05, 0.2], dtype=np.float32)
+_OWN_SPREADS = np.array([0.11, 0.18, 0.11], dtype=np.float32)
+_STRANGER_SPREADS = np.array([0.42, 0.72, 0.54], dtype=np.float32)
+_WEIGHTS = np.array([1.7, 1.0, 1.0], dtype=np.float32)
+# Practice shortens the gaps between keys, so being early counts less than being late.
+_EARLY = np.array([1.0, 0.75, 0.75], dtype=np.float32)
+
+_PRIOR_REPETITIONS = 8
+_STRANGER_WEIGHT = 0.7
+_SOFTNESS = 0.1
+_TEXT_SHARE = 0.6
 
 
 class FixedText(Matcher):
-    """A heavy-tailed distance to the enrolled log times."""
+    """A heavy-tailed distance to the recent repetitions, against a stranger of the same pace.
+
+    With z a log time's difference from an enrolled repetition, in units of the person's own
+    spread, the distance is the mean of log(1 + z^2): one hesitation costs little. The score is
+    minus a soft minimum over the repetitions, plus the same kind of distance to an even rhythm,
+    so that matching what is peculiar to the person counts most.
+
+    A person's model holds only their own times, by position, so one repetition can enrol and
+    everyone can have their own text. A probe of another length gets NaN, unless the background
+    people had texts of different lengths too: then it stands in for a stranger's try at the text.
+
+    Args:
+        memory: How many of the latest repetitions a template keeps; newer ones weigh more.
+
+    Example:
+        >>> entry = np.array([0.1, 0.08, 0.12, 0.2, 0.4, 0.1, 0.32])
+        >>> matcher = FixedText()
+        >>> scores = matcher.compare([matcher.enroll([entry])], [1.05 * entry, 2 * entry])
+        >>> scores.ravel() > -0.5
+        array([ True, False])
+    """
+
+    own_texts_ = False
+
+    def __init__(self, *, memory: int = 80) -> None:
+        self.memory = memory
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        lengths = Counter(len(_repetitions(own)[0]) for own in group_by_person(samples, people))
+        self.own_texts_ = max(lengths.values()) < 0.8 * lengths.total()
+        return self
 
     def enroll(self, samples: Sequence[Values]) -> Template:
-        return np.median([_logs(sample) for sample in samples], axis=0)
+        """The latest repetitions' compressed times. Entries of an odd length are left out."""
+        if self.memory < 1:
+            raise InputError(f"memory must be at least 1, got {self.memory!r}.")
+        return _repetitions(samples)[-self.memory :]
 
     def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
-        return np.array(
-            [
-                [
-                    -np.log1p(5 * abs(p - t)).mean() if len(p) == len(t) else np.nan
-                    for t in templates
-                ]
-                for p in map(_logs, probes)
-            ]
-        )
+        rows = [_compress(as_rows(probe).mean(axis=0)) for probe in probes]
+        lengths = np.array([len(row) for row in rows])
+        scores = np.full((len(probes), len(templates)), np.nan)
+        for length in np.unique(lengths):
+            chosen = np.flatnonzero(lengths == length)
+            times = np.array([rows[i] for i in chosen])
+            for column, template in enumerate(templates):
+                if template.shape[1] == length:
+                    scores[chosen, column] = _likeness(template, times)
+                elif self.own_texts_:
+                    scores[chosen, column] = _likeness(template, _stand_in(template, times))
+        return scores
 
 
-def _logs(sample: Values) -> Array:
-    return np.arcsinh(as_rows(sample)[0] / 0.05)
+def _kinds(length: int) -> Array:
+    """0, 1 or 2 for each hold, down-down and up-down time in a vector of that length."""
+    keys, rest = divmod(length + 2, 3)
+    if rest or keys < 2:
+        raise InputError(f"FixedText needs the 3 n - 2 times of n keys, got {length} values.")
+    return np.repeat([0, 1, 2], [keys, keys - 1, keys - 1])
+
+
+def _compress(seconds: Array) -> Array:
+    return np.arcsinh(seconds / _KNEES[_kinds(len(seconds))], dtype=np.float32)
+
+
+def _repetitions(samples: Sequence[Values]) -> Array:
+    rows = [row for sample in samples for row in as_rows(sample)]
+    usual = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+    return np.array([_compress(row) for row in rows if len(row) == usual])
+
+
+def _pace(times: Array) -> Array:
+    """Each time replaced by the mean of its kind: an even rhythm at the same speed."""
+    kinds = _kinds(times.shape[-1])
+    return np.stack([times[..., kinds == k].mean(axis=-1) for k in range(3)], axis=-1)[..., kinds]
+
+
+def _likeness(repetitions: Array, probes: Array) -> Array:
+    count, kinds = len(repetitions), _kinds(probes.shape[1])
+    weights, usual = _WEIGHTS[kinds] / _WEIGHTS[kinds].sum(), _OWN_SPREADS[kinds]
+    centre = np.median(repetitions, axis=0)
+    deviation = np.abs(repetitions - centre).sum(axis=0) / usual
+    looseness = ((deviation + _PRIOR_REPETITIONS) / (count - 1 + _PRIOR_REPETITIONS)) ** 0.8
+
+    z = (probes[:, None] - repetitions) / (usual * looseness)
+    distances = np.log1p(np.maximum(z, -z * _EARLY[kinds]) ** 2) @ weights
+    recency = np.exp(np.arange(count) / 25)
+    nearness = _SOFTNESS * logsumexp(-distances / _SOFTNESS, b=recency / recency.sum(), axis=1)
+    peculiarity = np.log1p(((probes - _pace(centre)) / _STRANGER_SPREADS[kinds]) ** 2) @ weights
+    score: Array = nearness + _STRANGER_WEIGHT * peculiarity - 0.3 * np.log(looseness) @ weights
+    return score
+
+
+def _stand_in(repetitions: Array, probes: Array) -> Array:
+    """How the typists of another text might type the enrolled one.
+
+    They keep their own pace. Part of any rhythm comes from the text, so they get that share of
+    the enrolled rhythm, and the rest from their own. Theirs runs backwards, so that the owner's
+    text with a key more or less is no closer than a stranger's.
+    """
+    centre = np.median(repetitions, axis=0)
+    theirs, wanted = _kinds(probes.shape[1]), _kinds(len(centre))
+    places = np.concatenate(
+        [np.resize(np.flatnonzero(theirs == k)[::-1], (wanted == k).sum()) for k in range(3)]
+    )
+    pace = _pace(probes)[:, places]
+    rhythm = _TEXT_SHARE * (centre - _pace(centre))
+    guess: Array = pace + rhythm + (1 - _TEXT_SHARE**2) ** 0.5 * (probes[:, places] - pace)
+    return guess
