@@ -79,10 +79,13 @@ def from_table(table: pd.DataFrame, origin: str) -> Trials:
         raise ReadError(f"{origin} has no column of scores: {', '.join(table.columns)[:200]}.")
     if {"claimed", "actual"} <= roles.keys():
         ids = _with_people(ids, origin)
-    else:
+        # Ids such as x against x, and x against y, on every row only stand in for a label.
+        if ids["claimed"].nunique() == 1 and ids["actual"].nunique() == 2:
+            ids = ids[["genuine"]].astype(str)
+    by_position = "probe" not in ids
+    if not {"claimed", "actual"} <= set(ids):
         ids = _without_people(ids, origin)
         caveats.append("The scores name no people, so trials are taken to be independent.")
-    by_position = not ({"claimed", "actual"} <= roles.keys() or "probe" in roles)
     scores = pd.DataFrame(systems).reset_index(drop=True)
     return Trials(origin, ids.reset_index(drop=True), scores, by_position, caveats)
 

@@ -21,7 +21,7 @@ from biochord.datasets.score_tables import (
 from biochord.datasets.sheets import read_limited
 from biochord.errors import ReadError
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 250_000_000
 _HEAD_LINES = 50
 _BLANKS = r"\s+"
 # Files without a header, by their number of columns. The last two are Bob's.

@@ -58,6 +58,7 @@ def test_layouts_with_people(save, text):
         "genuine 0,9\nimpostor -0,25\nimpostor NA\ngenuine 0,75",
         "Score;Label\n0,9;TRUE\n-0,25;FALSE\n;FALSE\n0,75;TRUE",
         "0.9 -0.25\nnan 0.75",
+        "x x 0 0.9\nx y 0 -0.25\nx y 0 nan\nx x 0 0.75",
     ],
 )
 def test_layouts_without_people(save, text):
