@@ -33,7 +33,6 @@ class Beats:
         times: The same in seconds into the recording.
         whole: Whether each beat's cardiocycle lies inside its stretch.
         intervals: The seconds from one beat to the next, never across a gap.
-        r_offset: Samples from an anchor to the R peak.
         directions: For each lead as recorded, above 0 if its waves point up; 1 is clear.
     """
 
@@ -42,7 +41,6 @@ class Beats:
     times: Array
     whole: Array
     intervals: Array
-    r_offset: float
     directions: Array
 
     @property
@@ -78,7 +76,7 @@ def find_beats(traces: Sequence[Trace]) -> Beats | None:
 
     cycle = median_rows(sample_at(joined.plain, aligned[:, None] + CYCLE))
     directions = np.array([_direction(lead) for lead in cycle])
-    anchor, peak = _downstroke(cycle[0] if directions[0] >= 0 else -cycle[0])
+    anchor = _downstroke(cycle[0] if directions[0] >= 0 else -cycle[0])
     own = aligned + anchor - shifts
     first, last, origin = np.array([(t.span.start, t.span.stop, t.origin) for t in traces])[
         stretch
@@ -89,7 +87,6 @@ def find_beats(traces: Sequence[Trace]) -> Beats | None:
         times=origin + own / RATE,
         whole=(own + CYCLE[0] >= first) & (own + CYCLE[-1] < last),
         intervals=np.diff(own)[np.diff(stretch) == 0] / RATE,
-        r_offset=peak - anchor,
         directions=directions,
     )
 
@@ -160,11 +157,10 @@ def _lean(wave: Array) -> float:
     return (high + low) / (high - low or 1)
 
 
-def _downstroke(cycle: Array) -> tuple[float, float]:
-    """The offsets of the anchor and of the R peak in an upright cycle."""
+def _downstroke(cycle: Array) -> float:
+    """The anchor's offset in an upright cycle."""
     fall = np.pad(cycle[:-2] - cycle[2:], 1).clip(0)
     steepest = _QRS.start + int(fall[_QRS].argmax())
     near = slice(steepest - 8, steepest + 9)
     weights = fall[near].astype(np.float64) ** 2 + 1e-300
-    peak = steepest - int(cycle[steepest : steepest - 13 : -1].argmax())
-    return float(weights @ CYCLE[near] / weights.sum()) - _R_TO_DOWNSTROKE, float(CYCLE[peak])
+    return float(weights @ CYCLE[near] / weights.sum()) - _R_TO_DOWNSTROKE

@@ -18,7 +18,7 @@ from biochord.modalities.ecg.beats import Beats, find_beats
 from biochord.modalities.ecg.registration import registered
 from biochord.modalities.ecg.simulation import simulate_ecg
 from biochord.modalities.ecg.traces import HIGHEST_FREQUENCY, RATE, filter_stretches
-from biochord.modalities.ecg.waves import WAVES, fiducial, wave_times
+from biochord.modalities.ecg.waves import WAVES, fiducial, r_offset, wave_times
 from biochord.signals import Signal
 from biochord.units import conversion_factor, quantity
 
@@ -132,7 +132,7 @@ class ECG(Modality):
         beats = None if slow else find_beats(filter_stretches(signal, self.highest_))
         if beats is None:
             return {name: np.empty(0) for name in ("beats", *WAVES)}
-        peaks = beats.times + beats.r_offset / RATE
+        peaks = beats.times + r_offset(beats) / RATE
         found = {"beats": peaks} | dict(zip(WAVES, peaks + wave_times(beats).T, strict=True))
         return {name: at[(at >= 0) & (at < signal.duration)] for name, at in found.items()}
 

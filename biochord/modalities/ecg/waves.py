@@ -5,28 +5,47 @@ import warnings
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.modalities.ecg.beats import Beats
+from biochord.modalities.ecg.beats import Beats, median_rows
 from biochord.modalities.ecg.traces import RATE, sample_at
 
 WAVES = ("P", "Q", "S", "T")
 FIDUCIAL_NAMES = tuple(f"{wave} {kind}" for kind in ("amplitude", "time") for wave in WAVES)
 """The columns of the "fiducial" features."""
 
+_AROUND = np.arange(-25, 32)
+_WIDE = 13
 # For each wave, the seconds from R between which it can lie, and where it usually does.
 _EARLIEST = np.array([-0.35, -0.125, 0.0, 0.1])
 _LATEST = np.array([-0.05, 0.0, 0.18, 0.6])
 _USUAL = np.array([-0.15, -0.03, 0.03, 0.25])
+# A wave keeps its distance from R to within this. In atrial fibrillation, "P waves" do not.
+_WANDER = np.array([0.025, 0.04, 0.04, 0.06])
+
+
+def r_offset(beats: Beats) -> int:
+    """Samples from each anchor to its R peak, which is the summit just before the downstroke.
+
+    In a wide or paced complex the steepest stroke is a notch or the pacemaker's spike. The
+    complex's bulk then lies well away from it, and counts as the peak.
+    """
+    plain, smooth = (
+        median_rows(beats.cut(band[:1], _AROUND)[0])
+        for band in (beats.trace.plain, beats.trace.smooth)
+    )
+    summit = _AROUND[np.where((_AROUND >= -9) & (_AROUND <= 3), plain, -np.inf).argmax()]
+    bulk = _AROUND[np.abs(smooth - np.median(smooth)).argmax()]
+    return int(bulk if abs(bulk - summit) > _WIDE else summit)
 
 
 def wave_times(beats: Beats) -> Array:
     """Beats x (P, Q, S, T): seconds from the R peak in the first lead, NaN where none is found.
 
-    NeuroKit's prominence method finds them (Emrich et al. 2024). Its lists skip waves at the
+    NeuroKit's prominence method finds them. Its lists skip waves at the
     edges, so each wave goes to a beat by its time, never by its place in the list.
     """
     import neurokit2 as nk
 
-    peaks = np.round(beats.anchors + beats.r_offset).astype(int)
+    peaks = np.round(beats.anchors + r_offset(beats)).astype(int)
     times = np.full((len(peaks), len(WAVES)), np.nan)
     if len(peaks) < 2:
         return times
@@ -40,6 +59,9 @@ def wave_times(beats: Beats) -> Array:
         lag = (at - peaks[owner]) / RATE
         plausible = (_EARLIEST[column] < lag) & (lag < _LATEST[column])
         times[owner[plausible], column] = lag[plausible]
+    stray = np.abs(times - _median_times(times)) > _WANDER
+    times[stray] = np.nan
+    times[:, stray.mean(axis=0) > 0.5] = np.nan
     return times
 
 
@@ -48,10 +70,14 @@ def fiducial(beats: Beats, times: Array) -> Array:
 
     A wave that was not found is read at its median time in the other beats.
     """
-    usual = np.ma.median(np.ma.masked_invalid(times), axis=0)
-    filled = np.where(np.isnan(times), np.ma.filled(usual, _USUAL), times)
+    filled = np.where(np.isnan(times), _median_times(times), times)
     lags = RATE * np.column_stack([filled, np.zeros(len(filled))])
-    heights = sample_at(beats.trace.plain, (beats.anchors + beats.r_offset)[:, None] + lags)
+    heights = sample_at(beats.trace.plain, (beats.anchors + r_offset(beats))[:, None] + lags)
     qrs = np.ptp(beats.cut(beats.trace.plain, np.arange(-15, 16)), axis=-1, keepdims=True)
     amplitudes = beats.sign * (heights[..., :-1] - heights[..., -1:]) / qrs
     return np.dstack([amplitudes, np.broadcast_to(filled, amplitudes.shape)])
+
+
+def _median_times(times: Array) -> Array:
+    medians: Array = np.ma.filled(np.ma.median(np.ma.masked_invalid(times), axis=0), _USUAL)
+    return medians
