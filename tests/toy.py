@@ -9,7 +9,7 @@ RATE = 100
 
 
 class Tones(bc.Modality):
-    """Each person has their own loudness in ten tones."""
+    """Each person has their own loudness in thirty tones."""
 
     name = "tones"
 
@@ -19,14 +19,14 @@ class Tones(bc.Modality):
             raise bc.UnusableError("Record a whole second.")
         seconds = wave[: len(wave) // RATE * RATE].reshape(-1, RATE)
         spectra = np.abs(np.fft.rfft(seconds))
-        if spectra[:, 1:11].mean() < 3 * spectra[:, 11:].mean():
+        if spectra[:, 1:31].mean() < 3 * spectra[:, 31:].mean():
             raise bc.UnusableError("Only noise; press harder.")
-        return np.log(spectra[:, 1:11])
+        return np.log(spectra[:, 1:31])
 
     def simulate(self, person, session, seconds):
-        loudness = np.exp(0.4 * person.normal(size=10) + 0.17 * session.normal(size=10))
+        loudness = np.exp(0.4 * person.normal(size=30) + 0.3 * session.normal(size=30))
         time = np.arange(round(seconds * RATE)) / RATE
-        wave = loudness @ np.sin(2 * np.pi * np.arange(1, 11)[:, None] * time)
+        wave = loudness @ np.sin(2 * np.pi * np.arange(1, 31)[:, None] * time)
         return bc.Signal(wave + session.normal(size=len(time)), RATE, "mV")
 
 

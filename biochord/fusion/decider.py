@@ -45,20 +45,16 @@ class Decider(Component):
         )
         self.rule_: Rule = clone(self.rule).fit(trials.scores, trials.genuine, people)
 
-        attempts = self._impostor_attempts(trials, people)
+        attempts = self._attempts(self.rule_, trials)
         if np.isnan(attempts).all():
             raise InputError(
                 f"No background trial has scores from {self.required_} of {', '.join(labels)} "
                 "at once. In a manifest, rows that belong to one sample need the same path, or "
                 "the same value in an `attempt` column."
             )
-        # A subset on its own can be the easier one, if it is seldom usable in the background.
-        choices = [np.fmax.reduce(attempts), *attempts] if len(attempts) > 1 else attempts
-        self.cut_ = max(
-            safe_threshold(scores, self.far, people)
-            for scores in choices
-            if not np.isnan(scores).all()
-        )
+        self.cut_ = self._cut(attempts, people)
+        if self.rule.flexible:
+            self.cut_ = max(self.cut_, self._cut(self._out_of_fold(trials, people), people))
         fused = self.rule_.fuse(trials.scores, trials.quality)
         self.calibration_ = Calibration().fit(fused[trials.genuine], fused[~trials.genuine])
         return self
@@ -111,26 +107,28 @@ class Decider(Component):
             )
         return safe_threshold(others, self.far, people)
 
-    def _impostor_attempts(self, trials: Trials, people: int) -> Array:
-        """Subsets x impostor trials: the fused score from each allowed set of modalities."""
-        count = trials.scores.shape[1]
-        sizes = [count] if self.rule.stops_early else range(self.required_, count + 1)
-        subsets = [kept for size in sizes for kept in combinations(range(count), size)]
-        attempts = np.full((len(subsets), len(trials.scores)), np.nan)
-        for rule, rows in self._judges(trials, people):
-            for attempt, kept in zip(attempts, subsets, strict=True):
-                scores = np.where(np.isin(range(count), kept), trials.scores[rows], np.nan)
-                enough = np.isfinite(scores).sum(axis=1) >= self.required_
-                attempt[rows] = np.where(enough, rule.fuse(scores, trials.quality[rows]), np.nan)
-        return attempts[:, ~trials.genuine]
+    def _cut(self, attempts: Array, people: int) -> float:
+        # A subset on its own can be the easier one, if it is seldom usable in the background.
+        choices = [np.fmax.reduce(attempts), *attempts] if len(attempts) > 1 else attempts
+        return max(safe_threshold(s, self.far, people) for s in choices if not np.isnan(s).all())
 
-    def _judges(self, trials: Trials, people: int) -> list[tuple[Rule, Array]]:
-        """Fitted rules, each with the trials that it may score for the threshold."""
-        if not self.rule.flexible:
-            return [(self.rule_, np.ones_like(trials.genuine))]
+    def _attempts(self, rule: Rule, trials: Trials) -> Array:
+        """Subsets x impostor trials: the fused score from each allowed set of modalities."""
+        offered, quality = trials.scores[~trials.genuine], trials.quality[~trials.genuine]
+        columns = range(offered.shape[1])
+        sizes = [len(columns)] if rule.stops_early else range(self.required_, len(columns) + 1)
+        attempts = []
+        for kept in (kept for size in sizes for kept in combinations(columns, size)):
+            scores = np.where(np.isin(columns, kept), offered, np.nan)
+            enough = np.isfinite(scores).sum(axis=1) >= self.required_
+            attempts.append(np.where(enough, rule.fuse(scores, quality), np.nan))
+        return np.array(attempts)
+
+    def _out_of_fold(self, trials: Trials, people: int) -> Array:
+        """`_attempts`, each by a rule that was fitted without that impostor's probes."""
         fold = np.unique(trials.actual, return_inverse=True)[1] % _RULE_FOLDS
-        held_out = [fold == number for number in range(_RULE_FOLDS)]
-        return [
-            (clone(self.rule).fit(trials.scores[~rows], trials.genuine[~rows], people), rows)
-            for rows in held_out
-        ]
+        attempts = []
+        for held_out in fold == np.arange(_RULE_FOLDS)[:, None]:
+            rule = clone(self.rule).fit(trials.scores[~held_out], trials.genuine[~held_out], people)
+            attempts.append(self._attempts(rule, trials.rows(held_out)))
+        return np.hstack(attempts)

@@ -14,6 +14,7 @@ LEAST_PEOPLE = 5
 # The tail is modelled from this many times the share of scores that may be accepted.
 _TAIL_REACH = 8
 _LEAST_TAIL = 8
+_ENOUGH_SEEN = 3
 
 
 def people_needed(far: float) -> int:
@@ -54,4 +55,8 @@ def safe_threshold(impostor: Array, far: float, people: int) -> float:
     if tail <= allowed:
         return just_above(quantile)
     excess = float(np.mean(best_first[:tail] - best_first[tail]))
-    return just_above(max(quantile, best_first[tail] + excess * math.log(tail / allowed)))
+    modelled = best_first[tail] + excess * math.log(tail / allowed)
+    if allowed >= _ENOUGH_SEEN:
+        # Bounded scores, such as cosines, have no long tail: the model would pass their limit.
+        modelled = min(modelled, best_first[int(allowed / 2)])
+    return just_above(max(quantile, modelled))

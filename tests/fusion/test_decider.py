@@ -56,3 +56,7 @@ def test_tied_scores_are_rejected_together():
 def test_distances_are_pointed_out():
     with pytest.raises(InputError, match=r"^b scores genuine trials lower"):
         Decider(Sum(), far=0.01).fit(replace(NEW, scores=NEW.scores * [1, -1, 1]), "abc")
+
+
+def test_a_threshold_stays_within_reach_of_bounded_scores():
+    assert 0.98 < safe_threshold(np.random.default_rng(0).uniform(size=2000), 0.01, 20) < 0.999
