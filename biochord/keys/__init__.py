@@ -1,0 +1,1 @@
+"""Keys bound to a person."""
