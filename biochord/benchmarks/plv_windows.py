@@ -6,6 +6,7 @@ are thus seconds apart in one recording, which is far easier than a later login.
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,14 +16,13 @@ from biochord.arrays import Array
 from biochord.benchmarks.base import Figure, Result
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
+from biochord.features.filters import Band
 from biochord.matching import Distance, Matcher
 from biochord.matching.base import Values
 from biochord.modalities.base import Features
 from biochord.modalities.eeg import EEG
-from biochord.modalities.eeg.extractors import PLV
-from biochord.modalities.eeg.measures import GAMMA, HIGH_BETA
-from biochord.modalities.eeg.parts import Extractor
-from biochord.modalities.eeg.steps import AverageReference
+from biochord.modalities.eeg.measures import GAMMA, HIGH_BETA, PhaseCoupling
+from biochord.modalities.eeg.steps import AverageReference, FIRBandPass
 from biochord.signals import Signal
 
 WINDOWS = tuple(half / 2 for half in range(1, 25))
@@ -38,15 +38,16 @@ Runs = Mapping[str, Signal]
 def run(data: Path) -> Result:
     """The paper's two best cases at 12 s, and two short windows beside the default system."""
     people = Cohort.from_manifest(data / "eegmmidb" / "manifest.csv")
-    eyes_open, eyes_closed = runs(people, 0), runs(people, 1)
-    gamma = paper_trials(eyes_open, PLV([GAMMA]), 12)
-    beta = paper_trials(eyes_closed, PLV([HIGH_BETA]), 12)
+    beta = paper_trials(filtered(runs(people, 1), HIGH_BETA), "plv", 12)
+    eyes_open = runs(people, 0)
+    in_gamma = filtered(eyes_open, GAMMA)
+    gamma = paper_trials(in_gamma, "plv", 12)
     figures = [
         _figure("gamma PLV EER, eyes open, 12 s", gamma, published=0.018),
         _figure("high beta PLV EER, eyes closed, 12 s", beta, published=0.035),
     ]
     for seconds in (0.5, 2):
-        peer = ("gamma PLV", eer(paper_trials(eyes_open, PLV([GAMMA]), seconds)))
+        peer = ("gamma PLV", eer(paper_trials(in_gamma, "plv", seconds)))
         ours = eer(default_trials(eyes_open, seconds))
         figures.append(Figure(f"default EER, eyes open, {seconds:g} s", ours, peer=peer))
     at_equal_error = gamma["eeg"] >= metrics.eer_threshold(*_classes(gamma))
@@ -62,12 +63,17 @@ def runs(people: Cohort, index: int) -> dict[str, Signal]:
     return {person: entry.load()["eeg"] for person, entry in entries.items()}
 
 
-def paper_trials(recordings: Runs, features: Extractor, seconds: float) -> pd.DataFrame:
-    """All pairs of epochs, scored by 1 / (1 + d) after an average reference."""
-    reference = AverageReference()
+def filtered(recordings: Runs, band: Band) -> dict[str, Signal]:
+    """Whole runs in one band, with an average reference. The paper filters before it cuts."""
+    reference, band_pass = AverageReference(), FIRBandPass(*band)
+    return {person: band_pass(reference(signal)) for person, signal in recordings.items()}
+
+
+def paper_trials(in_band: Runs, method: Literal["plv", "pli"], seconds: float) -> pd.DataFrame:
+    """All pairs of epochs of `filtered` runs, scored by 1 / (1 + d) between their couplings."""
     epochs = {
-        person: [features(reference(epoch)) for epoch in _epochs(signal, seconds)]
-        for person, signal in recordings.items()
+        person: [PhaseCoupling(method)(epoch) for epoch in _epochs(signal, seconds)]
+        for person, signal in in_band.items()
     }
     return _pairs(Distance(reciprocal=True), epochs, fold=0)
 
@@ -128,5 +134,5 @@ def _classes(trials: pd.DataFrame) -> tuple[Array, Array]:
 
 def _figure(label: str, trials: pd.DataFrame, published: float) -> Figure:
     interval = metrics.eer_interval(trials["eeg"], trials["claimed"], trials["actual"])
-    allowed = (published - _TOLERANCE, published + _TOLERANCE)
+    allowed = (published - _TOLERANCE, published + _TOLERANCE + 1e-9)  # For rounding errors.
     return Figure(label, eer(trials), interval, allowed, ("the paper, 109 people", published))

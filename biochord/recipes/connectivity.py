@@ -4,35 +4,40 @@ The phase coupling of all pairs of channels in one band is compared by 1 / (1 + 
 Euclidean distance. The paper names no reference; its figures come out with the average one.
 """
 
+from typing import Literal
+
 from biochord.authenticator import Authenticator
+from biochord.features.filters import Band
 from biochord.matching import Distance
 from biochord.modalities.eeg import EEG
-from biochord.modalities.eeg.extractors import PLV
-from biochord.modalities.eeg.measures import GAMMA, HIGH_BETA, PLI
-from biochord.modalities.eeg.parts import Extractor
-from biochord.modalities.eeg.steps import AverageReference
+from biochord.modalities.eeg.measures import GAMMA, HIGH_BETA, PhaseCoupling
+from biochord.modalities.eeg.steps import AverageReference, FIRBandPass
 
 
-def coupling(features: Extractor) -> EEG:
-    """The paper's modality for one measure of coupling."""
-    return EEG(prepare=AverageReference(), features=features, matcher=Distance(reciprocal=True))
+def coupling(method: Literal["plv", "pli"], band: Band) -> EEG:
+    """The paper's modality for one measure of coupling in one band."""
+    return EEG(
+        prepare=[AverageReference(), FIRBandPass(*band)],
+        features=PhaseCoupling(method),
+        matcher=Distance(reciprocal=True),
+    )
 
 
 def plv_gamma(*, far: float, window: float = 12) -> Authenticator:
     """PLV from 30 to 45 Hz: the paper's best with eyes open."""
-    return Authenticator([coupling(PLV([GAMMA]))], far=far, window=window)
+    return Authenticator([coupling("plv", GAMMA)], far=far, window=window)
 
 
 def plv_beta(*, far: float, window: float = 12) -> Authenticator:
     """PLV from 20 to 30 Hz: the paper's best with eyes closed."""
-    return Authenticator([coupling(PLV([HIGH_BETA]))], far=far, window=window)
+    return Authenticator([coupling("plv", HIGH_BETA)], far=far, window=window)
 
 
 def pli_gamma(*, far: float, window: float = 12) -> Authenticator:
     """PLI from 30 to 45 Hz."""
-    return Authenticator([coupling(PLI([GAMMA]))], far=far, window=window)
+    return Authenticator([coupling("pli", GAMMA)], far=far, window=window)
 
 
 def pli_beta(*, far: float, window: float = 12) -> Authenticator:
     """PLI from 20 to 30 Hz."""
-    return Authenticator([coupling(PLI([HIGH_BETA]))], far=far, window=window)
+    return Authenticator([coupling("pli", HIGH_BETA)], far=far, window=window)

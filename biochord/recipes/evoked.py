@@ -61,7 +61,7 @@ def erp_lda(*, far: float, window: float = 10, markers: Markers = None) -> Authe
 
 
 def hdca(*, far: float, window: float = 10, markers: Markers = None) -> Authenticator:
-    """Single epochs in 16 slices, under hierarchical discriminant component analysis (Wu et al.)."""
+    """Single epochs in 16 slices, and hierarchical discriminant component analysis (Wu et al.)."""
     epochs = Epochs(Waveform(16), markers, span=(0, 0.8), baseline=_BASELINE)
     eeg = EEG(prepare=BandPass(1, 30), features=epochs, matcher=Classifier(HDCA(16)))
     return Authenticator([eeg], far=far, window=window)

@@ -48,7 +48,7 @@ def ar_svm(*, far: float, window: float = 10) -> Authenticator:
 
 
 def ar_one_class(*, far: float, window: float = 10) -> Authenticator:
-    """AR and band power, and a one-class SVM, which with a Gaussian kernel is SVDD (Pham et al.)."""
+    """AR and band power, and a one-class SVM, which with this kernel is SVDD (Pham et al.)."""
     eeg = framed([AR(), BandPower()], OneClass(OneClassSVM(gamma="auto")), Notch())
     return Authenticator([eeg], far=far, window=window)
 

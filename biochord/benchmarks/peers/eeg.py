@@ -3,7 +3,6 @@
 from biochord.matching import Classifier
 from biochord.modalities.base import Modality
 from biochord.modalities.eeg import EEG
-from biochord.modalities.eeg.extractors import PLV
 from biochord.modalities.eeg.measures import AR, GAMMA, BandPower
 from biochord.modalities.eeg.pieces import Frames
 from biochord.modalities.eeg.steps import BandPass
@@ -19,5 +18,5 @@ PEERS: dict[str, Modality] = {
     "AR and band power, forest": EEG(
         prepare=BandPass(1, 50), features=_ROWS, matcher=Classifier(forest())
     ),
-    "gamma PLV, Euclidean": coupling(PLV([GAMMA])),
+    "gamma PLV, Euclidean": coupling("plv", GAMMA),
 }

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from scipy.signal import hilbert
 from scipy.stats import entropy
 
 from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.features.autoregression import burg, burg_spectrum, vieira_morf
-from biochord.features.connectivity import pairs, pli, plv
+from biochord.features.connectivity import mean_products, pairs, phasors, pli, plv
 from biochord.features.filters import Band, check_band
 from biochord.features.rhythms import alpha_frequency, canonical_correlation, packet_energies
 from biochord.features.spectra import band_power, log_power, welch
@@ -135,6 +136,29 @@ class PLI(RowExtractor):
 
     def measure(self, data: Array, rate: float) -> Array:
         return np.array([pairs(pli(data, rate, band)) for band in self.bands])
+
+
+class PhaseCoupling(RowExtractor):
+    """The "plv" or "pli" of each pair of channels that are already filtered, by Hilbert transform.
+
+    This is the textbook way. `PLV` and `PLI` cut their bands out of the spectrum, which is faster.
+    """
+
+    def __init__(self, method: Literal["plv", "pli"] = "plv") -> None:
+        self.method = method
+
+    def measure(self, data: Array, rate: float) -> Array:
+        if self.method not in ("plv", "pli") or len(data) < 2:
+            raise InputError(
+                f"PhaseCoupling needs method plv or pli and two or more channels, "
+                f"got {self.method!r} and {len(data)}."
+            )
+        waves = phasors(hilbert(data.astype(np.float32)))
+        if self.method == "plv":
+            return pairs(np.abs(mean_products(waves)))
+        cos, sin = waves.real.copy(), waves.imag.copy()
+        lags = (sin[j] * cos[j + 1 :] - cos[j] * sin[j + 1 :] for j in range(len(data) - 1))
+        return np.concatenate([np.abs(np.sign(lag).mean(axis=1)) for lag in lags])
 
 
 class NodeDegree(RowExtractor):

@@ -10,7 +10,7 @@ from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
 
 from biochord.errors import InputError
-from biochord.features.filters import bandpass, notch
+from biochord.features.filters import bandpass, check_band, notch
 from biochord.signals import Signal
 from biochord.state import Component
 
@@ -37,6 +37,20 @@ class BandPass(Component):
 
     def __call__(self, signal: Signal) -> Signal:
         return signal.replace(data=bandpass(signal.data, signal.rate, (self.low, self.high)))
+
+
+class FIRBandPass(BandPass):
+    """The same with MNE's zero-phase FIR filter, which is flat over the whole band.
+
+    It falls off outside the band, over a quarter of each edge's frequency.
+    """
+
+    def __call__(self, signal: Signal) -> Signal:
+        from mne.filter import filter_data
+
+        low, high = check_band((self.low, self.high), signal.rate)
+        edges = (low or None, high if high < signal.rate / 2 else None)
+        return signal.replace(data=filter_data(signal.data, signal.rate, *edges, verbose="error"))
 
 
 class Notch(Component):

@@ -41,6 +41,12 @@ def test_pli_sees_only_coupling_with_a_lag():
     np.testing.assert_allclose(found, [[0, 1, 0, 1, 0, 0]], atol=0.03)
 
 
+def test_textbook_coupling_of_known_phases():
+    locking, lag = (measures.PhaseCoupling(method)(WAVES) for method in ("plv", "pli"))
+    np.testing.assert_allclose(locking, [[1, 1, 0, 1, 0, 0]], atol=0.02)
+    np.testing.assert_allclose(lag, [[0, 1, 0, 1, 0, 0]], atol=0.02)
+
+
 def test_node_degree_counts_the_locked_channels():
     found = measures.NodeDegree([measures.GAMMA])(WAVES)
     np.testing.assert_allclose(found, [[2, 2, 2, 0]], atol=0.03)

@@ -4,7 +4,7 @@ import pytest
 
 from biochord.errors import InputError
 from biochord.modalities.eeg.laplacian import Laplacian
-from biochord.modalities.eeg.steps import ICA, PCA, AverageReference, BandPass, Notch
+from biochord.modalities.eeg.steps import ICA, PCA, AverageReference, BandPass, FIRBandPass, Notch
 from biochord.signals import Signal
 
 NAMES = ["Fp1", "Fp2", "C3", "Cz", "C4", "T7", "O1", "O2"]
@@ -36,7 +36,7 @@ def test_the_laplacian_names_channels_that_it_cannot_place():
         Laplacian()(EEG.replace(channels=[*NAMES[:7], "AUX"]))
 
 
-@pytest.mark.parametrize("step", [Notch(), BandPass(3, 25)])
+@pytest.mark.parametrize("step", [Notch(), BandPass(3, 25), FIRBandPass(3, 25)])
 def test_filters_remove_both_kinds_of_hum(step):
     hum = np.sin(2 * np.pi * np.outer([50, 60], TIME))
     cleaned = step(Signal(RHYTHMS + hum, 200)).data
