@@ -1,32 +1,121 @@
 """The EOG modality."""
 
-import numpy as np
-from scipy.signal import find_peaks
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
+import numpy as np
+
+from biochord.arrays import Array
 from biochord.errors import UnusableError
-from biochord.features.filters import bandpass
+from biochord.matching import Matcher
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.eog.blinks import Blinks, find_blinks
+from biochord.modalities.eog.features import blink_features, muscle_features
+from biochord.modalities.eog.matcher import RowPLDA
+from biochord.modalities.eog.montage import EyeMontage
+from biochord.modalities.eog.saccades import Saccades, find_saccades, saccade_features
 from biochord.modalities.eog.simulator import simulate_eyes
 from biochord.signals import Signal
 
+# Quality is full at this many blinks that stand this far above the background.
+_ENOUGH_BLINKS = 3
+_CLEAR_CONTRAST = 30.0
+
+
+class _Stretch(NamedTuple):
+    signal: Signal
+    vertical: Array
+    sides: Array
+    blinks: Blinks
+    saccades: Saccades | None
+
 
 class EOG(Modality):
-    """Recognises people by their blinks."""
+    """Recognises people by their blinks, and by their saccades if there is a horizontal channel.
+
+    It reads EOG electrodes, or with `source="eeg"` the channels of a headset that carry the
+    blinks, in either polarity. Each blink gives one row of features.
+
+    Args:
+        muscle: Also use the power from 15 to 40 Hz around each blink, if the rate is 90 Hz or
+            more. It depends on the electrodes' contact as well as on the person.
+        source: The key of the sample to read; "eog" by default.
+        matcher: Replaces the default, `RowPLDA`.
+
+    Example:
+        >>> eyes = EOG().simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
+        >>> eog = EOG().configure([eyes])
+        >>> len(eog.extract(eyes).values) == len(eog.landmarks(eyes)["blinks"]) > 0
+        True
+    """
 
     name = "eog"
 
+    def __init__(
+        self, *, muscle: bool = True, source: str | None = None, matcher: Matcher | None = None
+    ) -> None:
+        super().__init__(source=source, matcher=matcher)
+        self.muscle = muscle
+
+    def configure(self, recordings: Sequence[Signal]) -> Self:
+        self.montage_ = EyeMontage().fit(recordings)
+        return self
+
     def extract(self, recording: Signal) -> Features:
-        longest = max(recording.unbroken(), key=lambda piece: piece.duration)
-        wave = bandpass(longest.resample(64).data[0], 64, (0.5, 15))
-        wave *= np.sign(np.sum(wave**3))
-        peaks, _ = find_peaks(wave, height=8 * np.median(np.abs(wave)), distance=20)
-        blinks = np.array([wave[at - 16 : at + 32] for at in peaks if 16 <= at < len(wave) - 32])
-        if not len(blinks):
-            raise UnusableError("No blink found; blink naturally, or record for longer.")
-        heights = blinks[:, 16:17]
-        return Features(np.hstack([blinks / heights, np.log(heights)]).astype("f4"))
+        montage = self._montage(recording)
+        found = [part for part in self._stretches(recording, montage) if len(part.blinks.times)]
+        if not found:
+            raise UnusableError(
+                "No blink stands out from the background; blink naturally, record for longer, "
+                "or check the electrodes near the eyes."
+            )
+        rows = np.vstack([self._rows(part, montage) for part in found], dtype=np.float32)
+        contrasts = np.concatenate([part.blinks.contrasts for part in found])
+        clear = np.minimum(contrasts / _CLEAR_CONTRAST, 1).sum()
+        return Features(rows, min(clear / _ENOUGH_BLINKS, 1.0))
+
+    def default_matcher(self) -> Matcher:
+        return RowPLDA()
+
+    def landmarks(self, recording: Signal) -> dict[str, Array]:
+        """The "blinks" in seconds, and the "saccades" if there is a horizontal channel."""
+        try:
+            stretches = self._stretches(recording, self._montage(recording))
+        except UnusableError:
+            return {"blinks": np.empty(0)}
+        times: dict[str, list[Array]] = {}
+        for part in stretches:
+            for kind, events in (("blinks", part.blinks), ("saccades", part.saccades)):
+                if events is not None:
+                    offset = part.signal.start - recording.start
+                    times.setdefault(kind, []).append(events.times + offset)
+        return {kind: np.concatenate(parts) for kind, parts in times.items()}
 
     def simulate(
         self, person: np.random.Generator, session: np.random.Generator, seconds: float
     ) -> Signal:
         return simulate_eyes(person, session, seconds)
+
+    def _montage(self, recording: Signal) -> EyeMontage:
+        """Before `configure`, the channels are chosen from the recording itself."""
+        return self.montage_ if hasattr(self, "montage_") else EyeMontage().fit([recording])
+
+    def _stretches(self, recording: Signal, montage: EyeMontage) -> list[_Stretch]:
+        stretches = []
+        for signal in montage.stretches(recording, muscle=self.muscle and montage.fast_):
+            vertical = montage.vertical_ @ signal.data[: len(montage.vertical_)]
+            blinks, saccades = find_blinks(vertical), None
+            if montage.horizontal_ is not None:
+                saccades = find_saccades(montage.horizontal_ @ signal.data, blinks.times)
+            sides = signal.data[1 : montage.near_] - vertical
+            stretches.append(_Stretch(signal, vertical, sides, blinks, saccades))
+        return stretches
+
+    def _rows(self, part: _Stretch, montage: EyeMontage) -> Array:
+        columns = [blink_features(part.vertical, part.sides, part.blinks)]
+        if self.muscle and montage.fast_:
+            columns.append(muscle_features(part.vertical, part.sides, part.blinks))
+        if part.saccades is not None:
+            summary = saccade_features(part.saccades, part.signal.duration)
+            columns.append(np.tile(summary, (len(part.blinks.times), 1)))
+        return np.hstack(columns)

@@ -5,12 +5,12 @@ from scipy.special import expit
 
 from biochord.signals import Signal
 
-_RATE = 128.0
+_RATE = 256.0
 # A blink's height in µV, its closing and opening times in seconds, the opening's tail, the
 # rebound after it, its share in the horizontal channel, and a saccade's rise time.
 _USUAL = np.array([220.0, 0.055, 0.11, 1.5, 0.1, 0.1, 0.012])
 _BETWEEN_PEOPLE = np.array([0.35, 0.2, 0.25, 0.15, 0.5, 0.5, 0.2])
-_BETWEEN_SESSIONS = 0.22 * _BETWEEN_PEOPLE
+_BETWEEN_SESSIONS = 0.3 * _BETWEEN_PEOPLE
 _BETWEEN_BLINKS = 0.2 * _BETWEEN_PEOPLE
 
 

@@ -1,35 +1,96 @@
 """The gait modality."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 
+from biochord.arrays import Array
 from biochord.errors import UnusableError
-from biochord.features.spectra import log_spectrum
+from biochord.matching import Blocks, CohortNorm, Matcher, WhitenedCosine
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.gait.cycles import Strides, find_strides, step_times
+from biochord.modalities.gait.features import stride_features
+from biochord.modalities.gait.motion import LEAST_SECONDS, RATE, MotionLayout
 from biochord.modalities.gait.simulator import simulate_walk
 from biochord.signals import Signal
 
+_BLOCKS = ("harmonics", "coupling", "cross", "lags")
+_SHRINKAGE = 0.2
+
 
 class Gait(Modality):
-    """Recognises people by their walk."""
+    """Recognises people by their walk, however the phone or wearable is turned.
+
+    It reads `acc_x`, `acc_y` and `acc_z` in g or m/s², with or without gravity, and `gyro_x`,
+    `gyro_y` and `gyro_z` in rad/s if most recordings have them. Each gait cycle gives one row of
+    `stride_features`.
+
+    Args:
+        gyroscope: False uses the accelerometer alone, for systems where some devices have no
+            gyroscope.
+        source: The key of the sample to read; "gait" by default.
+        matcher: Replaces the default: a whitened cosine for each block, then S-norm.
+
+    Example:
+        >>> walk = Gait().simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
+        >>> list(Gait().configure([walk]).extract(walk).values)
+        ['harmonics', 'coupling', 'cross', 'lags']
+    """
 
     name = "gait"
 
+    def __init__(
+        self, *, gyroscope: bool = True, source: str | None = None, matcher: Matcher | None = None
+    ) -> None:
+        super().__init__(source=source, matcher=matcher)
+        self.gyroscope = gyroscope
+
+    def configure(self, recordings: Sequence[Signal]) -> Self:
+        self.layout_ = MotionLayout().fit(recordings, gyroscope=self.gyroscope)
+        return self
+
     def extract(self, recording: Signal) -> Features:
-        pieces = recording.pick(["acc_x", "acc_y", "acc_z"]).to_unit("g").unbroken(0.1)
-        walk = max(pieces, key=lambda piece: piece.duration).resample(50)
-        size = np.linalg.norm(walk.data, axis=0)
-        if walk.duration < 4 or size.std() < 0.03:
-            raise UnusableError("No walking found; walk steadily for at least 4 s.")
-        centred = size - size.mean()
-        if np.correlate(centred, centred, "full")[len(size) + 35 :].max() < 0.3 * centred @ centred:
-            raise UnusableError("The movement does not repeat as a walk does.")
-        up = walk.data.mean(axis=1) / np.linalg.norm(walk.data.mean(axis=1))
-        along = up @ walk.data
-        series = np.array([size, along, np.sqrt(np.maximum(size**2 - along**2, 0))])
-        quantiles = np.quantile(series, np.linspace(0.05, 0.95, 7), axis=1)
-        return Features(np.append(log_spectrum(series, 50, (1, 12)), quantiles).astype("f4"))
+        gravity = self._layout(recording).gravity_
+        walks = self._walks(recording)
+        parts = [stride_features(walk.cycles, walk.durations, gravity=gravity) for walk in walks]
+        steady = sum(walk.regularity * (walk.durations.sum() + walk.durations[0]) for walk in walks)
+        return Features(
+            {name: np.vstack([part[name] for part in parts]) for name in _BLOCKS},
+            min(steady / recording.duration, 1.0),
+        )
+
+    def default_matcher(self) -> Matcher:
+        return CohortNorm(Blocks({name: WhitenedCosine(shrinkage=_SHRINKAGE) for name in _BLOCKS}))
+
+    def landmarks(self, recording: Signal) -> dict[str, Array]:
+        """The "steps" in seconds; none if there is no walking."""
+        try:
+            return {"steps": np.concatenate([step_times(walk) for walk in self._walks(recording)])}
+        except UnusableError:
+            return {"steps": np.empty(0)}
 
     def simulate(
         self, person: np.random.Generator, session: np.random.Generator, seconds: float
     ) -> Signal:
         return simulate_walk(person, session, seconds)
+
+    def _layout(self, recording: Signal) -> MotionLayout:
+        """Before `configure`, a recording is taken as it is."""
+        if hasattr(self, "layout_"):
+            return self.layout_
+        return MotionLayout().fit([recording], gyroscope=self.gyroscope)
+
+    def _walks(self, recording: Signal) -> list[Strides]:
+        """The strides of each unbroken stretch that holds walking, timed from the first sample."""
+        walks = []
+        reason = f"Gaps leave no {LEAST_SECONDS:g} s of unbroken movement; record again."
+        for stretch in self._layout(recording).stretches(recording):
+            try:
+                found = find_strides(stretch.data, RATE)
+                walks.append(found._replace(starts=found.starts + stretch.start - recording.start))
+            except UnusableError as error:
+                reason = str(error)
+        if not walks:
+            raise UnusableError(reason)
+        return walks

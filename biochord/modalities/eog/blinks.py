@@ -1,0 +1,101 @@
+"""Finds blinks in a vertical EOG of either polarity and any unit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import percentile_filter
+from scipy.signal import find_peaks
+
+from biochord.arrays import Array
+from biochord.features.filters import bandpass
+from biochord.features.peaks import refine_peaks
+
+RATE = 128.0
+"""The rate at which blinks and saccades are found and described."""
+BLINK_BAND = (2.0, 12.0)
+
+_WIDTH_SECONDS = (0.055, 0.35)
+_MARGIN_SECONDS = (0.2, 0.25)
+# A blink's least height in multiples of the background. Slow noise makes tall but wide waves,
+# so the bar rises with the width.
+_LEAST_CONTRAST = (13.0, 22.0)
+_CONTRAST_PER_SECOND = 120.0
+_MOST_ROUGHNESS = 0.17
+_LEAST_SHARE = 0.5
+
+
+class Blinks(NamedTuple):
+    """The blinks of one stretch.
+
+    Attributes:
+        times: Of the peaks, in seconds.
+        heights: Above the higher of the troughs on either side, in the signal's unit.
+        contrasts: The heights as multiples of the background activity.
+        polarity: 1 if they point up, -1 if down.
+    """
+
+    times: Array
+    heights: Array
+    contrasts: Array
+    polarity: int
+
+
+def find_blinks(vertical: Array) -> Blinks:
+    """Smooth, brief, one-sided waves that stand far above the activity around them.
+
+    Waves under half the height of the larger ones are left out, as partial blinks and glances.
+
+    Args:
+        vertical: One channel at `RATE`, without gaps.
+
+    Example:
+        >>> time = np.arange(1280) / 128
+        >>> noise = np.random.default_rng(0).normal(0, 5, 1280)
+        >>> find_blinks(noise - 200 * np.exp(-(((time - 4) / 0.08) ** 2))).times.round(1)
+        array([4.])
+        >>> len(find_blinks(noise).times)
+        0
+    """
+    before, after = (round(seconds * RATE) for seconds in _MARGIN_SECONDS)
+    brisk = bandpass(vertical, RATE, BLINK_BAND, order=2)[before:-after]
+    polarity = 1 if np.sum(brisk * brisk * brisk) >= 0 else -1
+    smooth = polarity * bandpass(vertical, RATE, (0, BLINK_BAND[1]), order=2)
+    background = _background(vertical)
+    peaks, found = find_peaks(
+        smooth,
+        prominence=_LEAST_CONTRAST[0] * background,
+        width=tuple(seconds * RATE for seconds in _WIDTH_SECONDS),
+        wlen=round(0.7 * RATE),
+        distance=0.15 * RATE,
+    )
+    heights = found["prominences"]
+    contrasts = heights / background[peaks]
+    # Spikes, heartbeats and bursts of noise lose much of themselves in the smoothing.
+    rough = bandpass(vertical, RATE, (BLINK_BAND[1], 35))
+    roughness = np.array([rough[max(peak - 6, 0) : peak + 7].std() for peak in peaks])
+    kept = (
+        (peaks >= before)
+        & (peaks < len(vertical) - after)
+        & (
+            contrasts
+            > np.minimum(_CONTRAST_PER_SECOND * found["widths"] / RATE, _LEAST_CONTRAST[1])
+        )
+        & (roughness < _MOST_ROUGHNESS * heights)
+    )
+    if kept.any():
+        kept &= heights > _LEAST_SHARE * np.quantile(heights[kept], 0.75)
+    times = refine_peaks(smooth, peaks[kept]) / RATE
+    return Blinks(times, heights[kept], contrasts[kept], polarity)
+
+
+def _background(vertical: Array) -> Array:
+    """At each sample, the spread of the quieter quarter-seconds: nearby, or overall if larger."""
+    size, hop = round(RATE / 4), round(RATE / 16)
+    waves = bandpass(vertical, RATE, (1, BLINK_BAND[1]), order=2)
+    spreads = sliding_window_view(waves, size)[::hop].std(axis=1)
+    nearby = percentile_filter(spreads, 20, size=round(4 * RATE / hop))
+    # The last term keeps rounding errors on a noiseless line from counting as waves.
+    least = max(np.quantile(spreads, 0.25), 1e-3 * spreads.max(), 1e-9 * np.abs(vertical).max())
+    centres = size / 2 + hop * np.arange(len(spreads))
+    return np.maximum(np.interp(np.arange(len(vertical)), centres, nearby), least)
