@@ -1,0 +1,45 @@
+# Each target sets up what it needs in a virtual environment of this folder.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs notebooks bench benchmarks wheel
+
+demo: $(VENV)/.core
+	$(BIN)/biochord demo --out results/demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict --quiet
+
+# Runs the notebooks. With SAVE=--inplace it also keeps their outputs.
+notebooks: $(VENV)/.dev
+	PATH="$(abspath $(BIN)):$$PATH" sh -c 'ls notebooks/*.ipynb | xargs -n 1 -P 2 jupyter execute $(SAVE)'
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m speed $(NAMES)
+
+benchmarks: $(VENV)/.core
+	$(BIN)/biochord benchmark $(NAMES) --check --n-jobs -1 $(OPTIONS)
+
+wheel: $(VENV)/.dev
+	$(BIN)/python -m build --wheel --no-isolation
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@ $(VENV)/.core
