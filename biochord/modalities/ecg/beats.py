@@ -34,6 +34,7 @@ class Beats:
         whole: Whether each beat's cardiocycle lies inside its stretch.
         intervals: The seconds from one beat to the next, never across a gap.
         directions: For each lead as recorded, above 0 if its waves point up; 1 is clear.
+        sign: The factor that turns the first lead upright. All leads get it.
     """
 
     trace: Trace
@@ -42,17 +43,20 @@ class Beats:
     whole: Array
     intervals: Array
     directions: Array
-
-    @property
-    def sign(self) -> int:
-        """The factor that turns the first lead upright. All leads get it."""
-        return -1 if self.directions[0] < 0 else 1
+    sign: int
 
     def cut(self, band: Array, offsets: Array = CYCLE) -> Array:
         """Leads x beats x offsets from a band of `trace`: upright, with each mean removed."""
         cycles = sample_at(band, self.anchors[:, None] + offsets)
         upright: Array = self.sign * (cycles - cycles.mean(axis=-1, keepdims=True))
         return upright
+
+    def mirrored(self) -> "Beats":
+        """The same beats taken the other way up, with the anchors that they then have."""
+        shift = _downstroke(-median_rows(self.cut(self.trace.plain[:1])[0]))
+        return replace(
+            self, anchors=self.anchors + shift, times=self.times + shift / RATE, sign=-self.sign
+        )
 
     def only(self, kept: Array) -> "Beats":
         """The same recording with fewer beats."""
@@ -76,7 +80,8 @@ def find_beats(traces: Sequence[Trace]) -> Beats | None:
 
     cycle = median_rows(sample_at(joined.plain, aligned[:, None] + CYCLE))
     directions = np.array([_direction(lead) for lead in cycle])
-    anchor = _downstroke(cycle[0] if directions[0] >= 0 else -cycle[0])
+    sign = -1 if directions[0] < 0 else 1
+    anchor = _downstroke(sign * cycle[0])
     own = aligned + anchor - shifts
     first, last, origin = np.array([(t.span.start, t.span.stop, t.origin) for t in traces])[
         stretch
@@ -88,6 +93,7 @@ def find_beats(traces: Sequence[Trace]) -> Beats | None:
         whole=(own + CYCLE[0] >= first) & (own + CYCLE[-1] < last),
         intervals=np.diff(own)[np.diff(stretch) == 0] / RATE,
         directions=directions,
+        sign=sign,
     )
 
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from biochord.arrays import Array, unit_length
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import Matcher, VectorMatcher
+from biochord.matching.base import Matcher, Values, VectorMatcher
 from biochord.matching.block_scores import BlockScores
 from biochord.matching.plda import PLDA
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.ecg import quality
 from biochord.modalities.ecg.beats import Beats, find_beats
+from biochord.modalities.ecg.orientation import MIRRORED, EitherWayUp
 from biochord.modalities.ecg.registration import registered
 from biochord.modalities.ecg.simulation import simulate_ecg
 from biochord.modalities.ecg.traces import HIGHEST_FREQUENCY, RATE, filter_stretches
@@ -30,6 +31,8 @@ _FAMILIES = {
     "fiducial": {"fiducial": 0.3},
 }
 _SIZE_FLOOR = -2.0
+# Below this vote for a direction, another recording of the person may get the opposite one.
+_DOUBTFUL = 1.0
 _WAVELET_LEVELS = 4
 _MOST_LEADS = 16
 # Samples keep a frequency faithfully up to about this share of their rate.
@@ -107,23 +110,18 @@ class ECG(Modality):
         every, good, likeness = self._beats(signal)
         if self.directions_ is not None:
             quality.check_wiring(good, self.directions_, signal.channels)
-        blocks: dict[str, Array] = {}
-        for family in families:
-            blocks |= self._family(family, every, good)
-        leads = [
-            {name: rows[lead].astype(np.float32) for name, rows in blocks.items()}
-            for lead in range(len(signal.channels))
-        ]
-        if len(leads) == 1:
-            return Features(leads[0], likeness)
-        return Features(dict(zip(self._leads() or signal.channels, leads, strict=True)), likeness)
+        leads = self._leads() or signal.channels
+        values = self._values(families, every, good, leads)
+        if self.matcher is None and abs(good.directions[0]) < _DOUBTFUL:
+            values[MIRRORED] = self._values(families, every.mirrored(), good.mirrored(), leads)
+        return Features(values, likeness)
 
     def default_matcher(self) -> Matcher:
         weights = {name: w for family in self._families() for name, w in _FAMILIES[family].items()}
         blocks = {name: PLDA(standardize=name == "fiducial") for name in weights}
         lead: VectorMatcher = BlockScores(blocks, weights=weights, floors={"size": _SIZE_FLOOR})
         leads = self._leads()
-        return BlockScores(dict.fromkeys(leads, lead)) if len(leads) > 1 else lead
+        return EitherWayUp(BlockScores(dict.fromkeys(leads, lead)) if len(leads) > 1 else lead)
 
     def landmarks(self, recording: Signal) -> dict[str, Array]:
         """Seconds of the R peaks, as "beats", and of the "P", "Q", "S" and "T" peaks; ungated."""
@@ -178,6 +176,18 @@ class ECG(Modality):
         good, likeness = quality.good_beats(every, seconds, signal.channels)
         return every or good, good, likeness
 
+    def _values(
+        self, families: list[str], every: Beats, good: Beats, leads: list[str]
+    ) -> dict[str, Values]:
+        blocks: dict[str, Array] = {}
+        for family in families:
+            blocks |= self._family(family, every, good)
+        by_lead: list[dict[str, Values]] = [
+            {name: rows[lead].astype(np.float32) for name, rows in blocks.items()}
+            for lead in range(len(leads))
+        ]
+        return dict(zip(leads, by_lead, strict=True)) if len(leads) > 1 else by_lead[0]
+
     def _family(self, family: str, every: Beats, good: Beats) -> dict[str, Array]:
         if family == "registered":
             blocks = registered(good)
@@ -185,7 +195,8 @@ class ECG(Modality):
             steps = np.round((blocks["size"][0].mean() - self.size_) / _PREFIX_STEP)
             return blocks | {"size": blocks["size"] - steps * _PREFIX_STEP}
         if family == "fiducial":
-            return {family: fiducial(good, wave_times(every)[np.isin(every.times, good.times)])}
+            rows = np.abs(every.times - good.times[:, None]).argmin(axis=1)
+            return {family: fiducial(good, wave_times(every)[rows])}
         cycles = unit_length(good.cut(good.trace.plain))
         return {family: cycles if family == "cardiocycle" else _wavelets(cycles, self.wavelet)}
 
