@@ -17,8 +17,10 @@ __all__ = [
     "InputError",
     "Keystrokes",
     "Modality",
+    "Monitor",
     "Sample",
     "Signal",
+    "Store",
     "UnusableError",
     "compare",
     "datasets",
@@ -27,15 +29,17 @@ __all__ = [
     "matching",
     "metrics",
     "modalities",
+    "play",
     "read",
     "recipes",
     "register_modality",
+    "service",
     "storable",
     "testing",
 ]
 
 if TYPE_CHECKING:
-    from biochord import datasets, fusion, matching, metrics, modalities, recipes, testing
+    from biochord import datasets, fusion, matching, metrics, modalities, recipes, service, testing
     from biochord.authenticator import Authenticator
     from biochord.datasets import Cohort
     from biochord.decision import Decision
@@ -43,6 +47,7 @@ if TYPE_CHECKING:
     from biochord.io import read
     from biochord.modalities import Features, Modality, register_modality
     from biochord.pipeline.cache import FeatureCache
+    from biochord.service import Monitor, Store, play
     from biochord.signals import Keystrokes, Sample, Signal
     from biochord.state import storable
 else:
@@ -56,6 +61,7 @@ else:
             "io": ["read"],
             "modalities": ["Features", "Modality", "register_modality"],
             "pipeline.cache": ["FeatureCache"],
+            "service": ["Monitor", "Store", "play"],
             "signals": ["Keystrokes", "Sample", "Signal"],
             "state": ["storable"],
         },

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from biochord import __version__
-from biochord.cli import benchmark, catalogue, evaluate, inspect, scan
+from biochord.cli import benchmark, catalogue, evaluate, inspect, scan, serve, store
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,6 +42,16 @@ app.command()(evaluate.evaluate)
 app.command()(evaluate.compare)
 app.command()(evaluate.fuse)
 app.command()(benchmark.benchmark)
+app.command()(store.fit)
+app.command()(store.enroll)
+app.command()(store.verify)
+app.command("list")(store.list_people)
+app.command()(store.revoke)
+app.command()(store.unlock)
+app.command()(store.audit)
+app.command()(store.rotate_key)
+app.command()(serve.serve)
+app.command()(serve.api_key)
 app.command()(catalogue.modalities)
 app.command()(catalogue.recipes)
 app.command()(catalogue.clear_cache)

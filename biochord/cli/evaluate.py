@@ -1,5 +1,6 @@
 """The commands that measure error rates: `demo`, `evaluate`, `compare` and `fuse`."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -112,6 +113,8 @@ def fuse(
     Example: biochord fuse face.csv finger.csv --failure-code=-1 --min-modalities 1
     """
     _prepare(out)
+    # The result says so itself, once.
+    warnings.simplefilter("ignore", bc.metrics.DistanceWarning)
     scores = bc.datasets.read_scores(
         *files,
         distances=distances == "all" or options.split_names(distances) or False,

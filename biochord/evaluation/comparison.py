@@ -102,8 +102,10 @@ class Comparison:
     def answer(self) -> str:
         """What to use and what it gives, in a few sentences."""
         chosen, single = self.table.loc[self.recommended], self.table.loc[self.best_single]
-        if chosen["gain"] <= 0:
-            verdict = f"Fusion brings no gain in EER here, so {self.best_single} alone will do."
+        if chosen["gain"] < 0:
+            verdict = f"Its EER is the lower one, so consider {self.best_single} alone."
+        elif chosen["gain"] == 0:
+            verdict = "These trials show no difference in EER."
         elif chosen["p"] < _SIGNIFICANCE:
             verdict = f"The gain in EER is beyond chance (p = {chosen['p']:.3f})."
         else:
@@ -113,7 +115,7 @@ class Comparison:
             "" if first == self.recommended else f" {first} ranks first, but not clearly above it."
         )
         return (
-            f"Best fusion to use: {self.recommended}, with FAR {percent(chosen['far'])}% and FRR "
+            f"Fuse by {self.recommended}, for FAR {percent(chosen['far'])}% and FRR "
             f"{percent(chosen['frr'])}%.{tie} The best single modality, {self.best_single}, has "
             f"FAR {percent(single['far'])}% and FRR {percent(single['frr'])}%. {verdict}"
         )

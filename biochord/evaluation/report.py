@@ -128,6 +128,7 @@ class Report:
         notes = [
             f"{fused['genuine']:,.0f} genuine and {fused['impostor']:,.0f} impostor trials, at a "
             f"FAR of {100 * self.settings['far']:g}% asked. Brackets: 95% intervals over people.",
+            "Few people cannot rule out rare failures, so an interval stays wide with no errors.",
             "FTA and FTE: failures to acquire and to enrol, which count as rejections.",
         ]
         if self.decided.deciders[0].rule.stops_early:

@@ -1,5 +1,6 @@
 """A rule with the threshold that meets a FAR, whichever modalities an impostor leaves out."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Self
@@ -10,10 +11,11 @@ from sklearn.base import clone
 from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.fusion.calibration import Calibration
+from biochord.fusion.normalisation import by_class
 from biochord.fusion.rule import Rule, Verdicts, as_matrix
 from biochord.fusion.threshold import check_support, safe_threshold
 from biochord.fusion.trials import Trials
-from biochord.metrics import looks_like_distances
+from biochord.metrics import DistanceWarning, looks_like_distances
 from biochord.state import Component
 
 MAX_OPTIONAL_MODALITIES = 10
@@ -38,10 +40,9 @@ class Decider(Component):
     def fit(self, trials: Trials, labels: Sequence[str]) -> Self:
         """Learn from trials of people whom the matchers never saw; `labels` name the columns."""
         self.required_ = self.required(len(labels))
-        people = len(set(trials.actual) | set(trials.claimed))
-        check_support(self.far, people)
+        people, _ = support = trials.support()
         self.modality_thresholds_ = np.array(
-            [self._own_threshold(trials, column, label) for column, label in enumerate(labels)]
+            [self._own_threshold(trials.columns([i]), label) for i, label in enumerate(labels)]
         )
         self.rule_: Rule = clone(self.rule).fit(trials.scores, trials.genuine, people)
 
@@ -52,9 +53,9 @@ class Decider(Component):
                 "at once. In a manifest, rows that belong to one sample need the same path, or "
                 "the same value in an `attempt` column."
             )
-        self.cut_ = self._cut(attempts, people)
+        self.cut_ = self._cut(attempts, support)
         if self.rule.flexible:
-            self.cut_ = max(self.cut_, self._cut(self._out_of_fold(trials, people), people))
+            self.cut_ = max(self.cut_, self._cut(self._out_of_fold(trials, people), support))
         fused = self.rule_.fuse(trials.scores, trials.quality)
         self.calibration_ = Calibration().fit(fused[trials.genuine], fused[~trials.genuine])
         return self
@@ -89,28 +90,24 @@ class Decider(Component):
         """The calibrated natural-log likelihood ratio of each trial."""
         return self.calibration_.llr(self.rule_.fuse(scores, quality))
 
-    def _own_threshold(self, trials: Trials, column: int, label: str) -> float:
-        scores = trials.scores[:, column]
-        scored = np.isfinite(scores)
-        people = len(set(trials.actual[scored]) | set(trials.claimed[scored]))
+    def _own_threshold(self, trials: Trials, label: str) -> float:
+        people, pairs = trials.support()
         check_support(self.far, people, f"background people with usable {label}")
-        mated, others = scores[scored & trials.genuine], scores[scored & ~trials.genuine]
+        ((mated, others),) = by_class(trials.scores, trials.genuine)
         if not len(mated) or not len(others):
             raise InputError(
                 f"The background needs two usable {label} samples or windows from one person. "
                 "Add a session, or set a window shorter than the recordings."
             )
-        if len(set(trials.actual[scored])) > 20 and looks_like_distances(mated, others):
-            raise InputError(
-                f"{label} scores genuine trials lower than impostors. If they are distances, "
-                "negate or declare them: higher must mean more alike."
-            )
-        return safe_threshold(others, self.far, people)
+        if looks_like_distances(mated, others):
+            message = f"{label} scores genuine trials lower than impostors. Are they distances?"
+            warnings.warn(message, DistanceWarning, stacklevel=2)
+        return safe_threshold(others, self.far, people, pairs)
 
-    def _cut(self, attempts: Array, people: int) -> float:
+    def _cut(self, attempts: Array, support: tuple[int, int]) -> float:
         # A subset on its own can be the easier one, if it is seldom usable in the background.
         choices = [np.fmax.reduce(attempts), *attempts] if len(attempts) > 1 else attempts
-        return max(safe_threshold(s, self.far, people) for s in choices if not np.isnan(s).all())
+        return max(safe_threshold(s, self.far, *support) for s in choices if not np.isnan(s).all())
 
     def _attempts(self, rule: Rule, trials: Trials) -> Array:
         """Subsets x impostor trials: the fused score from each allowed set of modalities."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from biochord.arrays import Array
 
@@ -33,6 +34,13 @@ class Trials:
     def genuine(self) -> Array:
         """Whether each trial's claim is true."""
         return np.asarray(self.claimed == self.actual, dtype=bool)
+
+    def support(self) -> tuple[int, int]:
+        """How many people, and ordered pairs of different people, have a score here."""
+        scored = np.isfinite(self.scores).any(axis=1)
+        number, people = pd.factorize(np.concatenate([self.claimed[scored], self.actual[scored]]))
+        claimed, actual = np.split(number, 2)
+        return len(people), len(pd.unique((claimed * len(people) + actual)[claimed != actual]))
 
     def rows(self, which: Array) -> "Trials":
         """Only these trials."""

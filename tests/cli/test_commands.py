@@ -80,4 +80,4 @@ def test_fuse_reads_declared_distances_and_failure_codes(run, tmp_path):
     scores = pd.read_csv(tmp_path / "out/scores.csv")
     assert (scores["face"].isna().sum(), scores["fused"].isna().sum()) == (30, 0)
     assert scores.query("claimed == actual")["accepted"].mean() > 0.9
-    assert "finger scores genuine trials lower" in run("fuse", "face.csv", "finger.csv")[1]
+    assert "finger looks like distances" in run("fuse", "face.csv", "finger.csv")[1]

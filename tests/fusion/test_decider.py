@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from biochord import InputError
 from biochord.fusion import Decider, Sum
 from biochord.fusion.strategies import make_strategy
 from biochord.fusion.threshold import safe_threshold
+from biochord.metrics import DistanceWarning
 from biochord.registry import FUSIONS
 from tests.toy import normal_trials
 
@@ -45,18 +45,18 @@ def test_too_few_modalities_give_no_score():
 def test_the_smallest_cohort_holds_its_far_on_average():
     rng = np.random.default_rng(0)
     # 11 people with one probe each: a pair's two trials are the same comparison.
-    cuts = [safe_threshold(np.repeat(rng.normal(size=55), 2), 0.01, 11) for _ in range(300)]
+    cuts = [safe_threshold(np.repeat(rng.normal(size=55), 2), 0.01, 11, 110) for _ in range(300)]
     assert 0.003 < stats.norm.sf(cuts).mean() < 0.012
 
 
 def test_tied_scores_are_rejected_together():
-    assert 0 < safe_threshold(np.zeros(500), 0.01, 30) < 1e-6
+    assert 0 < safe_threshold(np.zeros(500), 0.01, 30, 500) < 1e-6
 
 
 def test_distances_are_pointed_out():
-    with pytest.raises(InputError, match=r"^b scores genuine trials lower"):
+    with pytest.warns(DistanceWarning, match=r"^b scores genuine trials lower"):
         Decider(Sum(), far=0.01).fit(replace(NEW, scores=NEW.scores * [1, -1, 1]), "abc")
 
 
 def test_a_threshold_stays_within_reach_of_bounded_scores():
-    assert 0.98 < safe_threshold(np.random.default_rng(0).uniform(size=2000), 0.01, 20) < 0.999
+    assert 0.98 < safe_threshold(np.random.default_rng(0).uniform(size=2000), 0.01, 20, 380) < 0.999
