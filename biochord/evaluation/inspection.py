@@ -129,7 +129,7 @@ def _draw_signal(ax: "Axes", signal: Signal, landmarks: Mapping[str, Array]) -> 
     times = signal.start + begin + np.arange(data.shape[1]) / signal.rate
     several = len(data) > 1
     if several:
-        data = data - np.ma.median(data, axis=1, keepdims=True)
+        data = data - data.mean(axis=1, keepdims=True)
         spacing = float(np.median(np.ma.ptp(data, axis=1).filled(0))) or 1.0
         offsets = -spacing * np.arange(len(data))
         data = data + offsets[:, None]

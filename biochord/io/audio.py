@@ -6,7 +6,7 @@ from pathlib import Path
 from biochord.arrays import Array
 from biochord.errors import ReadError
 from biochord.io.formats import Format
-from biochord.io.limits import check_channels, check_complete
+from biochord.io.limits import MAX_UNBACKED, check_channels, check_complete
 from biochord.io.source import Source
 from biochord.io.streams import Channel, Stream
 from biochord.signals import Event
@@ -16,6 +16,8 @@ _UNSUPPORTED = (".m4a", ".aac", ".mp4", ".webm", ".wma", ".amr", ".3gp")
 _TRUNCATED = "it is truncated or damaged: part of its sound is missing. Copy or export it again."
 # What recorders write for the size while they stream, not knowing it yet.
 _OPEN_SIZE = 0x7FFF0000
+# Samples per byte; speech codecs reach about 60.
+_MOST_COMPRESSED = 500
 
 
 def _read(source: Source) -> list[Stream]:
@@ -32,6 +34,12 @@ def _read(source: Source) -> list[Stream]:
         raise ReadError(f"it is no sound file, or a damaged one: {error.error_string}") from error
     _check_whole(source, info.format)
     check_channels(info.channels)
+    if info.frames * info.channels > max(
+        MAX_UNBACKED, _MOST_COMPRESSED * source.path.stat().st_size
+    ):
+        raise ReadError(
+            f"it declares {info.duration:g} s of sound, far more than its size can hold."
+        )
     # Sound cards record other sensors too, so modality= may say what this is.
     modality = source.modality or "voice"
     unit = source.unit or ARBITRARY

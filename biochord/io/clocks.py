@@ -6,7 +6,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.text import Table, is_number
+from biochord.io.text import Table
 
 TIME_NAME = (
     r"(.*[ _.])?(time(stamps?)?|date(time)?|zeit|temps|tiempo|tempo|tijd)([ _.(\[/].*|m?s)?"
@@ -34,20 +34,24 @@ def epoch_scale(value: float) -> float | None:
 
 def seconds(table: Table, column: int, rate: float | None = None) -> Array | None:
     """The column in seconds, or None if nothing tells its unit."""
-    written = table.cells[column].dropna()
-    if written.empty:
-        return None
-    if not is_number(str(written.iloc[0]).strip()):
+    if not table.is_numeric(column):
         return _clock_times(table, column)
     values = table.numbers(column)
     known = values[np.isfinite(values)]
+    if len(known) < 2:
+        return None
     scale = stated_scale(table.names[column] if table.names else "")
-    if not scale and len(known) > 1:
+    if not scale:
         step = float(np.median(np.diff(known))) or np.ptp(known) / len(known)
         scale = (epoch_scale(known[0]) if known[0] > 1e11 or step < 1 else None) or _scale(
             step, rate
         )
     return (values - known[0]) * scale if scale else None
+
+
+def named_times(table: Table, name: str, rate: float | None = None) -> Array | None:
+    """`seconds` of the first column whose name matches, if there is one."""
+    return next((seconds(table, column, rate) for column in table.find(name)), None)
 
 
 def _scale(step: float, rate: float | None) -> float | None:
@@ -62,14 +66,14 @@ def _clock_times(table: Table, column: int) -> Array | None:
     parts = (
         table.cells[column]
         .astype("string")
-        .str.extract(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
+        .str.extract(r"(?:(\d{1,3}):)?(\d{1,3}):(\d\d(?:[.,]\d+)?)")
         .apply(lambda part: part.str.replace(",", "."))
         .astype(float)
     )
     if parts[2].isna().all():
         return None
     if len(wrong := np.flatnonzero(parts[2].isna() & table.cells[column].notna())):
-        raise ReadError(f"row {wrong[0] + 1} of the data has no time in {table.names[column]!r}.")
+        raise ReadError(f"row {wrong[0] + 1} of the data has no time in column {column + 1}.")
     times: Array = parts.fillna({0: 0}).to_numpy() @ [3600, 60, 1]
     known = np.isfinite(times)
     # Midnight, or the turn of a 12-hour clock, or of the hour where only minutes are shown.

@@ -58,7 +58,7 @@ class _Header:
     @cached_property
     def edges(self) -> Array:
         """Where each channel begins within a record, in bytes; last, the record's size."""
-        return np.cumsum([0, *map(int, self.texts("samples"))]) * (3 if self.bdf else 2)
+        return np.cumsum([0, *(int(n) * (3 if self.bdf else 2) for n in self.texts("samples"))])
 
     @property
     def size(self) -> int:

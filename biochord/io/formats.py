@@ -34,10 +34,10 @@ _BUILT_IN = {
     "edf": "edf:EDF",
     "wfdb": "physionet:WFDB",
     "audio": "audio:AUDIO",
-    "brainvision": "laboratory:BRAINVISION",
-    "fif": "laboratory:FIF",
-    "eeglab": "laboratory:EEGLAB",
-    "gdf": "laboratory:GDF",
+    "brainvision": "brainvision:BRAINVISION",
+    "fif": "fif:FIF",
+    "eeglab": "eeglab:EEGLAB",
+    "gdf": "gdf:GDF",
     "xdf": "xdf:XDF",
     "npy": "npy:NPY",
     "openbci": "headsets:OPENBCI",
@@ -80,7 +80,7 @@ def identify(source: Source) -> tuple[str, Format]:
         raise ReadError("it is an archive or a workbook. Unpack it, or save the sheet as CSV.")
     if "\0" in source.head:
         endings = " ".join(suffix for entry in entries.values() for suffix in entry.suffixes)
-        raise ReadError(f"it is neither text nor in a known format ({endings}).")
+        raise ReadError(f"it is not text, nor in a known format ({endings}).")
     return "table", entries["table"]
 
 

@@ -4,24 +4,20 @@ import re
 
 import numpy as np
 
-from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.clocks import TIME_NAME, epoch_scale, seconds
+from biochord.io.clocks import TIME_NAME, epoch_scale, named_times, seconds
 from biochord.io.formats import Format
 from biochord.io.labels import classify, split_unit
+from biochord.io.layout import is_number
 from biochord.io.source import Source
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.tables import MARKER_NAME, TABLE, device_stream, load, stated_rate
-from biochord.io.text import Table, is_number
+from biochord.io.text import Table
 from biochord.io.timestamps import mean_rate, too_coarse
 
 _MUSE_RATES = (220, 256, 500)
 _SLOWEST_EEG = 50
 _BR8_CHANNELS = range(1, 9)
-
-
-def _times(table: Table, name: str, rate: float | None = None) -> Array | None:
-    return next((seconds(table, column, rate) for column in table.find(name)), None)
 
 
 def _muse(source: Source) -> list[Stream]:
@@ -32,7 +28,7 @@ def _muse(source: Source) -> list[Stream]:
         for modality, name in (("eeg", r"(raw_)?(tp9|af7|af8|tp10)"), (AUXILIARY, r".*aux.*"))
         for column in table.find(name)
     }
-    times, rate = _times(table, "timestamps?"), None
+    times, rate = named_times(table, "timestamps?"), None
     if times is not None and channels:
         sampled = times[np.isfinite(times + table.numbers(next(iter(channels))))]
         rate = 0 if too_coarse(sampled) else mean_rate(sampled)
@@ -45,6 +41,12 @@ def _muse(source: Source) -> list[Stream]:
         rate = next((r for r in _MUSE_RATES if abs(rate / r - 1) < 0.05), rate) or None
     markers = table.find(f"{MARKER_NAME}|elements")
     return device_stream(table, channels, rate or source.rate, times, markers)
+
+
+def _is_muse(source: Source) -> bool:
+    words = set(re.findall(r"[a-z]\w*", source.head[:2000]))
+    own = {"timestamps", "tp9", "af7", "af8", "tp10"}
+    return "raw_tp9" in words or (own <= words and not words & {"fp1", "cz", "uv", "mv", "v"})
 
 
 def _openbci(source: Source) -> list[Stream]:
@@ -85,7 +87,7 @@ def _emotiv(source: Source) -> list[Stream]:
         table,
         dict(zip(columns, channels, strict=True)),
         rate,
-        _times(table, "timestamp", rate),
+        named_times(table, "timestamp", rate),
         table.find(r"markervalueint|(eeg\.)?marker(_?hardware)?"),
     )
 
@@ -107,15 +109,13 @@ def _br8(source: Source) -> list[Stream]:
 
 def _is_br8(source: Source) -> object:
     header = r"time[^,;\t\n]*([,;\t] ?\"?ch(annel)?[ _]?\d[^,;\t\n]{0,8}){8}[,;\t] ?\"?event"
-    marked_row = r"[\d.: /-]+(, ?[-\d.e]+){8}, ?[a-z]\s*$"
+    marked_row = r"[\d.: /-]+([,;\t] ?[-+\d.e]+){8}[,;\t] ?[a-z][,;\t ]*$"
     return re.search(rf'(?m)^"?{header}', source.head) or (
         re.match(r"\s*\d", source.head) and re.search(rf"(?m)^{marked_row}", source.head)
     )
 
 
-MUSE = Format(
-    _muse, recognises=lambda s: re.search(r"timestamps\W+tp9\W+af7\W|raw_tp9\W+raw_af7", s.head)
-)
+MUSE = Format(_muse, recognises=_is_muse)
 OPENBCI = Format(_openbci, recognises=lambda s: re.search(r"%\s*openbci|exg channel 0", s.head))
 EMOTIV = Format(
     _emotiv, recognises=lambda s: re.search(r"eeg\.counter|labels: ?counter interpolated", s.head)

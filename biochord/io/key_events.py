@@ -86,7 +86,7 @@ def physical_key(fields: Mapping[str, Any]) -> str | None:
         value = fields.get(name)
         if value is None or value in ("", 0) or (name == "code" and value == "Unidentified"):
             continue
-        text = str(value).strip() or str(value)
+        text = str(value).strip().removesuffix(".0") or str(value)
         numbered = text.isdecimal() and (len(text) > 1 or name in ("keycode", "which"))
         return key_code(int(text) if numbered and len(text) < 9 else text)
     return None

@@ -5,7 +5,7 @@ import string
 IME = "Process"
 """Input through a phone's keyboard or another input method, which hides the real keys."""
 
-_PUNCTUATION = {
+_PUNCTUATION: dict[str, tuple[str, *tuple[int, ...]]] = {
     "Semicolon": (";:", 186, 59),
     "Equal": ("=+", 187, 61),
     "Comma": (",<", 188),
@@ -21,7 +21,7 @@ _PUNCTUATION = {
     "Enter": ("\n\r", 13),
     "Tab": ("\t", 9),
 }
-_NUMBERED = {
+_NUMBERED: dict[int, str] = {
     **{8: "Backspace", 16: "ShiftLeft", 17: "ControlLeft", 18: "AltLeft", 20: "CapsLock"},
     **{27: "Escape", 33: "PageUp", 34: "PageDown", 35: "End", 36: "Home", 37: "ArrowLeft"},
     **{38: "ArrowUp", 39: "ArrowRight", 40: "ArrowDown", 45: "Insert", 46: "Delete"},
@@ -30,13 +30,13 @@ _NUMBERED = {
     **{48 + digit: f"Digit{digit}" for digit in range(10)},
     **{96 + digit: f"Numpad{digit}" for digit in range(10)},
     **{111 + number: f"F{number}" for number in range(1, 13)},
-    **{number: code for code, (_, *numbers) in _PUNCTUATION.items() for number in numbers},
+    **{number: code for code, known in _PUNCTUATION.items() for number in known[1:]},
 }
-_NAMED = {
+_NAMED: dict[str, str] = {
     **{code.lower(): code for code in _NUMBERED.values()},
     **{letter: f"Key{letter.upper()}" for letter in string.ascii_lowercase},
     **{sign: f"Digit{n}" for n, shifted in enumerate(")!@#$%^&*(") for sign in (str(n), shifted)},
-    **{sign: code for code, (signs, *_) in _PUNCTUATION.items() for sign in signs},
+    **{sign: code for code, known in _PUNCTUATION.items() for sign in known[0]},
     **{"shift": "ShiftLeft", "control": "ControlLeft", "ctrl": "ControlLeft", "alt": "AltLeft"},
     **{"shift_r": "ShiftRight", "shiftright": "ShiftRight", "shift_l": "ShiftLeft"},
     **{"meta": "MetaLeft", "return": "Enter", "bksp": "Backspace", "caps_lock": "CapsLock"},

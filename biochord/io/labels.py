@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from biochord.io.limits import MAX_LABEL
 from biochord.io.streams import AUXILIARY, Channel
 from biochord.registry import MODALITIES
 from biochord.units import ARBITRARY, quantity, standard_unit
@@ -56,12 +57,12 @@ def standard_name(label: str, modality: str | None) -> str:
     return "-".join(sites) if all(sites) else re.sub(r"(?i)^(\w+) \1$", r"\1", label.strip())
 
 
-def classify(channels: Sequence[Channel], default: str | None = None) -> list[Channel]:
-    """Fill in each channel's modality from its label, or else with `default`."""
+def classify(channels: Sequence[Channel]) -> list[Channel]:
+    """Fill in each channel's modality from its label."""
+    channels = [channel._replace(name=channel.name[:MAX_LABEL]) for channel in channels]
     numbered_cap = sum(bool(_CAP_NUMBER.fullmatch(c.name)) for c in channels) >= 32
     kinds = [
-        c.modality
-        or ("eeg" if numbered_cap and _CAP_NUMBER.fullmatch(c.name) else _modality(c) or default)
+        c.modality or ("eeg" if numbered_cap and _CAP_NUMBER.fullmatch(c.name) else _modality(c))
         for c in channels
     ]
     calibrated = {k for c, k in zip(channels, kinds, strict=True) if suits(c.unit, k)}

@@ -7,6 +7,10 @@ MAX_WHOLE_BYTES = 1_000_000_000
 """The size of a file that can only be read whole: text, XDF, EEGLAB."""
 MAX_HEADER_BYTES = 10_000_000
 MAX_KEY_BYTES = 100_000_000
+MAX_KEY_CELLS = 10_000_000
+MAX_UNBACKED = 10_000_000
+"""Values that a file may declare out of proportion to its size, as gaps or as silence."""
+MAX_LABEL = 100
 MAX_VALUES = 250_000_000
 """Channels x samples of one signal: 2 GB, or 24 hours of 11 channels at 250 Hz."""
 

@@ -101,12 +101,12 @@ def _read(
             apart,
         )
         found = identify(source)[1].read(source)
-        parts = list(found) if isinstance(found, Sequence) else [found]
+        parts: list[Any] = list(found) if isinstance(found, Sequence) else [found]
         if not parts:
             raise ReadError("it holds no recording.")
         if streams := [part for part in parts if isinstance(part, Stream)]:
             return [select(streams, source)]
-        return [_narrowed(part, source) for part in parts if not isinstance(part, Stream)]
+        return [_narrowed(part, source) for part in parts]
 
 
 def companions(path: PathLike) -> list[Path]:

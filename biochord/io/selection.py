@@ -29,6 +29,11 @@ class _Pick(NamedTuple):
 
 def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
     """The signals that the options ask for, or an error that names the options still missing."""
+    if source.modality == "keystroke":
+        raise ReadError(
+            "it holds no typing: that needs columns for key, press and release; for type, key "
+            "and time; or H and DD for each key."
+        )
     offered = [
         _Pick(number, row, channel)
         for number, stream in enumerate(streams)
@@ -161,6 +166,7 @@ def _signal(group: list[_Pick], streams: Sequence[Stream], source: Source) -> Si
     length = min(values.shape[1] for values in data.values())
     units = [pick.channel.unit or source.unit for pick in group]
     joined = np.stack([data[p.stream][rows[p.stream].index(p.row), :length] for p in group])
+    joined[np.isinf(joined)] = np.nan
     for values, pick, unit in zip(joined, group, units, strict=True):
         if unit != units[0]:
             values *= _gyro_factor(pick.channel) or conversion_factor(unit, units[0] or "")

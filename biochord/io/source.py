@@ -42,7 +42,7 @@ class Source:
     @cached_property
     def head(self) -> str:
         """The file's first lines in lower case, to recognise a text format by."""
-        return decode(self.magic).lower()
+        return decode(self.magic).lower().replace("\r\n", "\n").replace("\r", "\n")
 
 
 def beside(header: Path, name: str) -> Path:

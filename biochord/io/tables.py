@@ -12,7 +12,7 @@ from biochord.io.formats import Format
 from biochord.io.labels import classify, split_unit, stated_unit
 from biochord.io.source import Source
 from biochord.io.streams import AUXILIARY, Channel, Stream
-from biochord.io.text import Table, is_number, parse_table, read_text
+from biochord.io.text import Table, parse_table, read_text
 from biochord.io.timestamps import Even, by_sample_clock, by_timestamp, too_coarse
 from biochord.signals import Event
 
@@ -60,6 +60,8 @@ def device_stream(
     data = np.array([table.numbers(column) for column in channels])
     # Some apps give a marker a row of its own.
     sampled = np.isfinite(data).any(axis=0) | (times is None)
+    if not sampled.any():
+        raise ReadError("its columns of signal are empty.")
     if times is None or too_coarse(times[sampled]):
         even = _in_order(data[:, sampled], rate)
     else:
@@ -97,7 +99,7 @@ def _time_columns(table: Table) -> list[int]:
     # Without a header, time is a first column of clock times, or one that rises as time does.
     if table.cells.shape[1] < 2 or len(table.cells) < 10:
         return []
-    if not _is_numeric(table, 0):
+    if not table.is_numeric(0):
         return [0]
     values = table.numbers(0)
     steps = np.diff(values)
@@ -108,15 +110,7 @@ def _time_columns(table: Table) -> list[int]:
 def _marker_columns(table: Table) -> list[int]:
     last = table.cells.shape[1] - 1
     unnamed = not table.names or not table.names[last]
-    return table.find(MARKER_NAME) + ([last] if unnamed and not _is_numeric(table, last) else [])
-
-
-def _is_numeric(table: Table, column: int) -> bool:
-    cells = table.cells[column]
-    if cells.dtype.kind in "iuf":
-        return bool(cells.notna().any())
-    first = cells.dropna().iloc[:20]
-    return 2 * sum(is_number(str(cell).strip("' ")) for cell in first) > len(first)
+    return table.find(MARKER_NAME) + ([last] if unnamed and not table.is_numeric(last) else [])
 
 
 def _is_counter(values: Array) -> bool:
@@ -135,7 +129,7 @@ def _read(source: Source) -> list[Stream]:
         name, unit = split_unit(table.names[column] if table.names else "")
         (channel,) = classify([Channel(name, None, stated_unit(unit))])
         is_signal = channel.modality not in (None, AUXILIARY)
-        if column not in skipped and (is_signal or _is_numeric(table, column)):
+        if column not in skipped and (is_signal or table.is_numeric(column)):
             columns.append(column)
             channels.append(Channel(name or f"ch{len(columns)}", None, channel.unit))
     if not columns:

@@ -7,7 +7,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.limits import check_values
+from biochord.io.limits import MAX_UNBACKED, check_values
 
 _GAP_STEPS = 4
 _SHORTEST_GAP = 0.1
@@ -47,6 +47,7 @@ def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
     steady = np.mean(np.abs(ticks - 1) < 0.5) > 0.98
     shortest, reach = 1.5 if steady else _SHORTEST_GAP * rate, round(2 * rate) + 1
     delays = times * rate - np.arange(len(times))
+    _check_gaps(times, data, rate)
     lost = np.zeros(len(times), dtype=int)
     for row in np.flatnonzero(ticks > shortest):
         # A late packet is followed by a burst, so only a lasting delay is a loss.
@@ -57,7 +58,6 @@ def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
         elif lasting > shortest and row + reach // 2 < len(times):
             lost[row] = max(0, round(after - delays[max(0, row - reach) : row].min()))
     places = np.arange(len(times)) + np.cumsum(lost)
-    check_values(len(data) * float(places[-1]))
     even = np.full((len(data), places[-1] + 1), np.nan)
     even[:, places] = data
     return Even(even, rate, places / rate)
@@ -80,7 +80,7 @@ def by_timestamp(times: Array, data: Array, rate: float | None) -> Even:
             data, rate if rate and abs(rate / found - 1) < 0.01 else found, given - given.min()
         )
     rate = rate or _rate_with_losses(times, found)
-    check_values(len(data) * times[-1] * rate)
+    _check_gaps(times, data, rate)
     even = np.full((len(data), round(times[-1] * rate) + 1), np.nan)
     for run in runs:
         places = np.arange(round(times[run][0] * rate), round(times[run][-1] * rate) + 1)
@@ -103,6 +103,16 @@ def _checked(times: Array) -> Array:
         raise ReadError("its timestamps are too few or too coarse to place the samples.")
     shifted: Array = times - times[0]
     return shifted
+
+
+def _check_gaps(times: Array, data: Array, rate: float) -> None:
+    count = len(data) * times[-1] * rate
+    if count > max(MAX_UNBACKED, 10 * data.size):
+        raise ReadError(
+            f"its {len(times):,} rows span {times[-1]:g} s, beyond the limit for gaps at {rate:g} "
+            f"Hz. Look for a wrong time near row {np.diff(times).argmax() + 2} of the data."
+        )
+    check_values(count)
 
 
 def _spread(times: Array) -> Array:

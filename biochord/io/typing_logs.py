@@ -24,16 +24,11 @@ Rows = Sequence[Mapping[str, Any]]
 _TIME = r"(time(stamp)?|at|t)?(ms|s|us|ns|sec(onds)?)?"
 _PRESS = re.compile(rf"(t|time|key)?(press(ed)?|down){_TIME}")
 _RELEASE = re.compile(rf"(t|time|key)?(released?|up){_TIME}")
+_NO_VALUE = ("", "na", "n/a", "#n/a", "null")
 _TIMING = re.compile(r"(?i)(h|dd|ud)[._]\S")
-_SENTENCE = re.compile(r"(test)?(section|sentence)(id|index|number)?")
+_SENTENCE = re.compile(r"(test)?(section|sentence)(id|index|number)")
 _SEPARATE = re.compile(
     r"(participant|subject|user|person|session|rep|repetition|attempt|trial|sample)(id|index)?"
-)
-_TABLE_HEADER = re.compile(
-    r'(?im)(^|[,;\t|])[ "]*('
-    r"h[._]\S+[,;\t|][ \"]*(dd|ud|h)[._]\S"
-    r"|(key[ _]?(code|name)?|code)[ \"]*([,;\t|]|\r?$)"
-    r"|((t|time|key)[ _]?)?(released?|up)([ _(]+\w+\)?|time){0,2}[ \"]*([,;\t|]|\r?$))"
 )
 
 
@@ -80,9 +75,9 @@ def _is_header(names: Sequence[str]) -> bool:
 
 
 def _is_table(source: Source) -> bool:
-    found = _TABLE_HEADER.search(source.head[:4000])
-    line = found and source.head[source.head.rfind("\n", 0, found.end() - 1) + 1 :].split("\n")[0]
-    return bool(line and _is_header([cell.strip(' "\r') for cell in re.split(r"[,;\t|]", line)]))
+    lines = source.head.split("\n", 30)[:30]
+    worded = (line for line in lines if re.search(r"[a-df-z]", line))
+    return any(_is_header([c.strip(' "') for c in re.split(r"[,;\t|]", line)]) for line in worded)
 
 
 def _press_and_release(names: Sequence[str]) -> list[str]:
@@ -117,7 +112,8 @@ def _samples(parts: list[Rows], source: Source) -> list[Sample]:
         raise ReadError("it holds no list of key events.")
     convert, timed = _converter(list(parts[0][0]))
     typed = [convert(rows, "s") for rows in parts]
-    if not any(map(len, typed)):
+    parts = [rows for rows, one in zip(parts, typed, strict=True) if len(one)]
+    if not parts:
         raise ReadError("it holds no key presses.")
     unit = _unit(typed, [(name, parts[0][0][name]) for name in timed], source)
     if source.channels:
@@ -156,6 +152,9 @@ def _from_timings(
     holds, downs, flights = (_numbers([row[n] for n in columns[k]]) for k in ("h", "dd", "ud"))
     if len(holds) - 1 not in (len(downs), len(flights)):
         raise ReadError("it needs an H column for each key, and DD or UD for each pair of keys.")
+    pairs = zip(columns["h"], columns["dd"] or columns["ud"], strict=False)
+    if not all(pair[3:].startswith(hold[2:]) for hold, pair in pairs):
+        raise ReadError("its H, DD and UD columns must stand in the order of typing.")
     steps = downs if len(downs) == len(holds) - 1 else holds[:-1] + flights
     press = np.cumsum([0, *steps])
     return Keystrokes(press * scale, (press + holds) * scale)
@@ -164,12 +163,13 @@ def _from_timings(
 def _numbers(cells: list[Any]) -> Array:
     written = ["" if cell is None else str(cell).strip().replace(",", ".") for cell in cells]
     try:
-        return np.array([np.nan if c.lower() in ("", "na", "null") else float(c) for c in written])
+        values = np.array([np.nan if c.lower() in _NO_VALUE else float(c) for c in written])
     except ValueError:
         # The cell may hold what was typed, so it stays out of the message.
         raise ReadError(
             "one of its key times is no number. Correct it, or leave it empty."
         ) from None
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def _unit(typed: list[Keystrokes], times: list[tuple[str, Any]], source: Source) -> str:

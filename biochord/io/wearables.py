@@ -4,7 +4,7 @@ import json
 import re
 
 from biochord.errors import ReadError
-from biochord.io.clocks import seconds
+from biochord.io.clocks import named_times
 from biochord.io.formats import Format
 from biochord.io.labels import classify, split_unit
 from biochord.io.source import Source
@@ -14,7 +14,7 @@ from biochord.io.text import parse_table, read_text
 from biochord.units import ARBITRARY
 
 # Apple translates the keys, so each setting is found by the shape of its value.
-_SETTING = r'(?im)^[^,;\t\n]{{1,80}}[,;\t] ?"?{}"?[,;\t ]*\r?$'
+_SETTING = r'(?im)^[^,;\t\n]{{1,80}}[,;\t] ?"?{}"?[,;\t ]*$'
 _APPLE_RATE = re.compile(_SETTING.format(r"(\d{3}(?:[.,]\d+)?)\s?(?:hertz|hz|[^\x00-\x7f]{2,4})"))
 _APPLE_UNIT = re.compile(_SETTING.format(r"([µμu]v|мкв)"))
 
@@ -25,7 +25,7 @@ def _apple_watch(source: Source) -> list[Stream]:
     rate, unit = _APPLE_RATE.search(text), _APPLE_UNIT.search(text)
     if not rate or not unit:
         raise ReadError("its header lacks the sample rate or the unit.")
-    values = re.sub(r"(?m)[,;\t ]+$", "", text[max(rate.end(), unit.end()) :])
+    values = re.sub(r"(?m)(?<![,;\t ])[,;\t ]++$", "", text[max(rate.end(), unit.end()) :])
     channel = Channel("I", "ecg", "uV")
     table = parse_table(values, "\t")
     return device_stream(table, {0: channel}, float(rate[1].replace(",", ".")))
@@ -42,7 +42,7 @@ def _polar(source: Source) -> list[Stream]:
     table = load(source)
     columns = table.find(r"ecg.*")
     channels = {c: Channel("ECG", "ecg", split_unit(table.names[c])[1]) for c in columns}
-    return device_stream(table, channels, None, seconds(table, table.find("sensor timestamp.*")[0]))
+    return device_stream(table, channels, None, named_times(table, "sensor timestamp.*"))
 
 
 def _opensignals(source: Source) -> list[Stream]:
@@ -70,5 +70,5 @@ def _opensignals(source: Source) -> list[Stream]:
 
 
 APPLE_WATCH = Format(_apple_watch, recognises=_is_apple_watch)
-POLAR = Format(_polar, recognises=lambda s: re.search(r"sensor timestamp \[ns\].{0,40}ecg", s.head))
+POLAR = Format(_polar, recognises=lambda s: "sensor timestamp [ns]" in s.head and "ecg" in s.head)
 OPENSIGNALS = Format(_opensignals, recognises=lambda s: "# opensignals" in s.head)

@@ -38,7 +38,8 @@ def _read(source: Source) -> list[Stream]:
         raise ReadError("it does not begin as an XDF file does. Is its ending right?")
     _check_chunks(source.path)
     loaded, _ = pyxdf.load_xdf(source.path, dejitter_timestamps=False)
-    markers, signals = [], []
+    markers: list[tuple[float, Any]] = []
+    signals = []
     for stream in loaded:
         is_text = _field(stream["info"], "channel_format") == "string"
         if is_text or "marker" in _field(stream["info"], "type").lower():

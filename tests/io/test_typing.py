@@ -1,0 +1,128 @@
+import csv
+import json
+from io import StringIO
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from biochord.errors import InputError
+from biochord.io import keystrokes_from_events, read, read_all
+from biochord.io.keys import key_code
+
+
+def events(script, **extra):
+    """`+a` is a press and `-a` a release, each 100 ms after the last."""
+    return [
+        {"type": "keydown" if step[0] == "+" else "keyup", "key": step[1:], "t": 100 * i} | extra
+        for i, step in enumerate(script.split())
+    ]
+
+
+@pytest.mark.parametrize(
+    ("script", "keys", "press", "release"),
+    [
+        ("+a +a +a -a", ["KeyA"], [0], [3]),
+        ("+Shift +A -Shift -a", ["ShiftLeft", "KeyA"], [0, 1], [2, 3]),
+        ("+a +b -b +a -a", ["KeyA", "KeyB", "KeyA"], [0, 1, 3], [np.nan, 2, 4]),
+        ("-Enter +! -1", ["Digit1"], [0], [1]),
+        ("", [], [], []),
+    ],
+    ids=["held", "shifted", "lost release", "release first", "nothing"],
+)
+def test_presses_pair_by_physical_key(script, keys, press, release):
+    typed = keystrokes_from_events(events(script))
+    assert typed.keys == keys
+    assert_allclose([typed.press * 10, typed.release * 10], [press, release])
+
+
+def test_the_repeat_flag_tells_a_lost_release_from_a_held_key():
+    typed = keystrokes_from_events(events("+l +l -l", repeat=False))
+    assert_allclose(typed.release, [np.nan, 0.2])
+
+
+@pytest.mark.parametrize("mark", [{"keyCode": 229}, {"isComposing": True}, {"key": "Unidentified"}])
+def test_input_methods_are_marked(mark):
+    assert keystrokes_from_events(events("+a -a", **mark)).keys == ["Process"]
+
+
+@pytest.mark.parametrize("fault", [{"t": "soon"}, {"t": float("nan")}, {"t": None}])
+def test_a_bad_event_is_named_by_number_only(fault):
+    with pytest.raises(InputError, match="event 2") as caught:
+        keystrokes_from_events([*events("+a"), events("+secret")[0] | fault])
+    assert "secret" not in str(caught.value)
+
+
+def as_table(rows, separator):
+    text = StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), delimiter=separator)
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(
+    text=st.text("aZ1 #,;\"'", min_size=2, max_size=12),
+    form=st.sampled_from(["json", "wrapped", "jsonl", "events", "presses", "presses.json"]),
+    separator=st.sampled_from(",;\t"),
+    per_second=st.sampled_from([1, 1000]),
+)
+def test_every_form_reads_the_same(write, text, form, separator, per_second):
+    times = np.arange(len(text))[:, None] * 0.25 + [0, 0.125]
+    presses = [
+        {"Key": key, "Press Time": down, "Release Time": up}
+        for key, (down, up) in zip(text, ((times + 5) * per_second).tolist(), strict=True)
+    ]
+    log = [
+        {"type": kind, "key": row["Key"], "timeStamp": row[column]}
+        for row in presses
+        for kind, column in (("keydown", "Press Time"), ("keyup", "Release Time"))
+    ]
+    content = {
+        "json": json.dumps(log, indent=1),
+        "wrapped": json.dumps({"browser": "any", "events": log}),
+        "jsonl": "\n".join(map(json.dumps, log)),
+        "events": as_table(log, separator),
+        "presses": "A title\n\n" + as_table(presses, separator),
+        "presses.json": json.dumps(presses),
+    }
+    typed = read(write("typing.txt", content[form]))["keystroke"]
+    assert typed.keys == [key_code(key) for key in text]
+    assert_allclose(np.c_[typed.press, typed.release], times)
+
+
+def test_sentences_come_together_or_apart(write):
+    rows = [(1, 0, 80, '"', 222), (1, 200, 150, "a", 65), (2, 9000, 9090, " ", 32)]
+    path = write(
+        "5_keystrokes.txt",
+        "PARTICIPANT_ID\tTEST_SECTION_ID\tPRESS_TIME\tRELEASE_TIME\tLETTER\tKEYCODE\n"
+        + "".join(
+            f"5\t{part}\t{down + 15 * 10**11}\t{up + 15 * 10**11}\t{letter}\t{code}\n"
+            for part, down, up, letter, code in rows
+        ),
+    )
+    whole = read(path)["keystroke"]
+    assert whole.keys == ["Quote", "KeyA", "Space"]
+    assert_allclose(whole.release, [0.08, np.nan, 9.09])
+    assert [len(sample["keystroke"]) for sample in read_all(path)] == [2, 1]
+    assert read(path, channels=2)["keystroke"].keys == read(path, start=5)["keystroke"].keys
+
+
+def test_a_timing_table_has_a_sample_in_each_row(write, refused):
+    path = write("a.csv", "rep;H.q;UD.q.x;H.x\n1;0,1;0,2;0,15\n2;0,12;-0,02;0,1\n")
+    refused(path, "holds 2")
+    refused(path, "1 to 2", channels=3)
+    refused(path, "not ecg", modality="ecg")
+    typed = read(path, channels=2)["keystroke"]
+    assert typed.keys is None
+    assert_allclose([typed.press, typed.release], [[0, 0.1], [0.12, 0.2]])
+    assert "H.q" not in refused(write("b.csv", "H.q,DD.q.x,H.x\n0.1,oops,0.1\n"), "no number")
+
+
+def test_bad_json_is_named(write, refused):
+    refused(write("a.json", json.dumps(events("+a -a"))[:-9]), "truncated")
+    refused(write("a.json", '{"name": "settings"}'), "no type|no list of key events")
+    refused(write("a.json", "[]"), "no list of key events")
