@@ -13,24 +13,36 @@ from biochord.features.filters import Band, check_band
 _LEAST_POWER = 1e-30
 
 
-def periodograms(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Array]:
-    """Power density of half-overlapping Hann segments, each without its mean.
+def segments(data: Array, rate: float, *, seconds: float = 1.0) -> Array:
+    """A view of half-overlapping segments, (..., segments, samples). Short data is one segment."""
+    length = min(round(seconds * rate), data.shape[-1])
+    if length < 2:
+        raise InputError(f"A spectrum needs at least 2 samples in a segment, got {length}.")
+    view: Array = sliding_window_view(data, length, axis=-1)[..., :: length - length // 2, :]
+    return view
+
+
+def segment_spectra(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Array]:
+    """Fourier coefficients of the Hann-tapered `segments`, each without its mean.
 
     Data shorter than one segment is padded, so the frequencies depend on `seconds` alone.
 
     Returns:
-        Frequencies in Hz, and densities in unit² / Hz as (..., segments, frequencies).
+        Frequencies in Hz, and complex (..., segments, frequencies), scaled so that the squared
+        modulus is the one-sided power density in unit² / Hz, whatever the rate.
     """
-    size = round(seconds * rate)
-    length = min(size, data.shape[-1])
-    if length < 2:
-        raise InputError(f"A spectrum needs at least 2 samples in a segment, got {length}.")
-    segments = sliding_window_view(data, length, axis=-1)[..., :: length - length // 2, :]
-    taper = np.hanning(length + 1)[:-1].astype(np.result_type(data, np.float32))
-    bins = fft.rfft((segments - segments.mean(axis=-1, keepdims=True)) * taper, size)
-    density = (bins.real**2 + bins.imag**2) / float(rate * (taper**2).sum())
-    density[..., 1 : (size + 1) // 2] *= 2
-    return fft.rfftfreq(size, 1 / rate), density
+    size, pieces = round(seconds * rate), segments(data, rate, seconds=seconds)
+    taper = np.hanning(pieces.shape[-1] + 1)[:-1].astype(np.result_type(data, np.float32))
+    taper /= np.sqrt(rate * (taper**2).sum())
+    bins = fft.rfft((pieces - pieces.mean(axis=-1, keepdims=True)) * taper, size)
+    bins[..., 1 : (size + 1) // 2] *= 2**0.5
+    return fft.rfftfreq(size, 1 / rate), bins
+
+
+def periodograms(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Array]:
+    """Frequencies, and the power density of the `segment_spectra` in unit² / Hz."""
+    frequencies, bins = segment_spectra(data, rate, seconds=seconds)
+    return frequencies, bins.real**2 + bins.imag**2
 
 
 def welch(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Array]:

@@ -44,14 +44,23 @@ class WhitenedCosine(VectorMatcher):
         sessions: Sequence[str] | None = None,
     ) -> Self:
         blocks = [as_rows(sample) for sample in samples]
-        rows = np.concatenate(blocks, dtype=np.float64)
+        rows = np.concatenate(blocks)
         owner = np.repeat(np.unique(people, return_inverse=True)[1], [len(b) for b in blocks])
-        centres = np.array([rows[owner == i].mean(axis=0) for i in range(owner.max() + 1)])
-        self.mean_ = centres.mean(axis=0)
-        spread = rows.std(axis=0) if self.standardize else np.full(rows.shape[1], rows.std())
+        # Once the offset is gone, single precision is enough for features that came in it.
+        offset = rows[0].astype(np.result_type(rows, np.float32))
+        residuals = rows - offset
+        centres, counts = remove_group_means(residuals, owner)
+        self.mean_ = offset + centres.mean(axis=0, dtype=np.float64)
+        between = centres - counts @ centres / len(rows)
+        squares = np.einsum("ij,ij->j", residuals, residuals, dtype=np.float64)
+        variance = (squares + counts @ between**2) / len(rows)
+        if not self.standardize:
+            level = offset + counts @ centres / len(rows)
+            variance = np.full_like(variance, variance.mean() + level.var())
         # A feature that never varied is left out, rather than blown up by rounding noise.
+        spread = np.sqrt(variance)
         self.scale_ = np.where(spread > 1e-9 * np.abs(self.mean_), spread, np.inf)
-        residuals = ((rows - centres[owner]) / self.scale_).astype(np.float32)
+        residuals = _scaled(residuals, self.scale_)
 
         variances, self.axes_ = principal_axes(residuals)
         dimensions = rows.shape[1]
@@ -62,12 +71,32 @@ class WhitenedCosine(VectorMatcher):
 
     def whiten(self, vectors: Array) -> Array:
         """Centre and whiten vectors (samples x dimensions), up to one common factor."""
-        scaled = ((vectors - self.mean_) / self.scale_).astype(np.float32)
+        centred = vectors - self.mean_.astype(np.result_type(vectors, np.float32))
+        scaled = _scaled(centred, self.scale_)
         white: Array = scaled - (scaled @ self.axes_.T * self.damping_) @ self.axes_
         return white
 
     def embed(self, samples: Sequence[Values]) -> Array:
         return unit_length(self.whiten(mean_vectors(samples)))
+
+
+def remove_group_means(rows: Array, groups: Array) -> tuple[Array, Array]:
+    """Subtract from each row its group's mean, in place. Gives the means and the groups' sizes.
+
+    `groups` holds a number for each row, and uses every one from 0 up.
+    """
+    counts = np.bincount(groups)
+    means = np.empty((len(counts), rows.shape[1]), rows.dtype)
+    for group, members in enumerate(np.split(np.argsort(groups), counts.cumsum()[:-1])):
+        own = rows[members]
+        means[group] = own.mean(axis=0)
+        rows[members] = own - means[group]
+    return means, counts
+
+
+def _scaled(rows: Array, scale: Array) -> Array:
+    scaled: Array = (rows / scale.astype(rows.dtype)).astype(np.float32, copy=False)
+    return scaled
 
 
 def principal_axes(rows: Array) -> tuple[Array, Array]:

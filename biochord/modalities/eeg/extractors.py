@@ -1,4 +1,4 @@
-"""The feature extractors of the default EEG system."""
+"""The basic extractors, from `Signal` to one row, for `EEG(features=...)`."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,20 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.features.connectivity import pairs, plv
 from biochord.features.filters import Band
-from biochord.features.spectra import log_spectrum
+from biochord.features.spectra import log_spectrum, segment_spectra
+from biochord.modalities.eeg.profile import band_profile
 from biochord.signals import Signal
 from biochord.state import Component
 
 BANDS = ((1, 4), (4, 8), (8, 13), (13, 20), (20, 30), (30, 45))
+
+
+class Profile(Component):
+    """The default system's `band_profile`, with no channel left out."""
+
+    def __call__(self, signal: Signal) -> Array:
+        spectra = segment_spectra(signal.data, signal.rate)[1].swapaxes(0, 1).copy()
+        return band_profile(spectra, np.ones(spectra.shape[:2], dtype=bool))[0].ravel()
 
 
 class Spectrum(Component):

@@ -1,18 +1,221 @@
-"""The quality gate of EEG: which channels and stretches hold a signal."""
+"""The quality gate of EEG: which channels hold a signal, and in which seconds."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
-from biochord.arrays import Array
-from biochord.features.spectra import band_power
+from biochord.arrays import Array, true_runs, unit_length
+from biochord.errors import UnusableError
+from biochord.features.spectra import segment_spectra, segments
 from biochord.signals import Signal
 
+TOP_HZ = 45
+"""Nothing from here up is used, which keeps out both 50 and 60 Hz mains."""
+LEAST_SECONDS = 0.5
 
-def good_channels(signal: Signal) -> Array:
-    """Whether each channel is neither broken, flat, railed, white noise nor a copy."""
-    data = np.nan_to_num(signal.data, posinf=0, neginf=0)
-    stuck = (np.diff(data) == 0).mean(axis=1) > 0.5
-    slow, fast = band_power(data, signal.rate, [(1, 12), (23, 45)]).T
-    copies = np.ones(len(data), dtype=bool)
-    copies[np.unique(data[:, :64], axis=0, return_index=True)[1]] = False
-    good: Array = ~stuck & ~copies & (slow > 0.7 * fast)
-    return good
+_BRIDGED_SECONDS = 0.02
+_STUCK_SECONDS = 0.1
+_RAILED_SHARE = 0.15
+_CHANNELS_AT_ONCE = 16
+# Ratios of power: to the other channels, and to what the system was fitted on.
+_LOUD, _FAINT, _OUT_OF_SCALE = 100.0, 1e-4, 1e4
+_PURE_TONE = 1e-5
+_COLOUR_EDGES = np.array([2, 4, 7, 13, 22, 38])
+_CHANCE = 1e-3
+# Or else a long recording would prove that a filter's slight ripple is colour.
+_MOST_FREEDOM = 12
+_COPY, _ALL_ALIKE = 0.99999, 0.995
+
+
+@dataclass(frozen=True)
+class Screened:
+    """One window of EEG that has passed the gate.
+
+    Attributes:
+        signal: The window, with tiny gaps bridged.
+        spectra: Complex, segments x channels x whole Hz from 0 to below `TOP_HZ`.
+        good: Segments x channels; what may be used.
+        faults: For each kind of fault, which channels are left out for it.
+    """
+
+    signal: Signal
+    spectra: Array
+    good: Array
+    faults: dict[str, Array]
+
+    @property
+    def quality(self) -> float:
+        """The share of channel-seconds that are good, with less credit for bursts.
+
+        A second with over four times its channel's median power counts in inverse proportion.
+        """
+        power = _power(self.spectra[..., 1:]).sum(axis=-1)
+        calm = np.minimum(4 * np.median(power, axis=0) / power, 1)
+        return float((calm * self.good).mean())
+
+
+def screen(signal: Signal, level: float | None = None) -> Screened:
+    """Find what is good in a window, or raise `UnusableError` if too little is.
+
+    At least half of the channels must remain, and a third of all channel-seconds.
+
+    Args:
+        signal: One window.
+        level: The `usual_level` of this system's recordings, to notice a wrong unit or gain.
+    """
+    if signal.rate < 2 * TOP_HZ:
+        raise UnusableError(
+            f"The EEG has {signal.rate:g} samples per second; record at {2 * TOP_HZ} or more."
+        )
+    if signal.data.shape[1] + 1 < LEAST_SECONDS * signal.rate:
+        raise UnusableError(
+            f"The EEG lasts {signal.duration:.2f} s; record at least {LEAST_SECONDS:g} s."
+        )
+    signal = _bridged(signal)
+    spectra, broken, railed, tone = _measure(signal)
+    power = _power(spectra[..., 4:]).sum(axis=-1)
+    good = np.ones_like(broken)
+    faults: dict[str, Array] = {}
+
+    def leave_out(fault: str, bad: Array) -> None:
+        had = good.any(axis=0)
+        good[np.broadcast_to(bad, good.shape)] = False
+        good[:, good.mean(axis=0) < 0.25] = False
+        faults[fault] = had & ~good.any(axis=0)
+
+    leave_out("flat or missing", broken)
+    leave_out("only hum", tone)
+    leave_out("railed", railed)
+    if good.any():
+        usual = _lower_median(np.median(power, axis=0)[good.any(axis=0)])
+        if level and not 1 / _OUT_OF_SCALE < usual / level < _OUT_OF_SCALE:
+            raise UnusableError(
+                f"The EEG is {(usual / level) ** 0.5:.2g} times as large as the system's usual "
+                "recordings; check the electrodes and the unit."
+            )
+        if good.any(axis=0).sum() > 2:
+            leave_out("far too faint", power < _FAINT * usual)
+        leave_out("far too large", power > _LOUD * max(usual, level or 0))
+        alike = _likeness(spectra, good)
+        leave_out("a copy of another", _copies(alike, good.any(axis=0)))
+        leave_out("only noise", _noise(spectra, good, alike, min(signal.duration, 1)))
+    if good.any(axis=0).mean() < 0.5 or good.mean() < 1 / 3:
+        found = describe(faults, signal.channels) or "most of it is gaps or artefacts"
+        raise UnusableError(f"Too little of the EEG is usable ({found}); check the electrodes.")
+    return Screened(signal, spectra, good, faults)
+
+
+def usual_level(window: Screened) -> float:
+    """The typical power from 4 Hz up."""
+    return float(np.median(_power(window.spectra[..., 4:]).sum(axis=-1)[window.good]))
+
+
+def describe(faults: dict[str, Array], channels: list[str]) -> str:
+    """Such as "railed: TP9; only noise: AF7, AF8"."""
+    named = {fault: [channels[i] for i in np.flatnonzero(bad)] for fault, bad in faults.items()}
+    return "; ".join(
+        f"{fault}: {', '.join(names[:8])}{f' and {len(names) - 8} more' * (len(names) > 8)}"
+        for fault, names in named.items()
+        if names
+    )
+
+
+def _bridged(signal: Signal) -> Signal:
+    """Interpolate each channel's tiny gaps; longer ones stay NaN."""
+    lost = ~np.isfinite(signal.data)
+    if not lost.any():
+        return signal
+    data = np.where(lost, np.nan, signal.data)
+    for row in np.flatnonzero(lost.any(axis=1) & ~lost.all(axis=1)):
+        known = np.flatnonzero(~lost[row])
+        filled = np.interp(np.arange(data.shape[1]), known, data[row, known])
+        for first, last in true_runs(lost[row]):
+            if last - first <= max(1, _BRIDGED_SECONDS * signal.rate):
+                data[row, first:last] = filled[first:last]
+    return signal.replace(data=data)
+
+
+def _measure(signal: Signal) -> tuple[Array, Array, Array, Array]:
+    """Spectra, and which segments are broken, railed or a pure tone; a few channels at a time."""
+    starts = range(0, len(signal.data), _CHANNELS_AT_ONCE)
+    parts = [_measure_rows(signal.data[i : i + _CHANNELS_AT_ONCE], signal.rate) for i in starts]
+    spectra, broken, railed, tone = (
+        np.ascontiguousarray(np.concatenate(kind).swapaxes(0, 1))
+        for kind in zip(*parts, strict=True)
+    )
+    return spectra, broken, railed, tone
+
+
+def _measure_rows(data: Array, rate: float) -> tuple[Array, Array, Array, Array]:
+    lost = np.isnan(data)
+    at_limit = (data == np.fmax.reduce(data, 1)[:, None]) | (
+        data == np.fmin.reduce(data, 1)[:, None]
+    )
+    railed = segments(at_limit, rate).mean(axis=-1) > _RAILED_SHARE
+
+    run = round(_STUCK_SECONDS * rate)
+    changes = np.cumsum(data != np.roll(data, 1, axis=1), axis=1, dtype=np.int32)
+    stuck = np.zeros_like(lost)
+    stuck[:, run // 2 : run // 2 - run] = changes[:, run:] == changes[:, :-run]
+    broken = segments(lost | stuck, rate).any(axis=-1)
+
+    bins = segment_spectra(np.where(lost, 0, data), rate)[1]
+    power = _power(bins[..., 1:])
+    # A tone's own skirt covers at most a dozen bins, so the next one shows what else there is.
+    floor = np.partition(power[..., : TOP_HZ - 1], -14)[..., -14]
+    return bins[..., :TOP_HZ].copy(), broken, railed, floor < _PURE_TONE * power.max(axis=-1)
+
+
+def _likeness(spectra: Array, good: Array) -> Array:
+    """|correlation| between channels once all frequencies count alike; 0 on the diagonal."""
+    kept = spectra[..., 2:] * good[..., None]
+    kept = kept / np.sqrt(_power(kept).sum(axis=1, keepdims=True))
+    rows = unit_length(kept.swapaxes(0, 1).reshape(good.shape[1], -1).view(np.float64))
+    alike: Array = np.abs(rows @ rows.T)
+    np.fill_diagonal(alike, 0)
+    return alike
+
+
+def _copies(alike: Array, live: Array) -> Array:
+    """Both of two equal channels, since there is no telling which is real; or all, if shorted."""
+    among = alike[np.ix_(live, live)][~np.eye(live.sum(), dtype=bool)]
+    copies: Array = live if live.sum() > 2 and among.min() > _ALL_ALIKE else alike.max(1) > _COPY
+    return copies
+
+
+def _noise(spectra: Array, good: Array, alike: Array, seconds: float) -> Array:
+    """Channels with a white spectrum and no tie to the others; all, if together they are white.
+
+    Muscle can make a real channel white, but then its neighbours pick it up too.
+    """
+    live = good.any(axis=0)
+    if not live.any():
+        return live
+    density = (_power(spectra) * good[..., None]).sum(axis=0) + 1e-200
+    bands = np.add.reduceat(density, _COLOUR_EDGES, axis=1)[:, :-1] / np.diff(_COLOUR_EDGES)
+    # The Hann taper leaves about one degree of freedom for each Hz in each second of segment.
+    freedom = np.clip(good.sum(axis=0), 1, _MOST_FREEDOM) * seconds
+    pooled = np.exp(np.log(bands[live]).mean(axis=0))
+    if _is_white(pooled, min(freedom[live].sum(), _MOST_FREEDOM)):
+        return live
+    lonely = alike.max(axis=1) < 4 / np.sqrt(freedom * (TOP_HZ - 2))
+    noise: Array = lonely & _is_white(bands, freedom)
+    return noise
+
+
+def _is_white(bands: Array, freedom: Array | float) -> Array:
+    """Bartlett's test that the bands between `_COLOUR_EDGES` all have one density."""
+    widths = np.diff(_COLOUR_EDGES)
+    uneven = np.log((bands @ widths / widths.sum())[..., None] / bands) @ widths
+    white: Array = uneven * freedom < chdtri(len(widths) - 1, _CHANCE)
+    return white
+
+
+def _power(bins: Array) -> Array:
+    power: Array = bins.real**2 + bins.imag**2 + 1e-200
+    return power
+
+
+def _lower_median(values: Array) -> float:
+    return float(np.quantile(values, 0.5, method="lower"))

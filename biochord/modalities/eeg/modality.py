@@ -1,26 +1,54 @@
 """The EEG modality."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from biochord.errors import UnusableError
-from biochord.matching.base import Matcher
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Values
 from biochord.matching.blocks import Blocks
 from biochord.matching.whitening import WhitenedCosine
-from biochord.modalities.base import Features, Modality
-from biochord.modalities.eeg.gate import good_channels
-from biochord.modalities.eeg.montage import conform, usual_layout
+from biochord.modalities.base import Features, Modality, wraps_default
+from biochord.modalities.eeg.gate import TOP_HZ, Screened, describe, screen, usual_level
+from biochord.modalities.eeg.matcher import MirroredCohort, ProfileCosine, as_values
+from biochord.modalities.eeg.montage import conform, opposite_rows, usual_layout
 from biochord.modalities.eeg.parts import FeatureChoice, StepChoice, chosen_extractors, chosen_steps
+from biochord.modalities.eeg.profile import band_profile, mirrored_columns
 from biochord.modalities.eeg.simulate import simulate_eeg
 from biochord.signals import Signal
 
+_MISSING_SHARE = 0.1
+_LEVEL_SECONDS = 20
+
 
 class EEG(Modality):
-    """Recognises people by the spectra of their EEG and the coupling between its channels."""
+    """Recognises people by the band power of their EEG and the coupling between its channels.
+
+    It takes any montage, at 90 Hz or more, in windows of 0.5 s or more. Channels are matched by
+    name. The default system leaves out bad channels and stretches. Other features, steps and
+    matchers cannot, so for them a dead channel or a gap makes the window unusable.
+
+    Args:
+        features: Replaces the band profile: a name such as "plv", a function or component from
+            `Signal` to features, or a list or dict of those, which become blocks.
+        prepare: Steps to run before that, in order: names such as "average-reference", or
+            functions or components from `Signal` to `Signal`.
+        source: The key of the sample to read; "eeg" by default.
+        matcher: Replaces the default matcher.
+
+    Example:
+        >>> eeg = EEG()
+        >>> rest = eeg.simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
+        >>> eeg.configure([rest]).observe(rest).values["profile"].shape
+        (1, 360)
+        >>> eeg.observe(rest.pick(["O1", "O2", "C3", "C4", "P7", "P8"]))
+        'The EEG lacks channel Fp1, Fp2; it has O1, O2, C3, C4, P7, P8.'
+    """
 
     name = "eeg"
+    version = 2
 
     def __init__(
         self,
@@ -36,39 +64,58 @@ class EEG(Modality):
 
     def configure(self, recordings: Sequence[Signal]) -> Self:
         self.channels_, self.rate_, self.unit_ = usual_layout(recordings)
+        if self.rate_ < 2 * TOP_HZ:
+            raise InputError(
+                f"EEG needs at least {2 * TOP_HZ} samples per second, got {self.rate_:g}."
+            )
+        levels = []
+        for recording in recordings:
+            with contextlib.suppress(UnusableError):
+                start = conform(recording.crop(stop=_LEVEL_SECONDS), self.channels_, self.unit_)
+                levels.append(usual_level(screen(start)))
+        self.level_ = float(np.median(levels)) if levels else None
         return self
 
-    def clean(self, signal: Signal) -> Signal:
-        """The signal in the configured layout, past the gate, with bad channels repaired."""
-        if hasattr(self, "channels_"):
-            signal = conform(signal, self.channels_, self.unit_).resample(self.rate_)
-        if signal.duration < 0.49:
-            raise UnusableError("EEG needs at least 0.5 s; record for longer.")
-        good = good_channels(signal)
-        if good.mean() < 0.5:
-            raise UnusableError("Most EEG channels are flat or noise; check the electrodes.")
-        data = np.nan_to_num(signal.data, posinf=0, neginf=0)
-        data[~good] = data[good].mean(axis=0)
-        return signal.replace(data=data)
-
     def extract(self, recording: Signal) -> Features:
-        signal = self.clean(recording)
+        if hasattr(self, "channels_"):
+            spare = int(_MISSING_SHARE * len(self.channels_)) if self._masks else 0
+            recording = conform(recording, self.channels_, self.unit_, spare=spare)
+        window = screen(recording, getattr(self, "level_", None))
+        if self._masks:
+            return Features(as_values(*band_profile(window.spectra, window.good)), window.quality)
+        signal = _whole(window).resample(getattr(self, "rate_", recording.rate))
         for step in chosen_steps(self.prepare):
             signal = step(signal)
-        extractors = chosen_extractors(self._choice())
-        blocks = {name: extract(signal) for name, extract in extractors.items()}
-        return Features(blocks if len(blocks) > 1 else blocks.popitem()[1])
+        return Features(self._chosen_features(signal), window.quality)
 
     def default_matcher(self) -> Matcher:
-        names = chosen_extractors(self._choice())
+        if self._masks:
+            opposite = opposite_rows(getattr(self, "channels_", []))
+            return MirroredCohort(ProfileCosine(), mirrored_columns(opposite))
+        names = [] if self.features is None else list(chosen_extractors(self.features))
         return Blocks({n: WhitenedCosine() for n in names}) if len(names) > 1 else WhitenedCosine()
-
-    def _choice(self) -> FeatureChoice:
-        if self.features is not None:
-            return self.features
-        return ["spectrum", "plv"] if len(getattr(self, "channels_", ())) > 1 else "spectrum"
 
     def simulate(
         self, person: np.random.Generator, session: np.random.Generator, seconds: float
     ) -> Signal:
         return simulate_eeg(person, session, seconds)
+
+    @property
+    def _masks(self) -> bool:
+        """Whether everything after the gate can do without a channel."""
+        own_matcher = self.matcher is None or wraps_default(self.matcher)
+        return self.features is None and not self.prepare and own_matcher
+
+    def _chosen_features(self, signal: Signal) -> Values:
+        extractors = chosen_extractors("profile" if self.features is None else self.features)
+        blocks = {name: extract(signal) for name, extract in extractors.items()}
+        return blocks if len(blocks) > 1 else blocks.popitem()[1]
+
+
+def _whole(window: Screened) -> Signal:
+    """The signal, unless it has a fault that would look the same in anyone."""
+    dead = {fault: window.faults[fault] for fault in ("flat or missing", "a copy of another")}
+    dead["with gaps"] = np.isnan(window.signal.data).any(axis=1) & ~dead["flat or missing"]
+    if found := describe(dead, window.signal.channels):
+        raise UnusableError(f"This EEG system needs every channel ({found}); check the electrodes.")
+    return window.signal

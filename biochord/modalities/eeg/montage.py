@@ -1,8 +1,12 @@
 """The layout that all of a system's EEG is brought to: channels, rate and unit."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
+
+import numpy as np
 
 from biochord.errors import InputError, UnusableError
 from biochord.signals import Signal
@@ -12,6 +16,8 @@ Item = TypeVar("Item")
 
 # The 10-10 system renamed four sites of the 10-20 system.
 _RENAMED = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
+# Its odd numbers are on the left, and the next even one is the same place on the right.
+_LATERAL = re.compile(r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|a|m)(\d{1,2})")
 
 
 def site(channel: str) -> str:
@@ -31,15 +37,37 @@ def usual_layout(recordings: Sequence[Signal]) -> tuple[list[str], float, str | 
     return channels, _commonest(signal.rate for signal in recordings), unit
 
 
-def conform(signal: Signal, channels: Sequence[str], unit: str | None) -> Signal:
-    """These channels in this order and unit, or an `UnusableError` that says what is missing."""
+def opposite_rows(channels: Sequence[str]) -> list[int]:
+    """For each channel, the row of its twin on the other side of the head, or else its own.
+
+    Example:
+        >>> opposite_rows(["TP9", "AF7", "Cz", "TP10"])
+        [3, 1, 2, 0]
+    """
+    rows = {site(name): row for row, name in enumerate(channels)}
+    opposite = list(range(len(channels)))
+    for name, row in rows.items():
+        found = _LATERAL.fullmatch(name)
+        if found and int(found[2]) % 2 and (twin := f"{found[1]}{int(found[2]) + 1}") in rows:
+            opposite[row], opposite[rows[twin]] = rows[twin], row
+    return opposite
+
+
+def conform(signal: Signal, channels: Sequence[str], unit: str | None, *, spare: int = 0) -> Signal:
+    """These channels in this order and unit, or an `UnusableError` that says what is missing.
+
+    Up to `spare` channels may be missing. They are named in a warning, and come back as NaN.
+    """
     rows = _rows(signal)
     missing = [name for name in channels if site(name) not in rows]
+    lack = f"The EEG lacks channel {', '.join(missing)}"
+    if len(missing) > spare:
+        raise UnusableError(f"{lack}; it has {', '.join(signal.channels)}.")
+    data = signal.data[[rows.get(site(name), 0) for name in channels]]
     if missing:
-        raise UnusableError(
-            f"The EEG lacks channel {', '.join(missing)}; it has {', '.join(signal.channels)}."
-        )
-    picked = signal.replace(data=signal.data[[rows[site(n)] for n in channels]], channels=channels)
+        warnings.warn(f"{lack}; going on with the others.", stacklevel=2)
+        data[[name in missing for name in channels]] = np.nan
+    picked = signal.replace(data=data, channels=channels)
     if picked.unit == unit:
         return picked
     if not quantity(unit) == quantity(picked.unit) == "voltage":

@@ -33,6 +33,7 @@ EXTRACTORS = Registry(
     "EEG feature",
     "biochord.eeg.features",
     {
+        "profile": "biochord.modalities.eeg.extractors:Profile",
         "spectrum": "biochord.modalities.eeg.extractors:Spectrum",
         "plv": "biochord.modalities.eeg.extractors:PLV",
         "pli": "biochord.modalities.eeg.measures:PLI",

@@ -1,0 +1,142 @@
+"""The matcher for band profiles, in which the columns of bad channels are unknown."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import numpy as np
+
+from biochord.arrays import Array, unit_length
+from biochord.matching.base import Matcher, Values, VectorMatcher
+from biochord.matching.blocks import block
+from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.rows import evenly, group_by_person
+from biochord.matching.whitening import WhitenedCosine, remove_group_means
+
+_BAND_SHRINKAGE = 0.05
+# Windows x features that a fit reads, which bounds its time and the size of the model.
+_BUDGET = 4_000_000
+_LEAST_WINDOWS, _MOST_WINDOWS, _LEAST_EACH = 200, 1500, 4
+
+
+class ProfileCosine(VectorMatcher):
+    """Whitened cosine on band profiles, given as the blocks "profile" and "known".
+
+    Each feature is standardised and put through arsinh, so that no outlier decides. Then the
+    bands are decorrelated by their within-person covariance, pooled over all columns, which even
+    a small background estimates well. `WhitenedCosine` does the rest. Unknown columns are zero in
+    the result, so a fault that two people share adds nothing to their score.
+    """
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        samples, people = thinned(samples, people)
+        profiles, known = _stacked(samples)
+        self.mean_ = _known_mean(profiles, known)
+        spread = np.sqrt(_known_mean((profiles - self.mean_) ** 2, known))
+        self.gain_ = _inverse(spread)
+        squashed = self._squashed(profiles, known)
+
+        residuals = squashed.reshape(len(samples), -1).copy()
+        remove_group_means(residuals, np.unique(people, return_inverse=True)[1])
+        # With one window from each person, the spread between people is all there is.
+        residuals = residuals.reshape(squashed.shape) if residuals.any() else squashed.copy()
+        self.weight_ = _inverse(np.sqrt(_known_mean(residuals**2, known)))
+        residuals *= self.weight_
+        variances, axes = np.linalg.eigh((residuals @ residuals.mT).sum(axis=0))
+        variances = np.maximum(variances, 0) + _BAND_SHRINKAGE * variances.mean() + 1e-9
+        self.mixing_ = (axes * np.sqrt(variances.mean() / variances)) @ axes.T
+        self.whitening_ = WhitenedCosine(standardize=False).fit(list(self._mixed(squashed)), people)
+        return self
+
+    def embed(self, samples: Sequence[Values]) -> Array:
+        profiles, known = _stacked(samples)
+        white = self.whitening_.whiten(self._mixed(self._squashed(profiles, known)))
+        return unit_length((white.reshape(profiles.shape) * known).reshape(white.shape))
+
+    def _squashed(self, profiles: Array, known: Array) -> Array:
+        squashed: Array = np.arcsinh((profiles - self.mean_) * self.gain_) * known
+        return squashed
+
+    def _mixed(self, squashed: Array) -> Array:
+        mixed: Array = self.mixing_ @ (squashed * self.weight_)
+        return mixed.reshape(len(squashed), -1)
+
+
+class MirroredCohort(CohortNorm):
+    """`CohortNorm` on band profiles, with each background person's mirror image as one more.
+
+    Heads are nearly symmetric, so swapping left and right gives another plausible person. What is
+    swapped is the difference from the mean, since a reference on one side is not symmetric.
+
+    Args:
+        matcher: As for `CohortNorm`, and so are `method`, `top` and `size`.
+        mirror: The order and the signs of the swapped columns; None adds nobody.
+    """
+
+    def __init__(
+        self,
+        matcher: Matcher,
+        mirror: tuple[list[int], list[int]] | None = None,
+        *,
+        method: Literal["z", "t", "s"] = "s",
+        top: float | None = None,
+        size: int = 200,
+    ) -> None:
+        super().__init__(matcher, method, top=top, size=size)
+        self.mirror = mirror
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        samples, people = thinned(samples, people)
+        if self.mirror is not None:
+            order, signs = self.mirror
+            profiles, known = _stacked(samples)
+            mean = _known_mean(profiles, known)
+            images = mean + (profiles - mean)[..., order] * np.array(signs, dtype=np.float32)
+            samples += map(as_values, images, known[:, 0, order])
+            people = [f"{side} {person}" for side in ("real", "mirrored") for person in people]
+        return super().fit(samples, people)
+
+
+def as_values(profile: Array, known: Array) -> Values:
+    """A bands x columns profile and its known columns, as the matchers here take them."""
+    return {"profile": profile.reshape(1, -1), "known": known.reshape(1, -1)}
+
+
+def thinned(samples: Sequence[Values], people: Sequence[str]) -> tuple[list[Values], list[str]]:
+    """As many windows as a fit can afford, spread evenly over the people and over time."""
+    width = np.size(np.asarray(block(samples[:1], "profile")))
+    most = int(np.clip(_BUDGET // width, _LEAST_WINDOWS, _MOST_WINDOWS))
+    groups = evenly(group_by_person(samples, people), most // _LEAST_EACH)
+    kept = [evenly(own, most // len(groups)) for own in groups]
+    return (
+        [sample for own in kept for sample in own],
+        [str(number) for number, own in enumerate(kept) for _ in own],
+    )
+
+
+def _stacked(samples: Sequence[Values]) -> tuple[Array, Array]:
+    """Windows x bands x columns, and windows x 1 x columns."""
+    known = np.array(block(samples, "known"), dtype=bool).reshape(len(samples), 1, -1)
+    profiles = np.array(block(samples, "profile"), dtype=np.float32)
+    return profiles.reshape(len(samples), -1, known.shape[-1]), known
+
+
+def _known_mean(values: Array, known: Array) -> Array:
+    share = (known[:, 0] / np.maximum(known[:, 0].sum(axis=0), 1)).astype(np.float32)
+    mean: Array = np.einsum("wbc,wc->bc", values, share)
+    return mean
+
+
+def _inverse(spread: Array) -> Array:
+    """1 / spread, and 0 for a feature that never varied."""
+    inverse: Array = 1 / np.where(spread > 1e-5, spread, np.inf)
+    return inverse
