@@ -1,6 +1,6 @@
-"""Run recipes on the nearest real recordings.
+"""Run recipes on the nearest real recordings, each beside the defaults on the same people.
 
-    python examples/run_recipes.py DATA [NAME...] [--decide]
+    python examples/run_recipes.py DATA [NAME...]
 
 DATA holds a folder for each public set. Multimodal people are chimeric, except for EEG with EOG.
 """
@@ -13,56 +13,69 @@ import biochord as bc
 from biochord.evaluation import raw_scores
 
 FAR = 0.01
+FAR_OF_FEW = 0.05  # Ten people support no stricter round rate.
 PARTNERS = {"gait": "motionsense", "keystroke": "cmu-keystroke", "voice": "librispeech"}
+REPORTS_HTER = ("mental-password", "mental-password-psd")
 
 
 @cache
-def load(data: Path, name: str) -> bc.Cohort:
-    """A public set, or chimeric people for a name such as "muse+voice"."""
-    if "+" not in name:
-        loader = getattr(bc.datasets, name.replace("-", "_"))
-        people = loader(data / name)
-        # Read once: every recipe goes through the same recordings.
-        return bc.Cohort.from_samples((e.person, e.session, e.load()) for e in people)
-    sensor = name.removeprefix("muse+")
-    eeg = [(e.person, e.session, e.load()["eeg"]) for e in load(data, "muse")]
-    # Each password or utterance gets ten seconds of EEG of its own.
-    seconds = 60 if sensor == "gait" else 10
+def public(data: Path, name: str) -> bc.Cohort:
+    """A public set, read once."""
+    people = getattr(bc.datasets, name.replace("-", "_"))(data / name)
+    return bc.Cohort.from_samples((e.person, e.session, e.load()) for e in people)
+
+
+def muse_runs(data: Path) -> list[tuple[str, str, bc.Signal]]:
+    return [(e.person, e.session, e.load()["eeg"]) for e in public(data, "muse")]
+
+
+def muse_task(data: Path) -> bc.Cohort:
+    """The people with 20 s of the cueing task in both runs. Runs begin with a wait."""
+    runs = [
+        (p, s, eeg.crop(eeg.events[0].onset - 0.5)) for p, s, eeg in muse_runs(data) if eeg.events
+    ]
+    people = bc.Cohort.from_samples(
+        (p, s, {"eeg": eeg}) for p, s, eeg in runs if eeg.duration >= 20
+    )
+    return people.subset(person for person in people.people if len(people.sessions(person)) > 1)
+
+
+def muse_with(data: Path, sensor: str) -> bc.Cohort:
+    """Chimeric people. Each walk, password or utterance gets a piece of EEG of its own."""
     pieces = bc.Cohort.from_samples(
         (person, session, {"eeg": piece.replace(start=0)})
-        for person, session, signal in eeg
-        for piece in signal.windows(seconds)
+        for person, session, eeg in muse_runs(data)
+        for piece in eeg.windows(60 if sensor == "gait" else 10)
     )
-    return bc.datasets.chimeric([pieces, load(data, PARTNERS[sensor])])
+    return bc.datasets.chimeric([pieces, public(data, PARTNERS[sensor])])
 
 
-def nearest_set(name: str, sources: set[str]) -> str:
-    """The set whose sensors and task come closest to the recipe's."""
-    if sources == {"ecg"}:
-        return "ecg-id"
+def nearest_set(data: Path, name: str, sources: set[str]) -> tuple[str, bc.Cohort]:
+    """The people whose sensors and task come closest to the recipe's."""
     if partners := sources & PARTNERS.keys():
-        return f"muse+{partners.pop()}"
-    needs_markers = bc.recipes.RECIPES.get(name).__module__.endswith("evoked")
-    return "muse" if needs_markers or name == "eeg-eog" else "eegmmidb"
+        (sensor,) = partners
+        return f"chimeric muse + {PARTNERS[sensor]}", muse_with(data, sensor)
+    if bc.recipes.RECIPES.get(name).__module__.endswith("evoked"):
+        return "muse task", muse_task(data)
+    dataset = "ecg-id" if "ecg" in sources else "muse" if name == "eeg-eog" else "eegmmidb"
+    return dataset, public(data, dataset)
 
 
-def measure(system: bc.Authenticator, people: bc.Cohort, decide: bool) -> str:
-    """The pooled EER, with the rates at the system's own threshold if it has to decide."""
+def measure(system: bc.Authenticator, people: bc.Cohort, *, decide: bool = False) -> str:
+    """The pooled EER; for a fused system or if asked, also the rates at its own threshold."""
     decide = decide or len(system.modalities) > 1
     if decide:
         trials = bc.evaluate(system, people).scores
     else:
         trials = raw_scores(system.modalities, people, window=system.window)
-    scores, genuine = (
-        trials["fused" if decide else trials.columns[-1]],
-        trials.claimed == trials.actual,
-    )
+    scores = trials["fused" if decide else trials.columns[-1]]
+    genuine = trials["claimed"] == trials["actual"]
     found = {
         "EER": bc.metrics.eer(scores[genuine], scores[~genuine]),
         "unscored": scores[genuine].isna().mean(),
     }
     if decide:
-        far, frr = trials.accepted[~genuine].mean(), 1 - trials.accepted[genuine].mean()
+        far, frr = trials["accepted"][~genuine].mean(), 1 - trials["accepted"][genuine].mean()
         found |= {"FAR": far, "FRR": frr, "HTER": (far + frr) / 2}
     return ", ".join(f"{label} {value:.1%}" for label, value in found.items())
 
@@ -71,16 +84,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", default=bc.recipes.names())
-    parser.add_argument("--decide", action="store_true", help="also set a threshold for a 1%% FAR")
     options = parser.parse_args()
+    previous = None
     for name in options.names:
-        system = bc.recipes.get(name, far=FAR)
-        observer, _ = system.plan()
-        sources = {source for one in observer.modalities.values() for source in one.sources}
-        dataset = nearest_set(name, sources)
-        people = load(options.data, dataset)
-        where = ", ".join([dataset, *people.caveats])
-        print(f"{name:<22} {where:<26} {measure(system, people, options.decide)}", flush=True)
+        system = bc.recipes.get(name, far=FAR_OF_FEW if name in REPORTS_HTER else FAR)
+        sources = {source for one in system.plan()[0].modalities.values() for source in one.sources}
+        dataset, people = nearest_set(options.data, name, sources)
+        if (dataset, system.window) != previous:
+            previous = dataset, system.window
+            default = bc.Authenticator(sorted(sources), far=FAR, window=system.window)
+            print(f"{dataset}, {len(people.people)} people, window {system.window}")
+            print(f"  {'default':<22} {measure(default, people)}")
+        print(f"  {name:<22} {measure(system, people, decide=name in REPORTS_HTER)}", flush=True)
 
 
 if __name__ == "__main__":

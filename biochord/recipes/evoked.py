@@ -7,7 +7,7 @@ from biochord.matching import HDCA, Classifier, Reduced, SimilarityRemoval
 from biochord.modalities.eeg import EEG
 from biochord.modalities.eeg.measures import MVAR, BurgSpectrum, SteadyState, Waveform
 from biochord.modalities.eeg.parts import Extractor
-from biochord.modalities.eeg.pieces import Epochs, Frames
+from biochord.modalities.eeg.pieces import Epochs, Frames, Records
 from biochord.modalities.eeg.steps import ICA, BandPass, FirstDifference, Notch
 from biochord.recipes.estimators import lda, svm
 
@@ -46,9 +46,9 @@ def familiarity(
 
     After "Authentication with What You See and Remember in the Internet of Things". A person with
     30% of their rows confused must record again. The paper's headset writes `markers=["G"]` and
-    `until=["C"]`. Without `until`, an epoch lasts 1 s. Each quarter second of it is one row.
+    `until=["C"]`. Without `until`, an epoch lasts 1 s. Each instant of it is one row.
     """
-    rows = Epochs(Frames(Waveform(), 0.25), markers, until=until)
+    rows = Epochs(Records(), markers, until=until)
     eeg = EEG(prepare=[Notch(), FirstDifference()], features=rows, matcher=SimilarityRemoval(svm()))
     return Authenticator([eeg], far=far, window=window)
 

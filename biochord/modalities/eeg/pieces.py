@@ -121,6 +121,13 @@ class Epochs(Component):
                 yield signal.data[:, first:last] - level
 
 
+class Records(Component):
+    """Each instant as a row of its own, with a column per channel."""
+
+    def __call__(self, signal: Signal) -> Array:
+        return signal.data.T.astype(np.float32)
+
+
 class PerChannel(Component):
     """A block of features for each channel, by its name, for `biochord.matching.BestBlocks`."""
 
