@@ -17,6 +17,10 @@ class UnknownPersonError(InputError):
     """Nobody is enrolled under this id."""
 
 
+class AlreadyEnrolledError(InputError):
+    """Someone is enrolled under this id, and the call did not say to replace or add to them."""
+
+
 class NotFittedError(BiochordError):
     """`fit` has to come first."""
 

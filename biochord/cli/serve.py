@@ -1,0 +1,79 @@
+"""The commands of the server: `serve` and `api-key`."""
+
+import socket
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import biochord as bc
+from biochord.cli.store import StorePath
+from biochord.errors import InputError
+
+_File = Annotated[Path | None, Option(metavar="FILE", exists=True, help="For HTTPS, as PEM.")]
+
+
+def serve(
+    store: StorePath,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    tls_cert: _File = None,
+    tls_key: _File = None,
+    max_body: Annotated[float, Option(metavar="MB", help="The largest request.")] = 32,
+    per_minute: Annotated[int, Option(metavar="N", help="Requests by one API key.")] = 600,
+) -> None:
+    """Serve a store over HTTP, to clients that have a key from `biochord api-key`.
+
+    Example: biochord serve --store people.db --port 8000
+    """
+    from biochord.service.server import Limits, make_server
+
+    limits = Limits(body=round(max_body * 1e6), per_minute=per_minute)
+    server = make_server(
+        bc.Store.open(store),
+        limits=limits,
+        ssl_certfile=tls_cert,
+        ssl_keyfile=tls_key,
+        log_level="warning",
+    )
+    try:
+        server.config.load()
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, AssertionError) as error:
+        raise InputError(
+            f"Cannot serve on {host}:{port}: {error or 'give --tls-cert too'}"
+        ) from error
+    if tls_cert is None and host not in ("127.0.0.1", "::1", "localhost"):
+        print(
+            "Warning: without --tls-cert, recordings and keys travel in the clear.", file=sys.stderr
+        )
+    address = f"{'https' if tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
+    print(f"Serving {store} at {address} (the API is described at /docs)", flush=True)
+    server.run([listener])
+
+
+def api_key(
+    store: StorePath,
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="The client. Without it, they are listed.")
+    ] = None,
+    admin: Annotated[bool, Option("--admin", help="It may enrol, revoke and unlock.")] = False,
+    withdraw: Annotated[bool, Option("--withdraw", help="Make its key useless.")] = False,
+) -> None:
+    """Make a key for a client of the server, and print it once.
+
+    Example: biochord api-key front-desk --admin --store people.db
+    """
+    keys = bc.service.ApiKeys(bc.Store.open(store))
+    if name is None and (admin or withdraw):
+        raise InputError("Name the client, as in: biochord api-key front-desk --admin")
+    if name is None:
+        listed = [client.name + " (administrator)" * client.admin for client in keys.clients()]
+        print("\n".join(listed) or "There are no API keys.")
+    elif withdraw:
+        keys.withdraw(name)
+        print(f"Withdrew the key of {name}.")
+    else:
+        print(keys.issue(name, admin=admin))

@@ -1,0 +1,208 @@
+"""The commands that make, use and look after a store."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
+
+from typer import Argument, Exit, Option
+
+import biochord as bc
+from biochord.cli import options
+from biochord.errors import BiochordError, UnknownPersonError, UnusableError
+
+if TYPE_CHECKING:
+    from biochord.signals import Sample
+
+REJECTED, UNUSABLE, LOCKED, CRASHED = 1, 3, 4, 5
+
+StorePath = Annotated[
+    Path, Option("--store", metavar="PATH", envvar="BIOCHORD_STORE", help="The store's file.")
+]
+Person = Annotated[str, Argument(metavar="PERSON", help="Their id.")]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Recordings of that person.")]
+Arguments = ParamSpec("Arguments")
+
+
+def _distinct_statuses(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """Python exits with 1 after a crash, which a script would take for a rejection."""
+
+    @wraps(command)
+    def guarded(*arguments: Arguments.args, **named: Arguments.kwargs) -> None:
+        try:
+            command(*arguments, **named)
+        except UnusableError as error:
+            print(f"unusable: {error}", file=sys.stderr)
+            raise Exit(UNUSABLE) from error
+        except (Exit, BiochordError):
+            raise
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            raise Exit(CRASHED) from error
+
+    return guarded
+
+
+def fit(
+    manifest: options.Manifest,
+    far: options.Far,
+    store: StorePath,
+    modalities: options.Modalities = None,
+    fusion: options.Fusion = None,
+    recipe: options.Recipe = None,
+    window: options.Window = None,
+    min_modalities: options.MinModalities = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", "--force", help="Replace a store, and everyone in it.")
+    ] = False,
+    n_jobs: options.Jobs = None,
+    cache: options.Cache = None,
+) -> None:
+    """Learn from background people, and make an encrypted store with its key.
+
+    Example: biochord fit people/manifest.csv --far 0.01 --window 10 --store people.db
+    """
+    from biochord.service.database import Database
+
+    Database(store).check_vacant(overwrite)
+    people = bc.Cohort.from_manifest(manifest)
+    auth = options.build_authenticator(
+        people,
+        modalities=modalities,
+        fusion=fusion,
+        recipe=recipe,
+        far=far,
+        window=window,
+        min_modalities=min_modalities,
+    )
+    made = bc.Store.create(store, auth.fit(people, n_jobs=n_jobs, cache=cache), overwrite=overwrite)
+    print(
+        f"Made {store} for {', '.join(auth.sources)} at a FAR of {far:g}, from "
+        f"{len(people.people)} background people. Nobody is enrolled yet.\n"
+        f"Its key is {made.database.keys}. Back it up apart from the store."
+    )
+
+
+@_distinct_statuses
+def enroll(
+    person: Person,
+    files: Files,
+    store: StorePath,
+    add: Annotated[bool, Option("--add", help="Further samples of someone enrolled.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", "--force", help="Replace the templates of someone enrolled.")
+    ] = False,
+    modality: options.ReadModality = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+    channels: options.Channels = None,
+    start: options.Start = None,
+    stop: options.Stop = None,
+) -> None:
+    """Make and keep a person's templates. Exits with 3 if the recording is unusable.
+
+    Example: biochord enroll alice rest.edf --stop 30 --store people.db
+    """
+    opened = bc.Store.open(store)
+    samples = _read(opened, files, modality, rate, unit, channels, start, stop)
+    opened.enroll(person, samples, overwrite=overwrite, add=add)
+    print(f"Added to {person}." if add else f"Enrolled {person}.")
+
+
+@_distinct_statuses
+def verify(
+    person: Person,
+    files: Files,
+    store: StorePath,
+    explain: Annotated[bool, Option("--explain", help="Show the scores too.")] = False,
+    modality: options.ReadModality = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+    channels: options.Channels = None,
+    start: options.Start = None,
+    stop: options.Stop = None,
+) -> None:
+    """Decide whether a recording comes from a person.
+
+    Exits with 0 if accepted, 1 if rejected, 2 for a bad call or file, 3 if unusable, 4 if locked
+    or made to wait, and 5 after a crash.
+
+    Example: biochord verify alice now.edf --start 30 --store people.db
+    """
+    opened = bc.Store.open(store)
+    if person not in opened:
+        raise UnknownPersonError(f"Nobody is enrolled as {person!r}.")
+    decision = opened.verify(
+        person, _read(opened, files, modality, rate, unit, channels, start, stop)
+    )
+    word = "locked" if decision.locked else decision.outcome
+    print(decision if explain and not decision.locked else f"{word}: {decision.reason}", flush=True)
+    if not decision.accepted:
+        raise Exit({"locked": LOCKED, "unusable": UNUSABLE}.get(word, REJECTED))
+
+
+def list_people(store: StorePath) -> None:
+    """List the enrolled people, with their failures in a row.
+
+    Example: biochord list --store people.db
+    """
+    table = bc.Store.open(store).status().reset_index()
+    print(table.to_string(index=False) if len(table) else "Nobody is enrolled.")
+
+
+def revoke(person: Person, store: StorePath) -> None:
+    """Wipe a person's templates from the store.
+
+    Example: biochord revoke alice --store people.db
+    """
+    bc.Store.open(store).revoke(person)
+    print(f"Revoked {person}.")
+
+
+def unlock(person: Person, store: StorePath) -> None:
+    """End a person's wait or lock.
+
+    Example: biochord unlock alice --store people.db
+    """
+    bc.Store.open(store).unlock(person)
+    print(f"Unlocked {person}.")
+
+
+def audit(
+    store: StorePath,
+    person: Annotated[str | None, Argument(metavar="[PERSON]", help="Only this id.")] = None,
+    last: Annotated[int, Option(metavar="N", min=1, help="How many of the newest entries.")] = 100,
+    as_json: Annotated[bool, Option("--json", help="A line of JSON per entry.")] = False,
+) -> None:
+    """Show who tried what, when (in UTC), and with what outcome.
+
+    Example: biochord audit alice --last 20 --store people.db
+    """
+    log = bc.Store.open(store).audit(person, last=last)
+    log["time"] = [f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in log["time"]]
+    if as_json:
+        print(log.to_json(orient="records", lines=True), end="")
+    else:
+        print(log.to_string(index=False) if len(log) else "There are no entries.")
+
+
+def rotate_key(store: StorePath) -> None:
+    """Encrypt the store under a new key: a random one, or that in BIOCHORD_NEW_KEY.
+
+    Example: biochord rotate-key --store people.db
+    """
+    opened = bc.Store.open(store)
+    opened.rotate_key(os.environ.get("BIOCHORD_NEW_KEY") or None)
+    keys = opened.database.keys
+    now = f"The new key is {keys}" if keys.given is None else "Set BIOCHORD_KEY to the new key"
+    print(f"Rotated. {now}. Earlier backups of the store still need the old one.")
+
+
+def _read(store: "bc.Store", files: list[Path], *values: Any) -> "list[Sample]":
+    from biochord.service.files import read_files
+
+    names = ("modality", "rate", "unit", "channels", "start", "stop")
+    return read_files(files, store.policy.longest, **dict(zip(names, values, strict=True)))

@@ -1,0 +1,225 @@
+"""One guarded try: counted first, then scored and checked for replay, then settled."""
+
+import math
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from biochord.authenticator import Authenticator
+from biochord.decision import Decision, Outcome
+from biochord.errors import InputError, UnusableError
+from biochord.pipeline.observer import Windows, usable
+from biochord.service import intake, replay
+from biochord.service.ledger import Enrolment, Ledger
+from biochord.service.lockout import Account, Policy
+from biochord.signals import Sample
+
+
+@dataclass(frozen=True, repr=False)
+class GuardedDecision(Decision):
+    """A store's answer. What a guard refused is a "reject" without a score.
+
+    Attributes:
+        wait: If the try was not let in, the seconds until one will be; infinite when locked.
+        replay: Whether the recording was presented or enrolled before.
+    """
+
+    wait: float = 0.0
+    replay: bool = False
+
+    @property
+    def locked(self) -> bool:
+        """Whether the try was refused unscored, for a while or until `unlock`."""
+        return self.wait > 0
+
+
+def refusal(wait: float) -> GuardedDecision:
+    """The answer to a try that may not go ahead."""
+    if math.isinf(wait):
+        reason = "Locked after too many failures. An administrator has to unlock this person."
+    else:
+        reason = f"Too many tries. Wait {math.ceil(wait)} s and try again."
+    return GuardedDecision(Outcome.REJECT, reason, wait=wait)
+
+
+_REPLAY = GuardedDecision(
+    Outcome.REJECT, "This is a replay: the recording was used before. Record anew.", replay=True
+)
+_MISMATCH = GuardedDecision(Outcome.REJECT, "The sample does not match.")
+
+
+class Attempt:
+    """A try under one id. Making one counts a failure, which only its outcome can take back.
+
+    Attributes:
+        wait: 0 if the try was let in. Otherwise nothing was counted, and nothing may be judged.
+        void: Whether the person was found revoked or enrolled anew while the try was under way.
+    """
+
+    def __init__(
+        self,
+        ledger: Callable[..., AbstractContextManager[Ledger]],
+        auth: Authenticator,
+        policy: Policy,
+        action: str,
+        client: str,
+    ) -> None:
+        self._ledger, self._auth, self._policy = ledger, auth, policy
+        self._action, self._client = action, client
+        self._ticket, self.void = secrets.token_hex(8), False
+        with ledger() as book:
+            self._account = book.account()
+            self.wait = self._account.wait(policy, book.now)
+            if self.wait:
+                book.log(action, "locked" if math.isinf(self.wait) else "wait", client)
+            else:
+                self._account.failures[self._ticket] = book.now
+                self._enrolment = book.enrolment()
+            book.save(self._account)
+
+    def verify(self, samples: Sequence[Sample]) -> GuardedDecision:
+        """Decide on a sample, and settle the try."""
+        try:
+            windows = self._auth.observe(samples)
+        except InputError:
+            self.settle("bad call", self._excuse)
+            raise
+        decision = self._score(windows)
+        if decision.outcome == Outcome.UNUSABLE:
+            told = self._tells_of_template(decision, windows)
+            self.settle("undecided" if told else "unusable", self.fail if told else self._excuse)
+            return decision if self._account.enrolments else replace(decision, evidence={})
+        recordings = intake.used(self._auth, samples, windows)
+        marks = intake.marks_of(self._auth, recordings)
+        return self._guard(decision, windows, recordings, marks, {}, final=True)
+
+    def judge(
+        self, sample: Sample, since: Mapping[str, float], overlapping: replay.Marks
+    ) -> tuple[GuardedDecision, dict[str, replay.Marks]]:
+        """Decide on one window of a stream, and give the marks that were kept of each sensor.
+
+        Args:
+            sample: The window.
+            since: By sensor, the seconds at its start that earlier windows have marked.
+                A sensor is left out if its recording was checked before and is only held.
+            overlapping: Those windows' marks, which are no sign of a replay.
+        """
+        windows = self._auth.observe(sample)
+        decision = self._score(windows)
+        if decision.outcome == Outcome.UNUSABLE:
+            return decision, {}
+        fresh = [pair for pair in intake.used(self._auth, [sample], windows) if pair[0] in since]
+        marks = {source: intake.marks_of(self._auth, [(source, r)], since) for source, r in fresh}
+        together = replay.merge(marks.values())
+        return self._guard(decision, windows, fresh, together, overlapping, final=False), marks
+
+    def settle(self, outcome: str, change: Callable[[Account, float], None]) -> None:
+        """Log an outcome, and apply `fail` or `succeed` to the id's account."""
+        with self._ledger() as book:
+            self._settle(book, outcome, change)
+
+    def fail(self, account: Account, now: float) -> None:
+        """Count this try as a failure for good."""
+        account.fail(self._ticket, self._policy, now)
+
+    def succeed(self, account: Account, now: float) -> None:
+        """End the run of failures."""
+        account.succeed(self._ticket)
+
+    def _excuse(self, account: Account, now: float) -> None:
+        account.excuse(self._ticket, now)
+
+    def _settle(self, book: Ledger, outcome: str, change: Callable[[Account, float], None]) -> None:
+        account = book.account()
+        if account.enrolment == self._account.enrolment:
+            change(account, book.now)
+            book.save(account)
+        book.log(self._action, outcome, self._client)
+
+    def _score(self, windows: Windows) -> GuardedDecision:
+        templates = self._enrolment.templates
+        if not templates:
+            # Nobody at all is enrolled, so the sample stands in for the decoy.
+            try:
+                templates = [self._auth.make_templates(windows)]
+            except UnusableError as error:
+                return GuardedDecision(Outcome.UNUSABLE, str(error).removeprefix("Cannot enrol. "))
+        return GuardedDecision(**vars(self._auth.decide(templates, windows)))
+
+    def _tells_of_template(self, decision: Decision, windows: Windows) -> bool:
+        """Whether "unusable" came from a comparison, so that free tries could learn from it."""
+        enrolled = {label for templates in self._enrolment.templates for label in templates}
+        return any(
+            self._auth.decider_.rule.stops_early or math.isnan(evidence.score)
+            for label, evidence in decision.evidence.items()
+            if label in enrolled and usable(windows, label)
+        )
+
+    def _guard(
+        self,
+        decision: GuardedDecision,
+        windows: Windows,
+        recordings: list[tuple[str, Any]],
+        marks: replay.Marks,
+        overlapping: replay.Marks,
+        final: bool,
+    ) -> GuardedDecision:
+        def presented(memory: replay.Memory) -> bool:
+            earlier = replay.without(replay.merge(memory.marks), overlapping)
+            return replay.is_replay(earlier, recordings)
+
+        known = self._account.enrolments > 0
+        # The search runs outside the write lock, and again inside only if a rival try got in.
+        with self._ledger(write=False) as book:
+            searched = book.memory()
+        enrolled = _was_enrolled(self._auth, self._enrolment, recordings, windows)
+        replayed = presented(searched) or (enrolled and known)
+        with self._ledger() as book:
+            account, memory = book.account(), book.memory()
+            self.void = account.enrolment != self._account.enrolment
+            if account.locked:
+                decision = refusal(math.inf)
+            elif replayed or (memory.version != searched.version and presented(memory)):
+                decision = _REPLAY
+            elif not known or self.void:
+                decision = _MISMATCH
+            if not self.void:
+                memory.add(marks, decision.accepted, book.now + self._policy.replay_seconds)
+                book.save(memory)
+            if final:
+                outcome = "replay" if decision.replay else decision.outcome if known else "unknown"
+                self._settle(book, outcome, self.succeed if decision else self.fail)
+        return decision
+
+
+def _was_enrolled(
+    auth: Authenticator, enrolment: Enrolment, recordings: list[tuple[str, Any]], windows: Windows
+) -> bool:
+    if replay.is_replay(enrolment.marks, recordings):
+        return True
+    if enrolment.imported:
+        # There are no marks, but the whole recording gives the very same template again.
+        with suppress(UnusableError):
+            again, first = auth.make_templates(windows), enrolment.templates[0]
+            return any(_alike(again[label], first.get(label)) for label in again)
+    return False
+
+
+def _alike(one: Any, other: Any) -> bool:
+    first, second = _numbers(one), _numbers(other)
+    if first.shape != second.shape or not first.size:
+        return False
+    return bool(np.linalg.norm(first - second) <= 1e-3 * np.linalg.norm(second))
+
+
+def _numbers(template: Any) -> Any:
+    """The values of a template's arrays, in one row."""
+    if isinstance(template, np.ndarray) and template.dtype.kind in "biuf":
+        return np.nan_to_num(template.astype(float)).ravel()
+    parts = template.values() if isinstance(template, Mapping) else template
+    nested = isinstance(template, Mapping | list | tuple)
+    return np.concatenate([np.empty(0), *(map(_numbers, parts) if nested else ())])

@@ -1,0 +1,236 @@
+"""Continuous authentication: chunks go in, and a state comes out."""
+
+import math
+import threading
+import time
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any, Self
+
+from biochord.authenticator import Authenticator, person_id
+from biochord.decision import Decision, Outcome
+from biochord.errors import InputError, UnknownPersonError
+from biochord.fusion.joint import JointModality
+from biochord.io import as_sample
+from biochord.modalities.base import Features
+from biochord.service.feeds import WholeFeed, WindowFeed
+from biochord.service.intake import continuous_sources, sensors
+from biochord.service.trust import Trust, TrustPolicy
+from biochord.signals import Sample
+
+# A window waits this long for the other required sensors: by the wall, and in signal.
+_MOST_LAG, _MOST_BACKLOG = 15.0, 600.0
+
+
+class BaseMonitor:
+    """The windows and the evidence of one stream. Subclasses decide each window.
+
+    Time is the longer of the signal fed and the time on the wall. So a file can be played at
+    full speed, and trust still runs out when nothing is fed.
+
+    Attributes:
+        reason: Why the stream is not trusted, in words that the person can act on.
+        seconds: How far into the signal the decisions have come.
+    """
+
+    def __init__(self, auth: Authenticator, trust: TrustPolicy | None) -> None:
+        self._auth, self._policy = auth, trust or TrustPolicy()
+        observer, cut = auth.observer_, continuous_sources(auth)
+        lengths = {source: observer.window or observer.usual_[source] for source in cut}
+        self._hop = min([self._policy.hop, *(length / 2 for length in lengths.values())])
+        self._windows = {s: WindowFeed(s, length, self._hop) for s, length in lengths.items()}
+        self._wholes = {
+            source: WholeFeed(partial(self._usable, source), observer.shortest_.get(source, 0.0))
+            for source in auth.sources
+            if source not in cut
+        }
+        self._guard = threading.RLock()
+        self._state, self._evidence = Trust.CHALLENGE, None  # type: Trust, float | None
+        self._fed_then = dict.fromkeys(cut, 0.0)
+        self._warm_up = max(lengths.values(), default=0.0)
+        self.reason, self.seconds = "Not enough signal yet.", 0.0
+        self._weighed = self._now()
+        self._trusted = (self._warm_up, self._weighed[1] + self._warm_up)
+
+    @property
+    def state(self) -> Trust:
+        """The state at this moment: "trusted", "challenge" or "locked". A lock is final."""
+        with self._guard:
+            self._expire()
+            if self._state and not self._policy.state(self.evidence, self._state):
+                self.reason = self.reason or "The signal stopped."
+                return Trust.CHALLENGE
+            return self._state
+
+    @property
+    def evidence(self) -> float:
+        """The running mean of the margins, as it has faded. Never show it to the claimant."""
+        ahead = [feed.seconds - self._fed_then[source] for source, feed in self._windows.items()]
+        silence = max([self._since(self._weighed), *ahead])
+        return self._policy.fade(self._evidence or 0.0, silence - self._hop)
+
+    def feed(self, chunk: Any) -> Trust:
+        """Add the next chunk of one or more sensors, as a sample, and give the state."""
+        with self._guard:
+            self._expire()
+            for sample in self._samples(chunk):
+                if self._state is not Trust.LOCKED:
+                    self._add(sample)
+                while self._state is not Trust.LOCKED and self._due():
+                    self._step()
+            return self.state
+
+    def close(self) -> None:
+        """End the stream, which locks it."""
+        with self._guard:
+            self._expire()
+            if self._state is not Trust.LOCKED:
+                self._state, self.reason = Trust.LOCKED, "The stream is closed."
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __bool__(self) -> bool:
+        return bool(self.state)
+
+    def __repr__(self) -> str:
+        return f"{self.state} at {self.seconds:g} s. {self.reason}".strip()
+
+    def _decide(self, window: Sample, fresh: Collection[str]) -> Decision:
+        """Decide on a window. `fresh` names the sensors that are not merely held."""
+        raise NotImplementedError
+
+    def _enter(self, state: Trust, reason: str) -> None:
+        self._state, self.reason = state, reason
+
+    def _samples(self, chunk: Any) -> Sequence[Sample]:
+        samples = as_sample(chunk)
+        if any(sample.keys().isdisjoint(self._auth.sources) for sample in samples):
+            raise InputError(
+                f"A chunk must hold {' or '.join(self._auth.sources)}, got "
+                f"{', '.join(map(str, samples[0])) or 'nothing'}."
+            )
+        return samples
+
+    def _add(self, sample: Sample) -> None:
+        for source, chunk in sample.items():
+            if source in self._windows:
+                self._windows[source].add(chunk, time.monotonic())
+            elif source in self._wholes:
+                self._wholes[source].add(chunk, self._now())
+
+    def _due(self) -> bool:
+        ready = {source: feed for source, feed in self._windows.items() if feed.ready}
+        held = self._held()
+        if not ready:
+            return any(feed.fresh for feed in held.values()) and self._enough(held)
+        absent = [feed for source, feed in self._windows.items() if source not in ready]
+        backlog = max(feed.backlog for feed in ready.values())
+        if not absent:
+            return True
+        if self._enough([*ready, *held]):
+            return backlog >= self._hop or not any(feed.started for feed in absent)
+        waited = time.monotonic() - min(feed.completed for feed in ready.values())
+        return waited > _MOST_LAG or backlog > _MOST_BACKLOG
+
+    def _step(self) -> None:
+        held = self._held()
+        window: dict[str, Any] = {s: feed.take() for s, feed in self._windows.items() if feed.ready}
+        ends = [signal.start + signal.duration for signal in window.values()]
+        added = self._hop if window else self._policy.half_life
+        self.seconds = max([self.seconds + self._hop, *ends])
+        fresh = [*window, *(source for source, feed in held.items() if feed.fresh)]
+        try:
+            decision = self._decide(window | {s: feed.held for s, feed in held.items()}, fresh)
+        except BaseException:
+            self._enter(Trust.LOCKED, "The stream failed.")
+            raise
+        if decision.outcome == Outcome.UNUSABLE:
+            self._pass(decision.reason)
+        elif not self._scored(decision, fresh):
+            self._pass("There is no new usable signal.")
+        else:
+            self._weigh(decision, added)
+        for feed in held.values():
+            feed.fresh &= decision.outcome == Outcome.UNUSABLE and bool(window)
+        self._expire()
+
+    def _pass(self, reason: str) -> None:
+        if self._state is not Trust.LOCKED:
+            self.reason = reason
+
+    def _weigh(self, decision: Decision, added: float) -> None:
+        decider, policy = self._auth.decider_, self._policy
+        margin = decision.llr - float(decider.calibration_.llr(decider.cut_))
+        margin = -math.inf if math.isnan(margin) else margin if decision else min(margin, 0.0)
+        before, was = self._evidence, self._state
+        if before is not None:
+            before = policy.fade(before, self._since(self._weighed) - self._hop)
+            was = policy.state(before, was)
+        self._evidence, self._weighed = policy.weigh(before, margin, added), self._now()
+        self._fed_then = {source: feed.seconds for source, feed in self._windows.items()}
+        if state := policy.state(self._evidence, was):
+            self._trusted = self._weighed
+        doubt = "More signal is needed." if decision else decision.reason
+        self._enter(state, "" if state else doubt)
+
+    def _expire(self) -> None:
+        if self._state is not Trust.LOCKED and self._since(self._trusted) > self._policy.patience:
+            self._enter(Trust.LOCKED, f"Not trusted for {self._policy.patience:g} s.")
+
+    def _scored(self, decision: Decision, fresh: Collection[str]) -> bool:
+        """Whether something new was scored. A held recording must not keep up trust by itself."""
+        modalities = self._auth.observer_.modalities_
+        scored = [label for label, part in decision.evidence.items() if not math.isnan(part.score)]
+        return not scored or any(s in fresh for label in scored for s in modalities[label].sources)
+
+    def _held(self) -> dict[str, WholeFeed]:
+        return {
+            source: feed
+            for source, feed in self._wholes.items()
+            if feed.held is not None and self._since(feed.arrived) <= self._policy.hold
+        }
+
+    def _enough(self, sources: Collection[str]) -> bool:
+        modalities = self._auth.observer_.modalities_.values()
+        present = [all(source in sources for source in m.sources) for m in modalities]
+        needed = self._auth.decider_.required_
+        return all(present) or (sum(present) >= needed and not self._auth.observer_.joints)
+
+    def _usable(self, source: str, recording: Any) -> bool:
+        readers = [m for m in sensors(self._auth) if not isinstance(m, JointModality)]
+        seen = (m.observe(m.take({source: recording})) for m in readers if m.sources == (source,))
+        return any(isinstance(observation, Features) for observation in seen)
+
+    def _now(self) -> tuple[float, float]:
+        return self.seconds, time.monotonic()
+
+    def _since(self, moment: tuple[float, float]) -> float:
+        return max(now - then for now, then in zip(self._now(), moment, strict=True))
+
+
+class Monitor(BaseMonitor):
+    """Follows one person's stream with a bare authenticator. For a login, use `Store.monitor`.
+
+    Example:
+        >>> people = bc.datasets.simulated(13, ["ecg"])
+        >>> *background, newcomer = people.people
+        >>> auth = bc.Authenticator(["ecg"], far=0.01, window=10).fit(people.subset(background))
+        >>> first, _ = people.samples(newcomer)
+        >>> auth.enroll("alice", first)
+        >>> monitor = Monitor(auth, "alice")
+        >>> [monitor.feed(chunk) for chunk in bc.play(first, seconds=6)]
+        ['challenge', 'trusted', 'trusted', 'trusted']
+    """
+
+    def __init__(self, auth: Authenticator, person: str, trust: TrustPolicy | None = None) -> None:
+        if not auth.sources or person_id(person) not in auth.templates:
+            raise UnknownPersonError(f"Nobody is enrolled as {person!r}.")
+        super().__init__(auth, trust)
+        self._templates = auth.templates[person_id(person)]
+
+    def _decide(self, window: Sample, fresh: Collection[str]) -> Decision:
+        return self._auth.decide([self._templates], self._auth.observe(window))

@@ -1,0 +1,151 @@
+"""Recognising a recording that was presented before, from marks instead of the recording."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import joblib
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.spatial import KDTree
+
+from biochord.arrays import Array, unit_length
+from biochord.service.sketches import SKETCHES
+from biochord.signals import Keystrokes, Signal
+
+Marks: TypeAlias = dict[tuple[str, str], Array]
+"""A row per mark, by sensor and by kind of mark."""
+
+MOST_ACCEPTED = 32_768
+MOST_REJECTED = 2048
+
+_TYPING, _EXACT = "typing", "exact"
+_FEWEST_KEYS, _MOST_KEYS = 4, 10
+# Longer runs of keys can be told apart with more slack: 3.15 ms at ten keys.
+_SECONDS_PER_KEY = 0.00045
+_SOUND_RATE, _FAST_RATE = 4000, 100
+_BRIEF_SECONDS = 5.0
+
+
+def mark(source: str, recording: Any, shortest: float | None, since: float = 0.0) -> Marks:
+    """A recording's marks.
+
+    Args:
+        source: Its sensor.
+        recording: A `Signal`, `Keystrokes`, or anything else, which is known by its hash.
+        shortest: The seconds of a continuous sensor that suffice for a decision; else None.
+        since: The seconds at its start that were marked already.
+    """
+    found: dict[str, Array] = {}
+    if isinstance(recording, Signal):
+        found = {k: SKETCHES[k].marks(recording, since) for k in _kinds(recording, shortest)}
+    elif isinstance(recording, Keystrokes) and len(recording) >= _FEWEST_KEYS:
+        keys = min(len(recording), _MOST_KEYS)
+        found = {f"{_TYPING} {keys}": _runs(recording, keys, step=2)}
+    found = {kind: marks for kind, marks in found.items() if len(marks)}
+    return {(source, kind): rows for kind, rows in (found or {_EXACT: _hash(recording)}).items()}
+
+
+def is_replay(marks: Marks, recordings: Iterable[tuple[str, Any]]) -> bool:
+    """Whether any part of any of these recordings, given with their sensors, was marked."""
+    return any(
+        _matches(kind, rows, recording)
+        for source, recording in recordings
+        for (marked, kind), rows in marks.items()
+        if marked == source and len(rows)
+    )
+
+
+def merge(parts: Iterable[Mapping[tuple[str, str], Array]]) -> Marks:
+    """Several recordings' marks together."""
+    grouped: dict[tuple[str, str], list[Array]] = {}
+    for part in parts:
+        for key, rows in part.items():
+            grouped.setdefault(key, []).append(rows)
+    return {key: np.concatenate(rows) for key, rows in grouped.items()}
+
+
+def without(marks: Marks, own: Marks) -> Marks:
+    """The marks that are not among `own`."""
+    return {
+        key: rows[~np.isin(_whole(rows), _whole(own[key]))] if key in own else rows
+        for key, rows in marks.items()
+    }
+
+
+@dataclass
+class Memory:
+    """The marks of what was presented under one id, each with its expiry.
+
+    Accepted and rejected recordings have separate room, so an impostor's tries cannot push out
+    the ones worth replaying.
+    """
+
+    marks: list[Marks] = field(default_factory=lambda: [{}, {}])
+    expiry: list[Marks] = field(default_factory=lambda: [{}, {}])
+    version: str = ""
+
+    def add(self, marks: Marks, accepted: bool, until: float) -> None:
+        """Remember more. The oldest marks make room."""
+        room = MOST_ACCEPTED if accepted else MOST_REJECTED
+        times = {key: np.full(len(rows), until) for key, rows in marks.items()}
+        for kept, new in ((self.marks, marks), (self.expiry, times)):
+            kept[accepted] = {key: v[-room:] for key, v in merge([kept[accepted], new]).items()}
+
+    def forget(self, now: float) -> None:
+        """Drop the marks that have expired."""
+        for side, expiry in enumerate(list(self.expiry)):
+            alive = {key: times > now for key, times in expiry.items() if times.max() > now}
+            for kept in (self.marks, self.expiry):
+                kept[side] = {key: kept[side][key][rows] for key, rows in alive.items()}
+
+    @property
+    def expires(self) -> float | None:
+        """When the first mark expires; None if there is none."""
+        return min((float(t.min()) for side in self.expiry for t in side.values()), default=None)
+
+
+def _kinds(signal: Signal, shortest: float | None) -> list[str]:
+    if shortest is None and signal.rate >= _SOUND_RATE:
+        return ["sound"]
+    # Movement is marked in the band that it keeps when a copy is sampled slowly.
+    kind = "slow" if signal.rate < _FAST_RATE or signal.unit in ("g", "m/s^2") else "fast"
+    return [kind] if (shortest or 0) >= _BRIEF_SECONDS else [kind, f"{kind}, brief"]
+
+
+def _matches(kind: str, marks: Array, recording: Any) -> bool:
+    if kind == _EXACT:
+        return bool((marks == _hash(recording)).all(axis=1).any())
+    if kind in SKETCHES:
+        sketch = SKETCHES[kind]
+        return isinstance(recording, Signal) and sketch.distance(marks, recording) <= sketch.errors
+    keys = marks.shape[1] // 2
+    if not isinstance(recording, Keystrokes) or not len(runs := _runs(recording, keys, step=1)):
+        return False
+    # Between unit vectors, so neither the clock's zero nor its speed matters.
+    apart, _ = KDTree(unit_length(runs)).query(unit_length(marks), distance_upper_bound=0.05)
+    seconds = apart * np.maximum(marks.std(axis=1), 1e-6)
+    return bool(seconds.min() <= _SECONDS_PER_KEY * (keys + 1 - _FEWEST_KEYS))
+
+
+def _runs(typed: Keystrokes, keys: int, step: int) -> Array:
+    """The centred press and release times of runs of so many keys. No key is named."""
+    known = np.isfinite(typed.press)
+    press, release = typed.press[known], typed.release[known]
+    if len(press) < keys:
+        return np.empty((0, 2 * keys), np.float32)
+    times = np.column_stack([press, np.where(np.isfinite(release), release, press)])
+    runs = sliding_window_view(times, keys, axis=0).reshape(-1, 2 * keys)
+    runs = runs[np.unique([*range(len(runs) - 1, 0, -step), 0])]
+    centred: Array = np.clip(runs - runs.mean(axis=1, keepdims=True), -1e6, 1e6)
+    return centred.astype(np.float32)
+
+
+def _hash(recording: Any) -> Array:
+    content = np.ascontiguousarray(recording.data) if isinstance(recording, Signal) else recording
+    return np.frombuffer(bytes.fromhex(joblib.hash(content, "sha1")), np.uint8)[None]
+
+
+def _whole(rows: Array) -> Array:
+    """Each row as one value."""
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()

@@ -1,0 +1,17 @@
+"""The HTTP and WebSocket server. It needs the "server" extra."""
+
+from biochord.errors import MissingExtraError
+
+try:
+    import fastapi  # noqa: F401
+    import jwt  # noqa: F401
+    import python_multipart  # noqa: F401
+    import uvicorn  # noqa: F401
+    import websockets  # noqa: F401
+except ImportError as error:
+    raise MissingExtraError("The server", "server") from error
+
+from biochord.service.server.app import create_app, make_server
+from biochord.service.server.gate import Limits
+
+__all__ = ["Limits", "create_app", "make_server"]

@@ -1,0 +1,78 @@
+"""How evidence about a stream adds up and runs out."""
+
+import math
+from dataclasses import dataclass, fields
+from enum import StrEnum
+
+from biochord.errors import InputError
+
+
+class Trust(StrEnum):
+    """A stream's state. Each compares equal to its name in lower case. Only one is true."""
+
+    TRUSTED = "trusted"
+    CHALLENGE = "challenge"
+    LOCKED = "locked"
+
+    def __bool__(self) -> bool:
+        return self is Trust.TRUSTED
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True)
+class TrustPolicy:
+    """When a stream is trusted and when it is locked.
+
+    A window's margin is its log-likelihood ratio less that of the threshold, so only an
+    accepted window counts in favour. The evidence is a running mean of margins, and not their
+    sum: an impostor who stays close to the threshold gains nothing by staying long.
+
+    Attributes:
+        hop: Seconds from one window to the next; at most half a window.
+        half_life: Seconds in which a margin loses half of its weight.
+        trust: The evidence that earns trust. It is kept down to a quarter of that.
+        lock: The evidence against that locks.
+        most_for: The cap on a margin in favour, which bounds how long trust outlasts the signal.
+        most_against: The cap on a margin against, so that one bad window locks nobody out.
+        patience: Seconds without trust after which the stream is locked.
+        hold: Seconds for which an utterance or a typed text stands beside continuous sensors.
+    """
+
+    hop: float = 2.0
+    half_life: float = 4.0
+    trust: float = 1.0
+    lock: float = 4.0
+    most_for: float = 4.0
+    most_against: float = 8.0
+    patience: float = 60.0
+    hold: float = 60.0
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if not isinstance(value, int | float) or not 0 < value < math.inf:
+                raise InputError(f"{setting.name} must be a positive number, got {value!r}.")
+
+    def fade(self, evidence: float, seconds: float) -> float:
+        """The evidence after a silence. Waiting never wears off evidence against."""
+        return min(evidence, evidence * math.pow(0.5, max(seconds, 0) / self.half_life))
+
+    def weigh(self, evidence: float | None, margin: float, seconds: float) -> float:
+        """The evidence after a window that adds so many seconds; None before the first."""
+        margin = min(max(margin, -self.most_against), self.most_for)
+        if evidence is None:
+            return margin if margin > 0 else margin * _FIRST_DOUBT
+        return margin + (evidence - margin) * math.pow(0.5, seconds / self.half_life)
+
+    def state(self, evidence: float, was: Trust) -> Trust:
+        """The state that this evidence leads to."""
+        if was is Trust.LOCKED or not evidence > -self.lock:
+            return Trust.LOCKED
+        needed = self.trust / 4 if was is Trust.TRUSTED else self.trust
+        return Trust.TRUSTED if evidence >= needed else Trust.CHALLENGE
+
+
+# The first window may hold the settling of electrodes, so it does not lock on its own.
+_FIRST_DOUBT = 0.4
