@@ -6,7 +6,8 @@ import unicodedata
 from typing import Any, NamedTuple
 
 from biochord.errors import ReadError
-from biochord.io.limits import MAX_LABEL, check_channels
+from biochord.io.limits import MAX_LABEL
+from biochord.signals import MAX_CHANNELS
 
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _UNIT = re.compile(
@@ -36,13 +37,19 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
     first = _first_row(lines, chosen)
     if not separator and chosen == "," and _is_one_column(lines, first):
         chosen = "\t"
+    numbered = not first and len(lines) > 1 and _numbers_columns(split(lines[first], chosen))
+    first += numbered
     rows = [split(line, chosen) for line in lines[first : first + 20]]
     width = max(map(len, rows))
-    names, used = _header(lines[:first], rows, chosen)
-    check_channels(max(width, len(names)))
+    names, used = ([], 1) if numbered else _header(lines[:first], rows, chosen)
+    if (width := max(width, len(names))) > MAX_CHANNELS:
+        raise ReadError(
+            f"it has {width:,} columns, and the limit is {MAX_CHANNELS:,}. "
+            "Each row must be one sample."
+        )
     comma = any("," in cell and is_number(cell) for row in rows for cell in row)
     decimal = "," if comma else "."
-    return Layout(chosen, decimal, max(width, len(names)), first, names, lines[: first - used])
+    return Layout(chosen, decimal, width, first, names, lines[: first - used])
 
 
 def is_number(cell: str) -> bool:
@@ -94,6 +101,12 @@ def _first_row(lines: list[str], separator: str) -> int:
     if first == len(lines):
         raise ReadError("it holds no rows of numbers, and is in no other format that is known.")
     return first
+
+
+def _numbers_columns(cells: list[str]) -> bool:
+    """Whether this is the header that pandas gives unnamed columns: `0,1,2` or `,0,1`."""
+    counted = cells[not cells[0] :]
+    return len(cells) > 1 and counted == [str(number) for number in range(len(counted))]
 
 
 def _is_one_column(lines: list[str], first: int) -> bool:

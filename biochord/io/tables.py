@@ -9,11 +9,18 @@ from biochord.arrays import Array
 from biochord.errors import ReadError
 from biochord.io.clocks import TIME_NAME, epoch_scale, seconds
 from biochord.io.formats import Format
-from biochord.io.labels import classify, split_unit, stated_unit
+from biochord.io.labels import MEASURES, classify, split_unit, stated_unit
 from biochord.io.source import Source
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.text import Table, parse_table, read_text
-from biochord.io.timestamps import Even, by_sample_clock, by_timestamp, too_coarse
+from biochord.io.timestamps import (
+    Even,
+    by_sample_clock,
+    by_timestamp,
+    in_bursts,
+    mean_rate,
+    too_coarse,
+)
 from biochord.signals import Event
 
 MARKER_NAME = r"(markers?|events?|triggers?|stim|annotations?|labels?)([ _]?(\d+|id|channel|code))?"
@@ -83,7 +90,14 @@ def timed_stream(
         row_times = even.times
     else:
         kept = np.isfinite(times) | np.isfinite(data).any(axis=0)
-        even = by_timestamp(times[kept], data[:, kept], rate)
+        kinds = {source.modality} if source.modality else {c.modality for c in channels}
+        amplified = any(MEASURES.get(kind or "") == "voltage" for kind in kinds)
+        if amplified and in_bursts(times[kept]):
+            found = mean_rate(times[kept])
+            agreed = rate if rate and abs(rate / found - 1) < 0.05 else found
+            even = by_sample_clock(times[kept], data[:, kept], agreed)
+        else:
+            even = by_timestamp(times[kept], data[:, kept], rate)
         row_times = even.times[np.cumsum(kept) - 1]
     events = marker_events(table, _marker_columns(table), row_times)
     return [Stream.of(even.data, channels, even.rate or None, events)]
@@ -141,11 +155,16 @@ def _read(source: Source) -> list[Stream]:
         )
     unlabelled = classify(channels[:1])[0].modality is None or channels[0].name == "i"
     if len(columns) > 1 and columns[0] == 0 and unlabelled and _is_counter(data[0]):
-        channels[0] = channels[0]._replace(modality=AUXILIARY)
+        channels[0] = Channel(channels[0].name if table.names else "index", AUXILIARY)
+        channels[1:] = channels[1:] if table.names else [Channel(f"ch{c}") for c in columns[1:]]
     for row, channel in enumerate(channels):
         if channel.unit == "mg":
             data[row], channels[row] = data[row] / 1000, channel._replace(unit="g")
-    return timed_stream(table, data, classify(channels), source)
+    channels = classify(channels)
+    if table.cells.shape[1] == 1 and channels[0].modality == AUXILIARY:
+        # A file's only column is its signal, even under a name such as "samples".
+        channels = [channels[0]._replace(modality=None)]
+    return timed_stream(table, data, channels, source)
 
 
 TABLE = Format(_read)

@@ -20,6 +20,8 @@ from biochord.io.limits import (
     check_bytes,
 )
 
+__all__ = ["Table", "decode", "is_number", "parse_table", "read_text", "records"]
+
 if TYPE_CHECKING:
     import pandas as pd
 

@@ -28,6 +28,12 @@ def too_coarse(times: Array) -> bool:
     return not len(steps) or bool(np.median(steps) > _COARSEST_STEP)
 
 
+def in_bursts(times: Array) -> bool:
+    """Whether most rows follow the last almost at once, as they do when they arrive in packets."""
+    steps = np.diff(times)
+    return bool(np.median(steps) < np.minimum(steps, 1).mean() / 4 and np.mean(steps > 0) > 0.6)
+
+
 def mean_rate(times: Array) -> float:
     """Rows a second, leaving out the pauses."""
     steps = np.diff(times)

@@ -13,7 +13,6 @@ from biochord.errors import ReadError
 from biochord.io.clocks import epoch_scale, stated_scale
 from biochord.io.formats import Format
 from biochord.io.key_events import TIME_UNITS, field_name, keystrokes_from_events, physical_key
-from biochord.io.keys import IME
 from biochord.io.limits import MAX_KEY_BYTES, check_bytes
 from biochord.io.source import Source
 from biochord.io.text import read_text, records
@@ -131,7 +130,7 @@ def _converter(names: list[str]) -> tuple[Callable[[Rows, str], Keystrokes], lis
     if pair := _press_and_release(names):
         return lambda rows, unit: _from_presses(rows, pair, TIME_UNITS[unit]), pair
     timed = [name for name in names if re.fullmatch(_TIME, field_name(name))]
-    return lambda rows, unit: keystrokes_from_events(rows, unit=unit), timed
+    return lambda rows, unit: keystrokes_from_events(rows, unit=unit), timed[:1]
 
 
 def _from_presses(rows: Rows, columns: list[str], scale: float) -> Keystrokes:
@@ -185,8 +184,8 @@ def _unit(typed: list[Keystrokes], times: list[tuple[str, Any]], source: Source)
     hold = np.median(holds[holds > 0]) if (holds > 0).any() else np.nan
     if fitting := [unit for unit, size in TIME_UNITS.items() if 0.004 < hold * size < 0.8]:
         return fitting[0]
-    if IME in (typed[0].keys or ()):
-        # A phone's keyboard reports no real holds, and only browsers name such input.
+    if len(times) == 1:
+        # Events with no human holds, as from a phone's keyboard: browsers count milliseconds.
         return "ms"
     raise ReadError("it does not state the unit of its times (give unit= as s or ms).")
 

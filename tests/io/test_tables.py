@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -134,3 +135,18 @@ def test_npy(tmp_path, noise, write, refused):
     refused(path, "transpose", **ECG)
     np.save(path, np.array([{}]))
     refused(path, "no plain array", **ECG)
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_what_pandas_writes_for_unnamed_columns(write, noise, index):
+    ecg = read(write("a.csv", pd.DataFrame(noise[:2, :50].T).to_csv(index=index)), **ECG)["ecg"]
+    assert ecg.channels == ["ch1", "ch2"]
+    assert_allclose(ecg.data, noise[:2, :50])
+
+
+def test_times_of_arrival_do_not_bend_an_amplifiers_samples(write, noise):
+    rows = np.arange(2560)
+    arrived = 1.7e9 + rows // 10 / 25 + rows % 10 * 1e-5
+    ecg = read(write("a.csv", "timestamp,ecg\n" + lines(arrived, noise[0])), **ECG)["ecg"]
+    assert ecg.rate == 250
+    assert_allclose(ecg.data, noise[:1])
