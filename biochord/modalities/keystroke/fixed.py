@@ -23,8 +23,12 @@ _EARLY = np.array([1.0, 0.75, 0.75], dtype=np.float32)
 
 _PRIOR_REPETITIONS = 8
 _STRANGER_WEIGHT = 0.7
+_LOOSENESS_WEIGHT = 0.3
+_RECENCY = 25
 _SOFTNESS = 0.1
 _TEXT_SHARE = 0.6
+# Strangers match a short text by luck more often; this over the keys evens out their best scores.
+_SHORTNESS = 2.4
 
 
 class FixedText(Matcher):
@@ -46,7 +50,7 @@ class FixedText(Matcher):
         >>> entry = np.array([0.1, 0.08, 0.12, 0.2, 0.4, 0.1, 0.32])
         >>> matcher = FixedText()
         >>> scores = matcher.compare([matcher.enroll([entry])], [1.05 * entry, 2 * entry])
-        >>> scores.ravel() > -0.5
+        >>> scores.ravel() > -1
         array([ True, False])
     """
 
@@ -119,10 +123,11 @@ def _likeness(repetitions: Array, probes: Array) -> Array:
 
     z = (probes[:, None] - repetitions) / (usual * looseness)
     distances = np.log1p(np.maximum(z, -z * _EARLY[kinds]) ** 2) @ weights
-    recency = np.exp(np.arange(count) / 25)
+    recency = np.exp(np.arange(count) / _RECENCY)
     nearness = _SOFTNESS * logsumexp(-distances / _SOFTNESS, b=recency / recency.sum(), axis=1)
     peculiarity = np.log1p(((probes - _pace(centre)) / _STRANGER_SPREADS[kinds]) ** 2) @ weights
-    score: Array = nearness + _STRANGER_WEIGHT * peculiarity - 0.3 * np.log(looseness) @ weights
+    handicap = _LOOSENESS_WEIGHT * np.log(looseness) @ weights + _SHORTNESS / (kinds == 0).sum()
+    score: Array = nearness + _STRANGER_WEIGHT * peculiarity - handicap
     return score
 
 

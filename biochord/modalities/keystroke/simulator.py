@@ -9,7 +9,7 @@ from biochord.signals import Keystrokes
 
 _KEYS = [f"Key{letter}" for letter in string.ascii_uppercase] + ["Space"]
 _PHRASE = "open sesame up"
-_WORDS = ["the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog", "and", "then", "runs", "home", "with", "my", "old", "hat"]
+_WORDS = "the quick brown fox jumps over a lazy dog and then runs home with my old hat"
 _FREE_WORDS = 60
 
 
@@ -17,7 +17,7 @@ def simulate_typing(
     person: np.random.Generator, session: np.random.Generator, *, free: bool = False
 ) -> Keystrokes:
     """Log-normal times around the person's own pace and habit for each key."""
-    text = " ".join(session.choice(_WORDS, _FREE_WORDS)) if free else _PHRASE
+    text = " ".join(session.choice(_WORDS.split(), _FREE_WORDS)) if free else _PHRASE
     keys = [(string.ascii_lowercase + " ").index(letter) for letter in text]
 
     def times(typical: float, spread: float) -> Array:

@@ -1,34 +1,115 @@
 """The voice modality."""
 
-import numpy as np
-from scipy.fft import dct, rfft
+from collections.abc import Callable
+from typing import Literal
 
-from biochord.errors import UnusableError
-from biochord.matching.base import Values
-from biochord.modalities.base import Modality
+import numpy as np
+from numpy.typing import ArrayLike
+
+from biochord.arrays import Array, true_runs, unit_length
+from biochord.errors import InputError
+from biochord.matching.base import Matcher, Values
+from biochord.matching.gmm import GMMUBM
+from biochord.matching.hmm import HMM
+from biochord.matching.whitening import WhitenedCosine
+from biochord.modalities.base import Features, Modality
+from biochord.modalities.voice.bands import WidestBand
+from biochord.modalities.voice.cepstra import cepstral_covariance, mfcc_frames
 from biochord.modalities.voice.simulator import simulate_speech
+from biochord.modalities.voice.speech import (
+    HOP,
+    RATE,
+    Speech,
+    find_speech,
+    is_wideband,
+    without_pauses,
+)
 from biochord.signals import Signal
+
+_CLEAN_CONTRAST_DB = 35
 
 
 class Voice(Modality):
-    """Recognises people by their voice."""
+    """Recognises people by their voice, whatever they say. Takes any rate, mono or stereo.
+
+    Args:
+        features: "covariance" of cepstra, or "mfcc" frames, whose default matcher is `GMMUBM`.
+            If left out: "mfcc" when `matcher` is a `GMMUBM` or `HMM`, and else "covariance".
+        encoder: A pretrained speaker encoder, in place of `features`. It gets mono float32 speech
+            at 16 kHz, levelled and without long pauses, and returns an embedding. To keep it in a
+            store, make it a function marked `@biochord.storable`.
+        source: The key of the sample to read; "voice" by default.
+        matcher: Replaces the default matcher.
+
+    Example:
+        >>> rng = np.random.default_rng
+        >>> speech = Voice().simulate(rng(0), rng(1), seconds=3)
+        >>> Voice().extract(speech).values["wide"].shape
+        (1176,)
+    """
 
     name = "voice"
     continuous = False
 
-    def extract(self, recording: Signal) -> Values:
-        if recording.duration < 0.5:
-            raise UnusableError("No speech was heard; speak for a few seconds.")
-        audio = recording.resample(16000).data.mean(axis=0)
-        frames = np.lib.stride_tricks.sliding_window_view(audio, 400)[::160]
-        power = np.abs(rfft(frames * np.hanning(400))) ** 2 + 1e-12
-        level = 10 * np.log10(power.sum(axis=1))
-        speech = level > np.percentile(level, 5) + 10
-        if speech.sum() < 50:
-            raise UnusableError("No speech was heard; speak for a few seconds.")
-        return dct(np.log(power[speech]), norm="ortho")[:, 1:30].mean(axis=0)
+    def __init__(
+        self,
+        *,
+        features: Literal["covariance", "mfcc"] | None = None,
+        encoder: Callable[[Array], ArrayLike] | None = None,
+        source: str | None = None,
+        matcher: Matcher | None = None,
+    ) -> None:
+        super().__init__(source=source, matcher=matcher)
+        self.features = features
+        self.encoder = encoder
+
+    def extract(self, recording: Signal) -> Features:
+        if not isinstance(recording, Signal):
+            raise InputError(
+                f"{self.sources[0]} must be a Signal, got {type(recording).__name__}. "
+                "Use bc.read(path), or Signal(samples, rate=...)."
+            )
+        frames = self._takes_frames
+        speech = find_speech(recording)
+        values: Values
+        if self.encoder is not None:
+            values = _embedding(self.encoder, speech)
+        else:
+            values = mfcc_frames(speech) if frames else _covariances(speech)
+        return Features(values, min(speech.contrast / _CLEAN_CONTRAST_DB, 1))
+
+    def default_matcher(self) -> Matcher:
+        if self.encoder is not None:
+            return WhitenedCosine(shrinkage=0.9, standardize=False)
+        return GMMUBM() if self._takes_frames else WidestBand()
+
+    def landmarks(self, recording: Signal) -> dict[str, Array]:
+        runs = np.array(true_runs(find_speech(recording).spoken)) * HOP / RATE
+        return {"speech starts": runs[:, 0], "speech ends": runs[:, 1]}
 
     def simulate(
         self, person: np.random.Generator, session: np.random.Generator, seconds: float
     ) -> Signal:
         return simulate_speech(person, session)
+
+    @property
+    def _takes_frames(self) -> bool:
+        if self.features not in (None, "covariance", "mfcc"):
+            raise InputError(f"features must be covariance or mfcc, got {self.features!r}.")
+        if self.encoder is not None and (self.features or not callable(self.encoder)):
+            raise InputError("encoder must be a function of the samples, given without features.")
+        inner = getattr(self.matcher, "matcher", self.matcher)
+        return self.features == "mfcc" if self.features else isinstance(inner, GMMUBM | HMM)
+
+
+def _covariances(speech: Speech) -> Values:
+    wide = cepstral_covariance(speech, highest=7700, count=24)
+    narrow = cepstral_covariance(speech, highest=3700, count=18)
+    return {"narrow": narrow, "wide": wide * is_wideband(speech)}
+
+
+def _embedding(encoder: Callable[[Array], ArrayLike], speech: Speech) -> Array:
+    vector = np.squeeze(np.asarray(encoder(without_pauses(speech)), dtype=np.float32))
+    if vector.ndim != 1:
+        raise InputError(f"The encoder must return one vector, got shape {vector.shape}.")
+    return unit_length(vector)

@@ -1,0 +1,119 @@
+"""A Gaussian mixture for everyone, adapted to each person."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from biochord.arrays import Array
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Template, Values
+from biochord.matching.rows import feature_scale, join_probes, mean_per_probe, stack_rows
+
+_MOST_ROWS = 20_000
+_ROWS_PER_COMPONENT = 20
+_LEAST_VARIANCE = 0.01
+# In background standard deviations, as the root mean square over a row's features.
+_FARTHEST = 6
+
+
+class GMMUBM(Matcher):
+    """The mean log-likelihood ratio per row between a person's mixture and the background's.
+
+    A person's means are adapted by MAP: (sum of their rows + r background mean) / (n + r), with
+    n the rows' soft count in the component. After Reynolds, Quatieri and Dunn (2000). Rows far
+    from every background row, where the ratio means nothing, count against the claim.
+
+    Args:
+        components: Diagonal Gaussians; fewer are used if there are under 20 rows for each.
+        relevance: r, the number of rows that move a mean halfway.
+        least_rows: A shorter enrolment is unusable, and a shorter probe gets NaN.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> people = np.repeat(rng.normal(size=(12, 6)), 2, axis=0)
+        >>> samples = list(people[:, None] + rng.normal(size=(24, 50, 6)))
+        >>> matcher = GMMUBM(4).fit(samples[4:], [str(i // 2) for i in range(20)])
+        >>> matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel() > 0
+        array([ True, False])
+    """
+
+    def __init__(self, components: int = 64, *, relevance: float = 16, least_rows: int = 1) -> None:
+        self.components = components
+        self.relevance = relevance
+        self.least_rows = least_rows
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        from sklearn.mixture import GaussianMixture
+
+        if self.components < 1 or not self.relevance > 0:
+            raise InputError(
+                f"A mixture needs a positive size and relevance, got {self.components!r} "
+                f"and {self.relevance!r}."
+            )
+        rows = stack_rows(samples, _MOST_ROWS)
+        self.centre_, self.scale_ = rows.mean(axis=0), feature_scale(rows)
+        mixture = GaussianMixture(
+            min(self.components, max(len(rows) // _ROWS_PER_COMPONENT, 1)),
+            covariance_type="diag",
+            reg_covar=_LEAST_VARIANCE,
+            max_iter=12,
+            init_params="random_from_data",
+            random_state=0,
+        )
+        # Later iterations cost time and gain no accuracy, so stopping early is meant.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            mixture.fit(self.standardize(rows))
+        self.weights_, self.means_ = mixture.weights_, mixture.means_
+        self.variances_ = mixture.covariances_
+        return self
+
+    def standardize(self, rows: Array) -> Array:
+        """Rows in the background's standard deviations, the space in which the mixture lives."""
+        scaled: Array = (rows - self.centre_) / self.scale_
+        return scaled
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        """The adapted means, components x dimensions."""
+        rows = self.standardize(join_probes(samples)[0])
+        rows = rows[is_plausible(rows)]
+        if len(rows) < max(self.least_rows, 1):
+            raise UnusableError("Too little of the recording is usable; record a longer one.")
+        shares = self._explain(rows, self.means_)[1]
+        totals = shares.T @ rows + self.relevance * self.means_
+        return (totals / (shares.sum(axis=0)[:, None] + self.relevance)).astype(np.float32)
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        scores = np.full((len(probes), len(templates)), np.nan)
+        for own, probe in zip(scores, probes, strict=True):
+            rows, count = join_probes([probe])
+            rows = self.standardize(rows)
+            if len(rows) >= self.least_rows and np.isfinite(rows).all():
+                ratios = np.column_stack([self._explain(rows, means)[0] for means in templates])
+                ratios -= self._explain(rows, self.means_)[0][:, None]
+                ratios = np.where(is_plausible(rows)[:, None], ratios, -1 - np.abs(ratios))
+                own[:] = mean_per_probe(ratios, count)[0]
+        return scores
+
+    def _explain(self, rows: Array, means: Array) -> tuple[Array, Array]:
+        """Each row's log-likelihood, up to a constant, and each component's share in it."""
+        precisions = 1 / self.variances_
+        offsets = np.log(self.weights_) + (np.log(precisions) - means**2 * precisions).sum(1) / 2
+        logs = rows @ (means * precisions).T - rows**2 @ precisions.T / 2 + offsets
+        best = logs.max(axis=1, keepdims=True)
+        shares = np.exp(np.maximum(logs - best, -50))
+        total = shares.sum(axis=1, keepdims=True)
+        return (best + np.log(total))[:, 0], shares / total
+
+
+def is_plausible(standardized: Array) -> Array:
+    """Whether each row is finite and near enough to the background for a model of it to hold."""
+    plausible: Array = (standardized**2).mean(axis=1) < _FARTHEST**2
+    return plausible

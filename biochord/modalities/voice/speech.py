@@ -1,0 +1,131 @@
+"""Finds the speech in a recording, and refuses silence, hiss, hum and tones."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import irfft, rfft
+
+from biochord.arrays import Array
+from biochord.errors import UnusableError
+from biochord.signals import Signal
+
+RATE = 16000
+FRAME = 400
+HOP = 160
+FREQUENCIES = np.fft.rfftfreq(512, 1 / RATE)
+
+_LEAST_RATE = 7000
+_LONGEST_SECONDS = 600
+_LEAST_FRAMES = 80
+_LEAST_VOICED_FRAMES = 20
+_LEAST_CHANGE_DB = 3.5
+# Bins of 31.25 Hz: about 0.1 to 3.4, 2 to 3.4, and 6.5 to 7.2 kHz.
+_SPEECH_BAND, _MIDDLE_BAND, _TOP_BAND = slice(3, 108), slice(64, 108), slice(208, 230)
+_HANGOVER_FRAMES = 15
+_NO_SPEECH = "No speech was heard; check the microphone, and speak for a few seconds."
+
+
+class Speech(NamedTuple):
+    """A recording at 16 kHz, in frames of 25 ms every 10 ms.
+
+    Attributes:
+        audio: Mono float32 samples, with the speech at -26 dB of full scale.
+        power: Frames x `FREQUENCIES`.
+        spoken: Whether each frame is speech.
+        contrast: How far the loud frames lie above the noise, in dB.
+    """
+
+    audio: Array
+    power: Array
+    spoken: Array
+    contrast: float
+
+
+def find_speech(recording: Signal) -> Speech:
+    """Mix to mono, and mark the frames in or near speech that rise above the noise.
+
+    Raises `UnusableError` unless there is a second or so that swells and fades, has a pitch, and
+    changes its timbre.
+
+    Example:
+        >>> hum = Signal(np.sin(np.arange(48000) / 50), rate=16000)
+        >>> find_speech(hum)
+        Traceback (most recent call last):
+        biochord.errors.UnusableError: No speech was heard; ...
+    """
+    audio = _mono(recording)
+    frames = sliding_window_view(audio, FRAME)[::HOP]
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    power = np.abs(rfft(frames * np.hanning(FRAME).astype(np.float32), 512)) ** 2
+    level = 10 * np.log10(power[:, FREQUENCIES > 90].sum(axis=1) + 1e-20)
+    # Not the very loudest frames, which may be a knock.
+    peak = np.sort(level)[-_LEAST_VOICED_FRAMES]
+    noise = np.percentile(level[level > peak - 90], 3)
+    loud = level > max(peak - 30, noise + 6)
+    near = np.convolve(loud, np.ones(2 * _HANGOVER_FRAMES + 1), "same") > 0
+    spoken = near & (level > max(peak - 55, noise + 3))
+    if loud.sum() < _LEAST_VOICED_FRAMES or not _is_voice(audio, power, loud):
+        raise UnusableError(_NO_SPEECH)
+    if spoken.sum() < _LEAST_FRAMES:
+        raise UnusableError("Less than a second of speech was heard; speak for a few seconds.")
+    gain = 0.05 / frames[spoken].std()
+    return Speech(audio * gain, power * gain**2, spoken, float(peak - noise))
+
+
+def is_wideband(speech: Speech) -> bool:
+    """Whether the sound reaches 7 kHz, unlike a telephone's, at whatever rate it was saved."""
+    power = speech.power[speech.spoken]
+    quiet, loud = np.percentile(power[:, _TOP_BAND].mean(axis=1), [2, 98])
+    middle = np.percentile(power[:, _MIDDLE_BAND].mean(axis=1), 98)
+    # What resampling leaves up there is either steady noise, or 45 dB or more below the speech.
+    return bool(loud > 8 * quiet and loud > 10**-4.4 * middle)
+
+
+def without_pauses(speech: Speech) -> Array:
+    """The samples, with every pause cut to about 0.1 s."""
+    kept = np.convolve(speech.spoken, np.ones(11), "same") > 0
+    samples: Array = speech.audio[FRAME // 2 :][: len(kept) * HOP][kept.repeat(HOP)]
+    return samples
+
+
+def _mono(recording: Signal) -> Array:
+    if recording.rate < _LEAST_RATE:
+        raise UnusableError(f"{recording.rate:g} Hz is too low for speech; record at 16000 Hz.")
+    if recording.duration > _LONGEST_SECONDS:
+        raise UnusableError(f"A voice sample may last {_LONGEST_SECONDS} s; cut it with stop=.")
+    parts = Signal(recording.data.mean(axis=0), recording.rate).unbroken(bridge=0.001)
+    if sum(part.duration for part in parts) * RATE < _LEAST_FRAMES * HOP:
+        raise UnusableError("The recording is shorter than a second; speak for a few seconds.")
+    mixed = np.concatenate([part.data[0] for part in parts])
+    swing = np.ptp(recording.data[np.isfinite(recording.data)])
+    if np.ptp(mixed) <= 1e-3 * swing:
+        raise UnusableError("The channels are silent or cancel out; pick one with channels=.")
+    audio = Signal((mixed - mixed.mean()) / swing, recording.rate).resample(RATE)
+    samples: Array = audio.data[0].astype(np.float32)
+    return samples
+
+
+def _is_voice(audio: Array, power: Array, loud: Array) -> bool:
+    voiced = power[loud][_has_pitch(audio, loud), _SPEECH_BAND]
+    if len(voiced) < _LEAST_VOICED_FRAMES:
+        return False
+    shares = voiced / voiced.sum(axis=1, keepdims=True)
+    # One or two tones fill no more than twelve bins.
+    beyond_peaks = np.median(np.sort(shares, axis=1)[:, :-12].sum(axis=1))
+    timbre = 10 * np.log10(shares.reshape(len(shares), -1, 15).sum(axis=2) + 1e-4)
+    change = np.ptp(np.percentile(timbre, [20, 80], axis=0), axis=0).mean()
+    return bool(beyond_peaks > 0.002 and change > _LEAST_CHANGE_DB)
+
+
+def _has_pitch(audio: Array, chosen: Array) -> Array:
+    """Whether each chosen frame repeats at 60 to 500 Hz, seen through a window of 48 ms."""
+    frames = sliding_window_view(np.pad(audio, (768 - FRAME) // 2), 768)[::HOP][chosen]
+    # Magnitudes from 60 to 2000 Hz, not powers, so that many harmonics count and not one rumble.
+    spectrum = np.abs(rfft(frames * np.hanning(768).astype(np.float32), 1024))
+    spectrum[:, :4] = spectrum[:, 128:] = 0
+    correlation = irfft(spectrum)
+    # The window's taper lowers the peaks of long periods.
+    peaks = (correlation[:, 32:270] * np.linspace(1, 1.7, 238)).max(axis=1)
+    pitched: Array = peaks > 0.42 * correlation[:, 0]
+    return pitched
