@@ -21,7 +21,7 @@ _MARGIN_SECONDS = (0.2, 0.25)
 # so the bar rises with the width.
 _LEAST_CONTRAST = (13.0, 22.0)
 _CONTRAST_PER_SECOND = 120.0
-_MOST_ROUGHNESS = 0.17
+_MOST_ROUGHNESS = 0.12
 _LEAST_SHARE = 0.5
 
 

@@ -10,7 +10,7 @@ _RATE = 256.0
 # rebound after it, its share in the horizontal channel, and a saccade's rise time.
 _USUAL = np.array([220.0, 0.055, 0.11, 1.5, 0.1, 0.1, 0.012])
 _BETWEEN_PEOPLE = np.array([0.35, 0.2, 0.25, 0.15, 0.5, 0.5, 0.2])
-_BETWEEN_SESSIONS = 0.3 * _BETWEEN_PEOPLE
+_BETWEEN_SESSIONS = 0.4 * _BETWEEN_PEOPLE
 _BETWEEN_BLINKS = 0.2 * _BETWEEN_PEOPLE
 
 

@@ -20,10 +20,13 @@ _STRIDE_SECONDS = (0.75, 1.8)
 _RHYTHM_BAND = (0.4, 6.0)
 # Root mean square of the acceleration about its mean, in g.
 _WALKING_FORCE = (0.03, 1.5)
+_NEAR_BEST = 0.05
 _PACE_TOLERANCE = 0.2
 _LEAST_STRIDES = 2
 _LEAST_LIKENESS = 0.5
 _LEAST_REGULARITY = 0.65
+# Noise repeats by chance now and then, so strides that fill little of the time must agree better.
+_LEAST_REGULARITY_IF_BRIEF = 0.8
 _MOST_REFERENCES = 10
 _SHAKE_SECONDS = 0.3
 _MOST_SHAKE = 0.6
@@ -83,7 +86,8 @@ def find_strides(motion: Array, rate: float) -> Strides:
     cycles, smooth = np.split(spline(places).swapaxes(0, 1), 2, axis=1)
     shapes = unit_length(smooth.reshape(len(starts), -1))
     regularity = float(np.median((shapes[1:] * shapes[:-1]).sum(axis=1)))
-    if regularity < _LEAST_REGULARITY:
+    brief = lengths.sum() < 0.4 * motion.shape[1]
+    if regularity < (_LEAST_REGULARITY_IF_BRIEF if brief else _LEAST_REGULARITY):
         raise UnusableError(_IRREGULAR)
     tones = (np.abs(fft.rfft(cycles[:, :3].mean(axis=0))[:, 1:]) ** 2).sum(axis=0)
     if tones.max() > _MOST_IN_ONE_TONE * tones.sum():
@@ -124,7 +128,8 @@ def _stride_period(rhythm: Array, rate: float) -> int:
     lags = lags[lags >= shortest]
     if not len(lags):
         raise UnusableError(_IRREGULAR)
-    return int(lags[correlation[lags].argmax()])
+    # Two quick strides can look a little more alike than one does.
+    return int(lags[correlation[lags] >= correlation[lags].max() - _NEAR_BEST][0])
 
 
 def _recurrences(rhythm: Array, period: int) -> Array:

@@ -8,11 +8,10 @@ from biochord.modalities.gait.cycles import POINTS
 
 _HARMONICS = 20
 _PHASE_HARMONICS = 14
-_LAGS = 32
 
 
 def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) -> dict[str, Array]:
-    """Four blocks of features, with a row for each stride.
+    """Three blocks of features, with a row for each stride.
 
     Each sensor's vector is split into its parts along and across the vertical, which is the mean
     acceleration. Without gravity, the direction of the hardest pushes stands in for it. With X(k)
@@ -24,7 +23,6 @@ def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) ->
       wave's shape, which magnitudes lose.
     - "cross": X(k) Y*(k) within and between the sensors, as the product of the vertical parts,
       and the dot and cross products of the horizontal ones.
-    - "lags": the same products as correlations over the cycle, each scaled to a common size.
 
     Args:
         cycles: Strides x channels x points, with three channels for each sensor.
@@ -49,7 +47,6 @@ def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) ->
 
     spectra = _harmonics(series)
     products = _products(_harmonics(along), _harmonics(across), up)
-    shares = products / (np.abs(products).sum(axis=-1, keepdims=True) + 1e-12)
     blocks = {
         "harmonics": [
             np.sqrt(np.abs(spectra)),
@@ -59,7 +56,6 @@ def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) ->
         ],
         "coupling": _compressed(_bispectrum(spectra[..., :_PHASE_HARMONICS]), 1 / 6),
         "cross": _compressed(products[..., :_PHASE_HARMONICS], 1 / 2),
-        "lags": [fft.irfft(np.insert(shares, 0, 0, axis=-1), _LAGS)],
     }
     return {
         name: np.hstack([part.reshape(len(cycles), -1) for part in parts], dtype=np.float32)

@@ -15,7 +15,7 @@ from biochord.modalities.gait.motion import LEAST_SECONDS, RATE, MotionLayout
 from biochord.modalities.gait.simulator import simulate_walk
 from biochord.signals import Signal
 
-_BLOCKS = ("harmonics", "coupling", "cross", "lags")
+_BLOCKS = ("harmonics", "coupling", "cross")
 _SHRINKAGE = 0.2
 
 
@@ -35,7 +35,7 @@ class Gait(Modality):
     Example:
         >>> walk = Gait().simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
         >>> list(Gait().configure([walk]).extract(walk).values)
-        ['harmonics', 'coupling', 'cross', 'lags']
+        ['harmonics', 'coupling', 'cross']
     """
 
     name = "gait"

@@ -20,7 +20,7 @@ LEAST_SECONDS = 3.0
 _LEAST_RATE = 10.0
 _LONGEST_BRIDGE = 0.1
 # The length of the mean acceleration, in g, when gravity is in it.
-_GRAVITY = (0.5, 2.0)
+_GRAVITY = (0.75, 2.0)
 
 
 class MotionLayout(Component):

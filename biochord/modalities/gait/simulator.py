@@ -11,7 +11,7 @@ _CHANNELS = ("acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z")
 _HARMONICS = np.array([0.5, 1.0, 0.5, 0.45, 0.3, 0.25, 0.15, 0.1])
 _SIZES = np.array([0.1, 0.2, 0.3, 0.9, 0.4, 0.5])
 _BETWEEN_PEOPLE = 0.35
-_BETWEEN_SESSIONS = 0.3
+_BETWEEN_SESSIONS = 0.34
 
 
 def simulate_walk(
