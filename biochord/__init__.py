@@ -26,6 +26,7 @@ __all__ = [
     "datasets",
     "evaluate",
     "fusion",
+    "keys",
     "matching",
     "metrics",
     "modalities",
@@ -39,7 +40,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from biochord import datasets, fusion, matching, metrics, modalities, recipes, service, testing
+    from biochord import (
+        datasets,
+        fusion,
+        keys,
+        matching,
+        metrics,
+        modalities,
+        recipes,
+        service,
+        testing,
+    )
     from biochord.authenticator import Authenticator
     from biochord.datasets import Cohort
     from biochord.decision import Decision

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biochord.arrays import Array
-from biochord.datasets.cohort import Cohort
+from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.decision import Decision, Evidence, Identification, Outcome
 from biochord.errors import InputError, NotFittedError, UnknownPersonError, UnusableError
 from biochord.fusion.decider import Decider
@@ -221,16 +221,6 @@ def person_id(person: object) -> str:
     if not isinstance(person, str | int | np.integer) or person == "":
         raise InputError(f"A person's id must be text, got {type(person).__name__} {person!r:.40}.")
     return str(person)
-
-
-def as_cohort(people: object) -> Cohort:
-    """The argument, if it is a `Cohort`."""
-    if not isinstance(people, Cohort):
-        raise InputError(
-            f"Expected a Cohort, got {type(people).__name__}. "
-            "Make one with Cohort.from_manifest or Cohort.from_samples."
-        )
-    return people
 
 
 def _sentences(reasons: Mapping[str, str]) -> str:

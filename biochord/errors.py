@@ -45,3 +45,7 @@ class MissingExtraError(BiochordError, ImportError):
             f'{feature} needs the "{extra}" extra. '
             f'In your biochord clone, run: pip install ".[{extra}]"'
         )
+
+
+class UnlockError(BiochordError):
+    """Helper data gave no key. The message says whether the sample, secret or model is wrong."""

@@ -21,6 +21,15 @@ _OTHERS = Registry(
         "bssr1": "biochord.benchmarks.bssr1:run",
         "plv-windows": "biochord.benchmarks.plv_windows:run",
         "ludb": "biochord.benchmarks.ludb:run",
+        "eegmmidb-biohash": "biochord.benchmarks.protection:run_biohash",
+        "eegmmidb-keys": "biochord.benchmarks.protection:run_commitment",
+        "eegmmidb-extractor": "biochord.benchmarks.protection:run_extractor",
+        "eegmmidb-vault": "biochord.benchmarks.protection:run_vault",
+        "eegmmidb-binary": "biochord.benchmarks.protection:run_binary",
+        "eegmmidb-levels": "biochord.benchmarks.protection:run_levels",
+        "eegmmidb-combining": "biochord.benchmarks.protection:run_combining",
+        "eegmat-keys": "biochord.benchmarks.protection:run_fused",
+        "takeover": "biochord.benchmarks.takeover:run",
     },
 )
 

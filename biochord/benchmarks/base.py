@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+ANY_BITS = (0.0, 256.0)
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -15,6 +17,7 @@ class Figure:
         interval: Its 95% interval over people, if there is one.
         allowed: The range that `value` must lie in; CI fails outside it.
         peer: The peer method's name and its figure on the same trials.
+        unit: "%" shows a fraction as a percentage. With any other, `value` is shown as it is.
     """
 
     label: str
@@ -22,6 +25,7 @@ class Figure:
     interval: tuple[float, float] | None = None
     allowed: tuple[float, float] = (0.0, 1.0)
     peer: tuple[str, float] | None = None
+    unit: str = "%"
 
     @property
     def holds(self) -> bool:
@@ -29,16 +33,19 @@ class Figure:
         return self.allowed[0] <= self.value <= self.allowed[1]
 
     def __str__(self) -> str:
-        low, high = (f"{100 * bound:.3g}" for bound in self.allowed)
+        scale = 100 if self.unit == "%" else 1
+        low, high = (f"{scale * bound:.3g}" for bound in self.allowed)
         bound = {(False, True): f"at most {high}", (True, False): f"at least {low}"}.get(
             (self.allowed[0] > 0, self.allowed[1] < 1), f"{low} to {high}"
         )
         cells = [
-            f"{self.label:<36} {100 * self.value:6.2f}%",
+            f"{self.label:<36} {scale * self.value:6.2f}{self.unit:1}",
             "({:.1f}-{:.1f})".format(*(100 * end for end in self.interval))
             if self.interval
             else "",
-            "" if self.allowed == (0, 1) else f"{'ok' if self.holds else 'MISSED'}: {bound}",
+            ""
+            if self.allowed in ((0, 1), ANY_BITS)
+            else f"{'ok' if self.holds else 'MISSED'}: {bound}",
             f"peer {100 * self.peer[1]:.2f}%, {self.peer[0]}" if self.peer else "",
         ]
         return "{}  {:<12} {:<18} {}".format(*cells).rstrip()

@@ -93,6 +93,16 @@ class Cohort:
         return f"Cohort({', '.join([counts, *self.caveats])})"
 
 
+def as_cohort(people: object) -> Cohort:
+    """The argument, if it is a `Cohort`."""
+    if not isinstance(people, Cohort):
+        raise InputError(
+            f"Expected a Cohort, got {type(people).__name__}. "
+            "Make one with Cohort.from_manifest or Cohort.from_samples."
+        )
+    return people
+
+
 def natural_order(text: str) -> list[tuple[int, str]]:
     """A sort key under which "2" comes before "10"."""
     parts = re.findall(r"(\d*)(\D*)", text.casefold())

@@ -8,20 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biochord.authenticator import Authenticator, as_cohort
+from biochord.authenticator import Authenticator
 from biochord.datasets.cohort import Cohort
-from biochord.errors import InputError
 from biochord.evaluation.folds import Fold, decide, trial_table
 from biochord.evaluation.report import Report
-from biochord.fusion.threshold import check_support
 from biochord.fusion.trials import Trials
 from biochord.modalities.plugins import ModalitySpec, by_label
 from biochord.pipeline.extraction import Observed, extract
 from biochord.pipeline.observer import Observer
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Split, cross_fitting, score_splits
-
-FOLDS = 3
+from biochord.pipeline.splits import FOLDS, Split, cross_fitting, deal_folds, score_splits
 
 
 def evaluate(
@@ -78,23 +74,6 @@ def raw_scores(
     tests = score_splits(observer, observed, splits, runner)
     fold = np.repeat(np.arange(FOLDS), [len(test.scores) for test in tests])
     return trial_table(Trials.join(tests), fold, observer.labels)
-
-
-def deal_folds(people: Cohort, far: float | None = None) -> list[Split]:
-    """The three folds. Refuses a cohort whose folds leave too small a background for `far`."""
-    sessions = Counter(person for person, _ in {(e.person, e.session) for e in as_cohort(people)})
-    everyone = people.people
-    tested = [person for person in everyone if sessions[person] > 1]
-    if len(tested) < 2 * FOLDS:
-        raise InputError(
-            f"An evaluation needs at least {2 * FOLDS} people with two or more sessions; "
-            f"got {len(tested)}."
-        )
-    folds = [tested[fold::FOLDS] for fold in range(FOLDS)]
-    if far is not None:
-        described = "background people besides the third of the cohort that each fold tests"
-        check_support(far, len(everyone) - len(folds[0]), described)
-    return [Split(sorted(set(everyone).difference(fold)), fold) for fold in folds]
 
 
 def score_folds(

@@ -11,7 +11,7 @@ from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
 from biochord.evaluation.comparison import DEFAULT, Comparison
 from biochord.evaluation.folds import Fold, decide
-from biochord.evaluation.protocol import deal_folds, score_folds, settings_of, unusable_table
+from biochord.evaluation.protocol import score_folds, settings_of, unusable_table
 from biochord.evaluation.report import Report
 from biochord.fusion.joint import JointModality
 from biochord.fusion.rule import Rule
@@ -20,6 +20,7 @@ from biochord.modalities.plugins import by_label
 from biochord.pipeline.extraction import extract, load
 from biochord.pipeline.observer import Observer, holds
 from biochord.pipeline.runner import Runner
+from biochord.pipeline.splits import deal_folds
 from biochord.registry import FUSIONS
 
 Strategies = Sequence[Strategy] | Mapping[str, Strategy] | None

@@ -10,11 +10,12 @@ from biochord.arrays import Array, unit_length
 from biochord.errors import InputError
 from biochord.fusion.joint import JointModality
 from biochord.fusion.reduction import cca_axes, lda_axes, pca_axes, selected_axes
-from biochord.matching.base import Matcher, Template, Values, VectorMatcher, as_rows
+from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.distinctive import embedder_of, has_fixed_length
 from biochord.matching.whitening import WhitenedCosine
-from biochord.modalities.base import Features, Modality, wraps_default
+from biochord.modalities.base import Features, wraps_default
 from biochord.modalities.plugins import ModalitySpec
 from biochord.signals import Sample
 
@@ -69,16 +70,8 @@ class FeatureFusion(JointModality):
         return OnVectors(self._concatenation(), self.matcher)
 
     def _concatenation(self) -> "Concatenation":
-        embedders = {label: vector_matcher(member) for label, member in self.parts.items()}
+        embedders = {label: embedder_of(part.make_matcher()) for label, part in self.parts.items()}
         return Concatenation(embedders, reduce=self.reduce, size=self.size)
-
-
-def vector_matcher(modality: Modality) -> VectorMatcher:
-    """An unfitted matcher that embeds this modality's features: its own, if that one can."""
-    matcher = modality.make_matcher()
-    while isinstance(matcher, CohortNorm):
-        matcher = matcher.matcher
-    return matcher if isinstance(matcher, VectorMatcher) else WhitenedCosine()
 
 
 class Concatenation(VectorMatcher):
@@ -107,7 +100,7 @@ class Concatenation(VectorMatcher):
         self.embedders_: dict[str, VectorMatcher] = {}
         for label, embedder in self.embedders.items():
             values = block(samples, label)
-            if isinstance(embedder, WhitenedCosine) and len(_widths(values)) > 1:
+            if isinstance(embedder, WhitenedCosine) and not has_fixed_length(values):
                 raise InputError(f"{label} has no features of fixed length; fuse it by score.")
             self.embedders_[label] = clone(embedder).fit(values, people, sessions)
 
@@ -134,7 +127,7 @@ class Concatenation(VectorMatcher):
         ]
 
 
-class OnVectors(Matcher):
+class OnVectors(VectorMatcher):
     """Runs any matcher on the vectors that a vector matcher embeds."""
 
     def __init__(self, embedder: VectorMatcher, matcher: Matcher) -> None:
@@ -151,6 +144,11 @@ class OnVectors(Matcher):
         self.matcher_: Matcher = clone(self.matcher).fit(self._vectors(samples), people, sessions)
         return self
 
+    def embed(self, samples: Sequence[Values]) -> Array:
+        if isinstance(self.matcher_, VectorMatcher):
+            return self.matcher_.embed(self._vectors(samples))
+        return self.embedder_.embed(samples)
+
     def enroll(self, samples: Sequence[Values]) -> Template:
         return self.matcher_.enroll(self._vectors(samples))
 
@@ -159,7 +157,3 @@ class OnVectors(Matcher):
 
     def _vectors(self, samples: Sequence[Values]) -> list[Values]:
         return list(self.embedder_.embed(samples)[:, None])
-
-
-def _widths(samples: Sequence[Values]) -> set[int]:
-    return {as_rows(sample).shape[1] for sample in samples}

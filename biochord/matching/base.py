@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,9 @@ Template: TypeAlias = Any
 
 class Matcher(Component, ABC):
     """Turns features into templates and scores. Higher scores mean more alike."""
+
+    protects: ClassVar[bool] = False
+    """Whether its templates are cancellable, so that no plain one may be kept beside them."""
 
     def fit(
         self,

@@ -115,7 +115,10 @@ class CohortNorm(VectorMatcher):
 
     def enroll(self, samples: Sequence[Values]) -> Template:
         """The inner template with its gain and offset; for a cosine, all in one float32 vector."""
-        inner = self.matcher_.enroll(samples)
+        return self.with_line(self.matcher_.enroll(samples))
+
+    def with_line(self, inner: Template) -> Template:
+        """What `enroll` gives, from a template of the inner matcher."""
         if self._is_cosine:
             cohort = inner[None] @ np.asarray(self.templates_).T
         else:

@@ -10,6 +10,7 @@ from biochord.matching.base import Matcher, Template
 from biochord.modalities.base import Modality
 from biochord.pipeline.extraction import Observed
 from biochord.pipeline.observer import Windows, usable, usable_values, why_unusable
+from biochord.pipeline.protection import make_matchers
 
 _BATCH_WINDOWS = 512
 
@@ -19,7 +20,7 @@ def fit_matchers(
 ) -> dict[str, Matcher]:
     """Each modality's matcher, fitted on these samples."""
     matchers = {}
-    for label, modality in modalities.items():
+    for label, matcher in make_matchers(modalities).items():
         rows = [
             (v, s.person, s.session) for s in background for v in usable_values(s.windows, label)
         ]
@@ -29,7 +30,7 @@ def fit_matchers(
                 f"Too few background people have usable {label}. Most often: "
                 f"{max(reasons, key=reasons.count)}"
             )
-        matchers[label] = modality.make_matcher().fit(*map(list, zip(*rows, strict=True)))
+        matchers[label] = matcher.fit(*map(list, zip(*rows, strict=True)))
     return matchers
 
 

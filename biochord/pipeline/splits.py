@@ -1,6 +1,7 @@
 """Trials among people whom the matchers never saw."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,15 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.datasets.cohort import Cohort, as_cohort
+from biochord.errors import InputError
+from biochord.fusion.threshold import check_support
 from biochord.fusion.trials import Trials
 from biochord.matching.rows import evenly
+from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.base import Modality
 from biochord.pipeline.extraction import Observed
 from biochord.pipeline.observer import Observer, Windows, pool
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers, make_templates, mean_quality, score_probes
 
-_FOLDS = 3
+FOLDS = 3
 _MOST_ROUNDS = 4
 # Pairs of people expected above the threshold, beyond which another round adds little.
 _ENOUGH_ERRORS = 30
@@ -38,6 +43,23 @@ class _Probe(NamedTuple):
     enrolled: bool = False
 
 
+def deal_folds(people: Cohort, far: float | None = None) -> list[Split]:
+    """The three folds. Refuses a cohort whose folds leave too small a background for `far`."""
+    sessions = Counter(person for person, _ in {(e.person, e.session) for e in as_cohort(people)})
+    everyone = people.people
+    tested = [person for person in everyone if sessions[person] > 1]
+    if len(tested) < 2 * FOLDS:
+        raise InputError(
+            f"An evaluation needs at least {2 * FOLDS} people with two or more sessions; "
+            f"got {len(tested)}."
+        )
+    folds = [tested[fold::FOLDS] for fold in range(FOLDS)]
+    if far is not None:
+        described = "background people besides the third of the cohort that each fold tests"
+        check_support(far, len(everyone) - len(folds[0]), described)
+    return [Split(sorted(set(everyone).difference(fold)), fold) for fold in folds]
+
+
 def cross_fitting(people: Sequence[str], far: float) -> list[Split]:
     """Splits that hold out each third of the background in turn, in several rounds.
 
@@ -45,11 +67,11 @@ def cross_fitting(people: Sequence[str], far: float) -> list[Split]:
     every pair of people in a held-out fold. A large background needs fewer of them.
     """
     count = len(people)
-    rounds = math.ceil(_ENOUGH_ERRORS * _FOLDS / (far * count * (count - 1)))
-    row, column = np.arange(count) // _FOLDS, np.arange(count)
+    rounds = math.ceil(_ENOUGH_ERRORS * FOLDS / (far * count * (count - 1)))
+    row, column = np.arange(count) // FOLDS, np.arange(count)
     lines = [column, column + row, column + 2 * row, row][: min(rounds, _MOST_ROUNDS)]
     ids = np.array(people, dtype=object)
-    held_out = [line % _FOLDS == fold for line in lines for fold in range(_FOLDS)]
+    held_out = [line % FOLDS == fold for line in lines for fold in range(FOLDS)]
     return [
         Split(ids[~held].tolist(), ids[held].tolist(), _CALIBRATION_PROBES)
         for held in held_out
@@ -81,6 +103,8 @@ def score_splits(
     return [_as_trials(split.test, *part) for split, part in zip(splits, parts, strict=True)]
 
 
+# These templates are thrown away, and the scores must be the same on every run.
+@repeatable_tokens()
 def _score_split(
     observer: Observer, modalities: dict[str, Modality], observed: Sequence[Observed], split: Split
 ) -> tuple[Any, ...]:
@@ -93,7 +117,7 @@ def _score_split(
 
     templates, probes = [], []
     for own in samples.values():
-        enrolment, later = _enrolment_and_probes(observer, own)
+        enrolment, later = enrolment_and_probes(observer, own)
         templates.append(make_templates(matchers, enrolment)[0])
         probes += evenly(later, split.most_probes or len(later))
 
@@ -107,7 +131,7 @@ def _score_split(
     return [(p.person, p.name, p.enrolled) for p in probes], scores, quality, enrolled
 
 
-def _enrolment_and_probes(observer: Observer, own: list[Observed]) -> tuple[Windows, list[_Probe]]:
+def enrolment_and_probes(observer: Observer, own: list[Observed]) -> tuple[Windows, list[_Probe]]:
     """The first session enrols. With no other, its first half does."""
     first = [sample for sample in own if sample.session == own[0].session]
     if len(first) < len(own):

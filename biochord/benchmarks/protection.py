@@ -1,0 +1,122 @@
+"""Cancellable templates and keys, when the impostor has the token or the second secret."""
+
+from copy import deepcopy
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import cast
+
+import pandas as pd
+
+from biochord import keys, metrics
+from biochord.authenticator import Authenticator
+from biochord.benchmarks.base import ANY_BITS, Figure, Result
+from biochord.benchmarks.manifests import FAR
+from biochord.datasets.cohort import Cohort
+from biochord.errors import UnusableError
+from biochord.evaluation.folds import decide
+from biochord.evaluation.protocol import score_folds
+from biochord.evaluation.report import Report
+from biochord.fusion.trials import Trials
+from biochord.keys.measuring import Prepared, Protected, Tested, linkage
+from biochord.matching.biohash import SALT_BYTES, BioHash
+from biochord.matching.tokens import repeatable_tokens
+from biochord.modalities.eeg import EEG
+from biochord.pipeline.extraction import extract
+from biochord.pipeline.observer import Windows, usable_values, why_unusable
+from biochord.pipeline.runner import Runner
+from biochord.pipeline.scoring import fit_matchers
+from biochord.pipeline.splits import deal_folds, score_splits
+
+_WINDOW = 10
+_SENSORS = {"eegmmidb": ["eeg"], "eegmat": ["eeg", "ecg"]}
+_MOST_EXTRA_EER, _MOST_EXTRA_D_SYS = 0.007, 0.1
+
+
+def run_biohash(data: Path) -> Result:
+    """`eegmmidb` with `EEG(matcher=BioHash())`, beside the unprotected default."""
+    people, runner = Cohort.from_manifest(data / "eegmmidb/manifest.csv"), Runner()
+    observer, decider = Authenticator(EEG(matcher=BioHash()), far=FAR, window=_WINDOW).plan()
+    splits = deal_folds(people, FAR)
+    observer, observed = extract(observer, people, runner)
+    folds = score_folds(observer, observed, splits, FAR, runner, ["eeg"])
+    scores = Report(decide(decider, folds, ["eeg"]), ["eeg"]).scores
+
+    links = []
+    with repeatable_tokens():
+        for split in splits:
+            background = [sample for sample in observed if sample.person in split.train]
+            matcher = cast("BioHash", fit_matchers(observer.modalities_, background)["eeg"])
+            links.append(Tested.of(observer, observed, split).links(partial(_hashed, matcher)))
+
+    plain = deepcopy(observer)
+    plain.modalities_["eeg"].matcher = None
+    trials = Trials.join(score_splits(plain, observed, splits, runner))
+    unprotected = metrics.eer(trials.scores[trials.genuine, 0], trials.scores[~trials.genuine, 0])
+    protected = Figure(
+        "EER, stolen token",
+        _eer(scores),
+        metrics.eer_interval(scores["fused"], scores["claimed"], scores["actual"]),
+        (0.0, unprotected + _MOST_EXTRA_EER),
+        ("unprotected", unprotected),
+    )
+    return Result([protected, *_figures(keys.Measurement(scores, linkage(links)))], scores)
+
+
+def _run_scheme(
+    kind: type[keys.KeyScheme],
+    data: Path,
+    *,
+    folder: str = "eegmmidb",
+    least_owner: float = 0.0,
+    most_impostor: float = 1.0,
+    **settings: int,
+) -> Result:
+    scheme = kind(_SENSORS[folder], window=_WINDOW, **settings)
+    measured = _prepared(data, folder).measure(scheme)
+    return Result(_figures(measured, least_owner, most_impostor), measured.scores)
+
+
+run_commitment = partial(_run_scheme, keys.FuzzyCommitment, least_owner=0.85, most_impostor=0.001)
+run_extractor = partial(_run_scheme, keys.FuzzyExtractor)
+run_vault = partial(_run_scheme, keys.FuzzyVault)
+run_binary = partial(_run_scheme, keys.Quantisation, levels=2)
+run_levels = partial(_run_scheme, keys.Quantisation, levels=4)
+run_combining = partial(_run_scheme, keys.KeyCombining)
+run_fused = partial(_run_scheme, keys.FuzzyCommitment, folder="eegmat")
+
+
+@lru_cache(maxsize=1)
+def _prepared(data: Path, folder: str) -> Prepared:
+    """Shared by the schemes of one run, since it takes most of their time."""
+    people = Cohort.from_manifest(data / folder / "manifest.csv")
+    return Prepared.of(keys.FuzzyCommitment(_SENSORS[folder], window=_WINDOW), people, Runner())
+
+
+def _figures(
+    measured: keys.Measurement, least_owner: float = 0.0, most_impostor: float = 1.0
+) -> list[Figure]:
+    stored, opened = measured.linkage
+    owner, impostor = (measured.interval(genuine=genuine) for genuine in (True, False))
+    most_d_sys = stored.baseline + _MOST_EXTRA_D_SYS
+    return [
+        Figure("owner succeeds", measured.owner, owner, (least_owner, 1.0)),
+        Figure(
+            "impostor with the secret succeeds", measured.impostor, impostor, (0, most_impostor)
+        ),
+        Figure("strength", measured.strength, allowed=ANY_BITS, unit=" bits"),
+        Figure("D_sys", stored.d_sys, allowed=(0.0, most_d_sys), unit=""),
+        Figure("D_sys, shuffled baseline", stored.baseline, unit=""),
+        Figure("D_sys, opened with all secrets", opened.d_sys, unit=""),
+    ]
+
+
+def _eer(scores: pd.DataFrame) -> float:
+    genuine = scores["claimed"] == scores["actual"]
+    return metrics.eer(scores["fused"][genuine], scores["fused"][~genuine])
+
+
+def _hashed(matcher: BioHash, windows: Windows) -> Protected:
+    if reason := why_unusable(windows, "eeg"):
+        raise UnusableError(reason)
+    template = matcher.enroll(usable_values(windows, "eeg"))
+    return Protected(template[SALT_BYTES:].tobytes(), matcher.rebuild(template))

@@ -1,0 +1,216 @@
+"""How a protection scheme does on people whom it never saw, when its secret is stolen."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from biochord import metrics
+from biochord.arrays import Array, unit_length
+from biochord.datasets.cohort import Cohort
+from biochord.errors import UnusableError
+from biochord.keys.base import KeyScheme
+from biochord.keys.embedding import Background, learn, plan_observer, vector_of
+from biochord.keys.envelope import HEADER_BYTES, KEY_BYTES, Envelope
+from biochord.matching.tokens import random_bytes, repeatable_tokens
+from biochord.pipeline.extraction import Observed, extract
+from biochord.pipeline.observer import Observer, Windows
+from biochord.pipeline.runner import Runner
+from biochord.pipeline.splits import Split, deal_folds, enrolment_and_probes
+
+Made = TypeVar("Made")
+
+# Stored data is compared by this many bytes after its header.
+_COMPARED_BYTES = 512
+
+
+class Protected(NamedTuple):
+    """One protected enrolment: its stored bytes, and the vector that its secrets give away."""
+
+    stored: bytes
+    rebuilt: Array
+
+
+class Linkage(NamedTuple):
+    """Unlinkability of two enrolments that come from different sessions.
+
+    Attributes:
+        stored: By the share of equal bits in what is stored.
+        opened: By the cosine of the vectors that are rebuilt with all secrets and keys.
+    """
+
+    stored: metrics.Unlinkability
+    opened: metrics.Unlinkability
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Trials in which every impostor has the claimed person's token or second secret.
+
+    Attributes:
+        scores: In the layout of `scores.csv`. For keys, `accepted` means that the key comes back.
+        linkage: D_sys with its shuffled baseline.
+    """
+
+    scores: pd.DataFrame
+    linkage: Linkage
+
+    @property
+    def owner(self) -> float:
+        """The share of genuine probes that succeed. An unusable one fails."""
+        return float(self._trials(genuine=True)["accepted"].mean())
+
+    @property
+    def impostor(self) -> float:
+        """The share of impostor probes that succeed."""
+        return float(self._trials(genuine=False)["accepted"].mean())
+
+    @property
+    def strength(self) -> float:
+        """-log2 of the impostor rate, in bits. No success counts as one: trials show no more."""
+        return -math.log2(max(self.impostor, 1 / len(self._trials(genuine=False))))
+
+    def interval(self, *, genuine: bool) -> metrics.Interval:
+        """The 95% interval of `owner` or `impostor`, over people."""
+        rows = self._trials(genuine)
+        return metrics.rate_interval(rows["accepted"], rows["claimed"], rows["actual"])
+
+    def _trials(self, genuine: bool) -> pd.DataFrame:
+        return self.scores[(self.scores["claimed"] == self.scores["actual"]) == genuine]
+
+
+class Tested(NamedTuple):
+    """A fold's people with their enrolments, and its probes with their owners and names."""
+
+    people: list[str]
+    enrolments: list[Windows]
+    actual: list[str]
+    names: list[str]
+    probes: list[Windows]
+
+    @classmethod
+    def of(cls, observer: Observer, observed: Sequence[Observed], split: Split) -> "Tested":
+        """The first session enrols, and the later ones give the probes."""
+        own = [[sample for sample in observed if sample.person == p] for p in split.test]
+        enrolments, later = zip(*(enrolment_and_probes(observer, one) for one in own), strict=True)
+        probes = [probe for one in later for probe in one]
+        actual, names = [p.person for p in probes], [p.name for p in probes]
+        return cls(split.test, list(enrolments), actual, names, [p.windows for p in probes])
+
+    def links(self, protect: Callable[[Windows], Protected]) -> Array:
+        """A row per pair of an enrolment and a probe, each protected anew: mated, and two scores."""
+        owners, first = _usable(protect, self.enrolments)
+        others, second = _usable(protect, self.probes)
+        if not first or not second:
+            return np.empty((0, 3))
+        mated = np.array(self.actual)[others, None] == np.array(self.people)[owners]
+        (bits, vectors), (later_bits, later_vectors) = _stacked(first), _stacked(second)
+        scores = later_bits @ bits.T, later_vectors @ vectors.T
+        return np.column_stack([column.ravel() for column in (mated, *scores)])
+
+
+class Prepared(NamedTuple):
+    """The slow part of `measure`, which all schemes on the same modalities and FAR can share."""
+
+    observer: Observer
+    folds: list[tuple[Background, Tested]]
+
+    @classmethod
+    def of(cls, scheme: KeyScheme, people: Cohort, runner: Runner) -> "Prepared":
+        """Extract the features, and learn from each fold's background."""
+        scheme.check()
+        splits = deal_folds(people, scheme.far)
+        observer, observed = extract(
+            plan_observer(scheme.modalities, scheme.window), people, runner
+        )
+        backgrounds = ([s for s in observed if s.person in split.train] for split in splits)
+        learned = [learn(observer, samples, scheme.far, runner) for samples in backgrounds]
+        tested = [Tested.of(observer, observed, split) for split in splits]
+        return cls(observer, list(zip(learned, tested, strict=True)))
+
+    @repeatable_tokens()
+    def measure(self, scheme: KeyScheme) -> Measurement:
+        """Lock each tested person's enrolment, and try every probe of the fold on it."""
+        tables, links = [], []
+        for fold, (background, tested) in enumerate(self.folds):
+            fitted = clone(scheme).adopt(self.observer, background)
+            tables.append(_trial_table(fitted, tested).assign(fold=fold))
+            links.append(tested.links(partial(_protect, fitted)))
+        columns = ["fold", "claimed", "actual", "probe", "fused", "accepted"]
+        return Measurement(pd.concat(tables, ignore_index=True)[columns], linkage(links))
+
+
+def measure(
+    scheme: KeyScheme,
+    people: Cohort,
+    *,
+    n_jobs: int | None = None,
+    cache: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Measurement:
+    """Measure a scheme's settings on the trials of `biochord.evaluate`, whose options it takes.
+
+    Every impostor has the second secret. Whether the key comes back is read from the scheme's
+    `margins`, which is exact and spares the decoding. The result is the same on every run.
+
+    Example:
+        >>> people = bc.datasets.simulated(18, ["ecg"])
+        >>> measure(bc.keys.KeyCombining("ecg"), people).scores.shape
+        (108, 6)
+    """
+    return Prepared.of(scheme, people, Runner.of(n_jobs, cache, progress)).measure(scheme)
+
+
+def linkage(links: Sequence[Array]) -> Linkage:
+    """From what `Tested.links` gave for each fold."""
+    mated, *scores = np.concatenate(links).T
+    return Linkage(*(metrics.unlinkability(s[mated == 1], s[mated == 0]) for s in scores))
+
+
+def _trial_table(scheme: KeyScheme, tested: Tested) -> pd.DataFrame:
+    embed = partial(vector_of, scheme.observer_, scheme.matcher_)
+    rows, probes = _usable(partial(embed, enrol=False), tested.probes)
+    margins = np.full((len(tested.probes), len(tested.people)), np.nan)
+    for column, vector in zip(*_usable(partial(embed, enrol=True), tested.enrolments), strict=True):
+        margins[rows, column] = scheme.margins(scheme.sketch(vector)[0], vector, np.array(probes))
+    return pd.DataFrame(
+        {
+            "claimed": np.tile(tested.people, len(tested.probes)),
+            "actual": np.repeat(tested.actual, len(tested.people)),
+            "probe": np.repeat(tested.names, len(tested.people)),
+            "fused": margins.ravel(),
+            "accepted": (margins.ravel() >= 0).astype(int),
+        }
+    )
+
+
+def _protect(scheme: KeyScheme, windows: Windows) -> Protected:
+    vector = vector_of(scheme.observer_, scheme.matcher_, windows, enrol=True)
+    sketch, material = scheme.sketch(vector)
+    helper, _ = scheme.seal(Envelope.fresh(random_bytes(KEY_BYTES)), sketch, material)
+    return Protected(helper[HEADER_BYTES:], scheme.rebuild(sketch, vector))
+
+
+def _usable(
+    make: Callable[[Windows], Made], samples: list[Windows]
+) -> tuple[list[int], list[Made]]:
+    """The positions of the usable samples, and what was made of them."""
+    made = {}
+    for position, windows in enumerate(samples):
+        with suppress(UnusableError):
+            made[position] = make(windows)
+    return list(made), list(made.values())
+
+
+def _stacked(made: Sequence[Protected]) -> tuple[Array, Array]:
+    """The stored bits as -1 and 1, and the rebuilt vectors at unit length."""
+    stored = np.array([np.frombuffer(one.stored[:_COMPARED_BYTES], np.uint8) for one in made])
+    vectors = np.array([one.rebuilt for one in made])
+    return 2.0 * np.unpackbits(stored, axis=1) - 1, unit_length(vectors)

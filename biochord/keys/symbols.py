@@ -1,0 +1,91 @@
+"""From a noisy unit vector to symbols that a later vector of the same person gives again.
+
+The symbols are the quantised first projections of the enrolled vector. Each is backed by a row
+of further projections whose enrolled values lie near that symbol's target. A probe's sums over
+the rows are quantised once more: a repetition code on reliable components, decoded softly.
+
+For a probe at cosine c, a row's sum is its target times gain * c, plus normal noise of spread
+sqrt(1 - c^2). So the gain sets the cosine from which the symbols come back.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.matching.tokens import Projection, random_bytes
+
+# Projections are standard normal, so few lie far beyond this.
+_LARGEST_TARGET = 1.5
+_CANDIDATES_EACH = 8
+_MOST_BACKERS = 1 << 15
+_SIMULATED_WORDS = 500
+_BISECTIONS = 14
+
+
+def quantise(values: Array, counts: Sequence[int]) -> Array:
+    """Levels by rank along the last axis: the lowest `counts[0]` values get 0, and so on.
+
+    Equal counts make the levels equiprobable, whatever the scale of the values.
+
+    Example:
+        >>> quantise(np.array([0.3, -2.0, 9.0, 0.1]), [2, 2]).tolist()
+        [1, 0, 1, 0]
+    """
+    symbols = np.empty(values.shape, np.uint8)
+    np.put_along_axis(symbols, values.argsort(axis=-1, kind="stable"), _levels(counts), axis=-1)
+    return symbols
+
+
+def critical_ratios(counts: Sequence[int], tolerance: int) -> Array:
+    """For simulated words, the signal-to-noise ratio above which at most `tolerance` are wrong."""
+    levels = _levels(counts)
+    noise = np.random.default_rng(0).normal(size=(_SIMULATED_WORDS, len(levels)))
+    targets, log_ratio = _targets(counts)[levels], np.zeros(len(noise))
+    for step in 4 / 2.0 ** np.arange(_BISECTIONS):
+        wrong = quantise(np.exp(log_ratio)[:, None] * targets + noise, counts) != levels
+        log_ratio += np.where(wrong.sum(axis=1) > tolerance, step, -step)
+    return np.exp(log_ratio)
+
+
+def plan_rows(gain: float, length: int) -> tuple[int, float]:
+    """The projections in a row and the largest target, for a gain. At the limit it is stricter."""
+    repeats = min(math.ceil((gain / _LARGEST_TARGET) ** 2), _MOST_BACKERS // length)
+    return repeats, min(gain / repeats**0.5, _LARGEST_TARGET)
+
+
+def projection_for(token: bytes, dimensions: int, backers: int) -> Projection:
+    """Enough directions to choose that many backers from."""
+    return Projection(token, dimensions, _CANDIDATES_EACH * backers)
+
+
+def choose_rows(values: Array, counts: Sequence[int], repeats: int, amplitude: float) -> Array:
+    """Symbols x repeats indices into the enrolled projections, of those that back each symbol."""
+    symbols = quantise(values[: sum(counts)], counts)
+    rows = np.empty((len(symbols), repeats), np.uint32)
+    free = values.copy()
+    free[: len(symbols)] = np.inf
+    for level, target in enumerate(amplitude * _targets(counts)):
+        wanted = counts[level] * repeats
+        nearest = np.argpartition(np.abs(free - target), wanted)[:wanted]
+        free[nearest] = np.inf
+        # In any fixed order, the indices would tell which rows share a level.
+        order = np.frombuffer(random_bytes(8 * wanted), np.uint64).argsort()
+        rows[symbols == level] = nearest[order].reshape(-1, repeats)
+    return rows
+
+
+def read_rows(values: Array, rows: Array, counts: Sequence[int]) -> Array:
+    """The symbols in a probe's projections, along the last axis."""
+    return quantise(values[..., rows].sum(axis=-1), counts)
+
+
+def _levels(counts: Sequence[int]) -> Array:
+    return np.repeat(np.arange(len(counts), dtype=np.uint8), counts)
+
+
+def _targets(counts: Sequence[int]) -> Array:
+    """Evenly spaced and at most 1. Their mean is 0, or all rows together would show the vector."""
+    centred: Array = np.arange(len(counts)) - _levels(counts).mean()
+    return centred / float(np.abs(centred).max())

@@ -1,0 +1,106 @@
+"""Cancellable templates: the signs of secret random projections."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from cryptography.hazmat.primitives import hashes, hmac
+from sklearn.base import clone
+
+from biochord.arrays import Array, unit_length
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Template, Values, VectorMatcher
+from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.distinctive import Distinctive
+from biochord.matching.tokens import TOKEN_BYTES, Projection, random_bytes
+
+SALT_BYTES = 16
+_LEAST_BITS, _MOST_BITS = 64, 1 << 16
+# Bounds the memory of the rebuilt vectors, however many people are enrolled.
+_BATCH = 512
+
+
+class BioHash(Matcher):
+    """Keeps only the signs of random projections of the enrolled vector, so it can be revoked.
+
+    A template is a fresh random salt and the signs b = sign(P x). The directions P come from the
+    token HMAC(secret, salt), and `fit` draws the secret. So templates alone cannot be linked or
+    inverted, but with the fitted model they can: keep it as secret as a key, as a `Store` does.
+
+    A probe y is projected with the claimed person's token, so every error rate is that of a
+    stolen token. It is not cut to signs: sqrt(pi / 2) mean(b * P y) estimates the cosine. Cohort
+    statistics are worked out at each comparison and never kept. After Teoh, Ngo and Goh (2004).
+
+    Args:
+        matcher: Gives the vectors; the modality's own if None. One that gives no vectors is
+            replaced by `WhitenedCosine`.
+        bits: How many signs; a multiple of 8. They add noise of 1.25 / sqrt(bits) to the cosine.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> people = np.repeat(rng.normal(size=(22, 60)), 2, axis=0)
+        >>> samples = list(people + 0.2 * rng.normal(size=people.shape))
+        >>> matcher = BioHash().fit(samples[4:], [i // 2 for i in range(40)])
+        >>> matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel() > 5
+        array([ True, False])
+    """
+
+    protects = True
+
+    def __init__(self, matcher: Matcher | None = None, *, bits: int = 4096) -> None:
+        self.matcher = matcher
+        self.bits = bits
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        if not isinstance(self.bits, int | np.integer) or self.bits not in range(
+            _LEAST_BITS, _MOST_BITS + 1, 8
+        ):
+            raise InputError(
+                f"bits must be a multiple of 8 from {_LEAST_BITS} to {_MOST_BITS}, "
+                f"got {self.bits!r}."
+            )
+        self.norm_: CohortNorm = _normalised_cosine(self.matcher).fit(samples, people, sessions)
+        self.dimensions_ = self.norm_.embed(samples[:1]).shape[1]
+        self.secret_ = random_bytes(TOKEN_BYTES)
+        return self
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        """The salt and the packed signs as one array of bytes, unrelated to any earlier one."""
+        vector = unit_length(self.norm_.embed(samples).mean(axis=0))
+        if not np.linalg.norm(vector) > 0:
+            raise UnusableError("The recording gave no valid features; record again.")
+        salt = np.frombuffer(random_bytes(SALT_BYTES), np.uint8)
+        return np.append(salt, np.packbits(self._projection(salt).apply(vector)[: self.bits] > 0))
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        batches = (templates[i : i + _BATCH] for i in range(0, len(templates), _BATCH))
+        plain = ([self.norm_.with_line(self.rebuild(one)) for one in batch] for batch in batches)
+        return np.hstack([self.norm_.compare(batch, probes) for batch in plain])
+
+    def rebuild(self, template: Template) -> Array:
+        """An unbiased estimate of the enrolled vector: what a holder of this model can learn."""
+        expected = (SALT_BYTES + self.bits // 8,)
+        if getattr(template, "shape", None) != expected or template.dtype != np.uint8:
+            raise InputError(f"This is no BioHash template of {self.bits} bits; enrol again.")
+        signs = 2.0 * np.unpackbits(template[SALT_BYTES:]) - 1
+        weights = signs * np.sqrt(np.pi / 2) / self.bits
+        return self._projection(template[:SALT_BYTES]).combine(weights)
+
+    def _projection(self, salt: Array) -> Projection:
+        token = hmac.HMAC(self.secret_, hashes.SHA256())
+        token.update(salt.tobytes())
+        return Projection(token.finalize(), self.dimensions_, int(self.bits))
+
+
+def _normalised_cosine(matcher: Matcher | None) -> CohortNorm:
+    """The matcher itself, if it is a cosine under cohort normalisation; else one made from it."""
+    inner = matcher.matcher if isinstance(matcher, CohortNorm) else None
+    if inner is not None and type(inner).compare is VectorMatcher.compare:
+        normalised: CohortNorm = clone(matcher)
+        return normalised
+    return CohortNorm(Distinctive(matcher))

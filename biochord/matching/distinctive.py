@@ -1,0 +1,78 @@
+"""Vectors whose plain cosine needs no cohort statistics, for protected templates and keys."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from sklearn.base import clone
+
+from biochord.arrays import Array, unit_length
+from biochord.errors import InputError
+from biochord.matching.base import Matcher, Values, VectorMatcher, as_rows
+from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.rows import evenly, group_by_person
+from biochord.matching.whitening import WhitenedCosine, principal_axes
+
+_MOST_PEOPLE = 200
+_MOST_SAMPLES_EACH = 12
+
+
+class Distinctive(VectorMatcher):
+    """Embeds by another matcher, then damps the directions that many people share.
+
+    A direction that holds the share v of the background people's mean vectors is multiplied by
+    (1 + damping v)^(-1/2). Strangers who look alike mostly do so along those few directions.
+
+    Args:
+        matcher: Gives the vectors, as `embedder_of` finds them; the modality's own if None.
+        damping: 0 leaves the vectors as they are.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> people = np.repeat(rng.normal(size=(20, 40)), 2, axis=0)
+        >>> samples = list(people + 0.2 * rng.normal(size=people.shape))
+        >>> matcher = Distinctive().fit(samples[4:], [i // 2 for i in range(36)])
+        >>> matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel() > 0.7
+        array([ True, False])
+    """
+
+    def __init__(self, matcher: Matcher | None = None, *, damping: float = 100.0) -> None:
+        self.matcher = matcher
+        self.damping = damping
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        if not 0 <= self.damping < np.inf:
+            raise InputError(f"damping must be 0 or more, got {self.damping!r}.")
+        inner = clone(embedder_of(self.matcher))
+        if isinstance(inner, WhitenedCosine) and not has_fixed_length(samples):
+            raise InputError(
+                "Protected templates and keys need features of fixed length, and these vary. "
+                "Use another modality, or pool its features to one length."
+            )
+        self.matcher_: VectorMatcher = inner.fit(samples, people, sessions)
+        groups = evenly(group_by_person(samples, people), _MOST_PEOPLE)
+        means = [self.matcher_.embed(evenly(own, _MOST_SAMPLES_EACH)).mean(0) for own in groups]
+        shares, self.axes_ = principal_axes(unit_length(np.array(means)))
+        self.removed_ = (1 - (1 + self.damping * shares) ** -0.5).astype(np.float32)
+        return self
+
+    def embed(self, samples: Sequence[Values]) -> Array:
+        vectors = self.matcher_.embed(samples)
+        return unit_length(vectors - (vectors @ self.axes_.T * self.removed_) @ self.axes_)
+
+
+def embedder_of(matcher: Matcher | None) -> VectorMatcher:
+    """What embeds under any cohort normalisation or protection; else `WhitenedCosine`."""
+    while isinstance(matcher, CohortNorm) or (matcher is not None and matcher.protects):
+        matcher = matcher.get_params(deep=False).get("matcher")
+    return matcher if isinstance(matcher, VectorMatcher) else WhitenedCosine()
+
+
+def has_fixed_length(samples: Sequence[Values]) -> bool:
+    """Whether the rows of all samples are equally long."""
+    return len({as_rows(sample).shape[1] for sample in samples}) == 1
