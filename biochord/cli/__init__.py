@@ -12,7 +12,7 @@ def main() -> None:
     """Run `biochord`. An error of ours is one message and exit status 2."""
     from biochord.cli.app import app
 
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="biochord")
     except BiochordError as error:

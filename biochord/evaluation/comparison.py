@@ -70,7 +70,7 @@ class Comparison:
     @property
     def best_single(self) -> str:
         """The modality with the lowest EER on its own."""
-        return next(name for name in self.table.index if name in self._any.labels)
+        return str(next(name for name in self.table.index if name in self._any.labels))
 
     @cached_property
     def recommended(self) -> str:

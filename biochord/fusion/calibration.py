@@ -11,6 +11,8 @@ from biochord.arrays import Array
 from biochord.metrics.inputs import both_classes
 from biochord.state import Component
 
+_MOST_IMPOSTORS = 50_000
+
 
 class Calibration(Component):
     """Maps a score to ln(p(score | genuine) / p(score | impostor)) by a rising straight line.
@@ -29,11 +31,9 @@ class Calibration(Component):
         """Learn from the scores of people whom the matcher never saw."""
         mated, others = both_classes(genuine, impostor, compared_only=True)
         scores = np.concatenate([mated, others])
-        centre, spread = scores.mean(), scores.std() or 1.0
         is_mated = np.arange(len(scores)) < len(mated)
-        (slope,), offset = fit_logistic((scores[:, None] - centre) / spread, is_mated)
-        self.slope_ = float(slope / spread)
-        self.neutral_ = float(centre - offset / self.slope_)
+        (slope,), offset = fit_logistic(scores[:, None], is_mated)
+        self.slope_, self.neutral_ = float(slope), float(-offset / slope)
         return self
 
     def llr(self, scores: ArrayLike) -> Array:
@@ -47,7 +47,11 @@ def fit_logistic(scores: Array, genuine: Array, *, pull: float = 0.0) -> tuple[A
 
     `pull` is the penalty on weights that differ from their mean, relative to that mean.
     """
-    weights = balanced_weights(genuine)
+    kept = thinned(genuine)
+    scores, genuine = scores[kept], genuine[kept]
+    # Scores of any size and offset then start equally near the answer.
+    centre, spread = scores.mean(axis=0), scores.std(axis=0).mean() or 1.0
+    scores, weights = (scores - centre) / spread, balanced_weights(genuine)
     # Targets just short of 0 and 1 keep the slope finite when the classes separate (Platt 1999).
     doubt = 1 / (genuine.sum() + 2)
     targets = np.where(genuine, 1 - doubt, min(doubt, 1 / ((~genuine).sum() + 2)))
@@ -63,7 +67,14 @@ def fit_logistic(scores: Array, genuine: Array, *, pull: float = 0.0) -> tuple[A
     count = scores.shape[1]
     bounds = [(1e-6, None)] * count + [(None, None)]
     line = minimize(cost, np.append(np.ones(count), 0), jac=True, bounds=bounds).x
-    return line[:-1], float(line[-1])
+    return line[:-1] / spread, float(line[-1] - centre @ line[:-1] / spread)
+
+
+def thinned(genuine: Array) -> Array:
+    """Which trials to learn from: the genuine ones, and enough impostors, picked at random."""
+    share = _MOST_IMPOSTORS / (~genuine).sum()
+    kept: Array = genuine | (np.random.default_rng(0).random(len(genuine)) < share)
+    return kept
 
 
 def balanced_weights(genuine: Array) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError
-from biochord.fusion.rule import Rule, Verdicts, choose_weights
+from biochord.fusion.rule import Rule, Verdicts
+from biochord.fusion.weights import given_weights, separation_weights
 
 _ROUNDING = 1e-9
 
@@ -63,7 +64,10 @@ class WeightedVote(Majority):
         self.weights = weights
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
-        self.weights_ = choose_weights(self.weights, scores, genuine, people)
+        if self.weights is None:
+            self.weights_ = separation_weights(scores, genuine, people)
+        else:
+            self.weights_ = given_weights(self.weights, scores.shape[1])
 
 
 class And(Majority):

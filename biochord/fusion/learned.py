@@ -10,12 +10,12 @@ from sklearn.base import clone
 from sklearn.isotonic import isotonic_regression
 
 from biochord.arrays import Array
-from biochord.fusion.calibration import balanced_weights, fit_logistic
+from biochord.fusion.calibration import balanced_weights, fit_logistic, thinned
 from biochord.fusion.normalisation import Normaliser, by_class
 from biochord.fusion.rule import Rule
+from biochord.fusion.weights import SHRINKAGE
 
 _GRID_POINTS = 256
-_MOST_IMPOSTORS = 20_000
 
 
 class Logistic(Rule):
@@ -27,7 +27,7 @@ class Logistic(Rule):
         normalise: A method of `Normaliser`.
     """
 
-    def __init__(self, *, shrinkage: float = 2.0, normalise: str = "z") -> None:
+    def __init__(self, *, shrinkage: float = SHRINKAGE, normalise: str = "z") -> None:
         super().__init__(normalise=normalise)
         self.shrinkage = shrinkage
 
@@ -85,7 +85,7 @@ class Stacking(Logistic):
         *,
         trees: int = 30,
         depth: int = 2,
-        shrinkage: float = 2.0,
+        shrinkage: float = SHRINKAGE,
         normalise: str = "z",
     ) -> None:
         super().__init__(shrinkage=shrinkage, normalise=normalise)
@@ -96,7 +96,7 @@ class Stacking(Logistic):
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
         import xgboost
 
-        kept = genuine | (np.arange(len(genuine)) % (len(genuine) // _MOST_IMPOSTORS + 1) == 0)
+        kept = thinned(genuine)
         scores, genuine = scores[kept], genuine[kept]
         super().learn(scores, genuine, people)
         filled = self.filled(scores)

@@ -5,12 +5,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from biochord.arrays import Array
 from biochord.errors import InputError, NotFittedError
 from biochord.fusion.normalisation import Normaliser, by_class
-from biochord.metrics import auc
 from biochord.state import Component
 
 
@@ -117,20 +115,3 @@ def as_matrix(scores: ArrayLike) -> Array:
     if values.ndim != 2:
         raise InputError(f"Scores must be trials x modalities, got shape {values.shape}.")
     return np.where(np.isinf(values), np.nan, values)
-
-
-def choose_weights(given: ArrayLike | None, scores: Array, genuine: Array, people: int) -> Array:
-    """Weights that sum to 1: those given, or else by how well each modality separates people.
-
-    The separation is the probit of the AUC, after adding one person at chance. Few people cannot
-    show which of two good modalities is better, and that leaves their weights nearly equal.
-    """
-    if given is None:
-        areas = np.array([auc(*kinds) for kinds in by_class(scores, genuine)])
-        weights = np.maximum(ndtri((people * areas + 0.5) / (people + 1)), 0.01)
-    else:
-        weights = np.asarray(given, dtype=float)
-        if weights.shape != scores.shape[1:] or not (0 < weights.min() <= weights.max() < np.inf):
-            raise InputError(f"Give {scores.shape[1]} positive weights, got {given!r}.")
-    shares: Array = weights / weights.sum()
-    return shares

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.fusion.rule import Rule, choose_weights
+from biochord.fusion.rule import Rule
+from biochord.fusion.weights import given_weights, sum_weights
 
 _LEAST_QUALITY = 0.05
 _LEAST_PROBABILITY = 1e-12
@@ -42,7 +43,10 @@ class WeightedSum(Rule):
         self.by_quality = by_quality
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
-        self.weights_ = choose_weights(self.weights, scores, genuine, people)
+        if self.weights is None:
+            self.weights_ = sum_weights(scores, genuine, people)
+        else:
+            self.weights_ = given_weights(self.weights, scores.shape[1])
         self.centre_ = np.nanmean(scores[~genuine], axis=0)
 
     def combine(self, scores: Array, quality: Array) -> Array:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.fusion.rule import Rule, Verdicts, choose_weights
+from biochord.fusion.rule import Rule, Verdicts
+from biochord.fusion.weights import sum_weights
 
 
 class Sequential(Rule):
@@ -26,7 +27,7 @@ class Sequential(Rule):
         self.miss = miss
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
-        self.weights_ = choose_weights(None, scores, genuine, people)
+        self.weights_ = sum_weights(scores, genuine, people)
         sums = np.cumsum(scores * self.weights_, axis=1)[~genuine]
         self.centre_ = np.nanmean(sums, axis=0)
         self.spread_ = np.maximum(np.nanstd(sums, axis=0), self.weights_[0] / 10)
