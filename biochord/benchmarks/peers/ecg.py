@@ -3,34 +3,51 @@
 import numpy as np
 from sklearn.svm import SVC
 
-from biochord.arrays import Array
+from biochord.arrays import Array, unit_length
 from biochord.errors import UnusableError
-from biochord.features.filters import bandpass
+from biochord.features.filters import Band, bandpass
 from biochord.matching import Classifier, NearestNeighbours
 from biochord.modalities.base import Modality
+from biochord.modalities.ecg.beats import CYCLE, typical
+from biochord.modalities.ecg.traces import RATE
 from biochord.signals import Signal
 
-_RATE = 250
-_CYCLE = np.arange(-50, 100)
 
-
-class PlainBeats(Modality):
+class BioSPPyBeats(Modality):
     """Cardiocycles of the first lead as BioSPPy cuts them: 3 to 45 Hz, from -0.2 to 0.4 s."""
 
     name = "ecg"
 
     def extract(self, recording: Signal) -> Array:
-        import neurokit2 as nk
+        return _cycles(recording, (3, 45))
 
-        lead = recording.resample(_RATE).data[0]
-        if len(lead) < 2 * _RATE or not np.isfinite(lead).all():
-            raise UnusableError("Record at least 2 s without gaps.")
-        peaks = nk.ecg_findpeaks(nk.ecg_clean(lead, _RATE), _RATE)["ECG_R_Peaks"].astype(int)
-        peaks = peaks[(peaks + _CYCLE[0] >= 0) & (peaks + _CYCLE[-1] < len(lead))]
-        return bandpass(lead, _RATE, (3, 45))[peaks[:, None] + _CYCLE].astype(np.float32)
+
+class Cardiocycles(Modality):
+    """Cardiocycles from 1 to 40 Hz at unit length, without the odd ones."""
+
+    name = "ecg"
+
+    def extract(self, recording: Signal) -> Array:
+        cycles = _cycles(recording, (1, 40))
+        return unit_length(cycles - cycles.mean(axis=1, keepdims=True))
+
+
+def _cycles(recording: Signal, band: Band) -> Array:
+    import neurokit2 as nk
+
+    lead = recording.resample(RATE).data[0]
+    if len(lead) < 2 * RATE or not np.isfinite(lead).all():
+        raise UnusableError("Record at least 2 s without gaps.")
+    peaks = nk.ecg_findpeaks(nk.ecg_clean(lead, RATE), RATE)["ECG_R_Peaks"].astype(int)
+    peaks = peaks[(peaks + CYCLE[0] >= 0) & (peaks + CYCLE[-1] < len(lead))]
+    if not len(peaks):
+        raise UnusableError("No heartbeat was found; check the electrodes.")
+    cycles = bandpass(lead, RATE, band, order=2)[peaks[:, None] + CYCLE].astype(np.float32)
+    kept: Array = cycles[typical(cycles[None])]
+    return kept
 
 
 PEERS: dict[str, Modality] = {
-    "beats with 3-NN": PlainBeats(matcher=NearestNeighbours(3)),
-    "SVM on cardiocycles": PlainBeats(matcher=Classifier(SVC(class_weight="balanced"))),
+    "beats with 3-NN": BioSPPyBeats(matcher=NearestNeighbours(3)),
+    "SVM on cardiocycles": Cardiocycles(matcher=Classifier(SVC(C=10, class_weight="balanced"))),
 }

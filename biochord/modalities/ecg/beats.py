@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 
@@ -44,6 +45,11 @@ class Beats:
     intervals: Array
     directions: Array
     sign: int
+
+    @property
+    def interval(self) -> float:
+        """The median of `intervals`."""
+        return float(median(self.intervals.tolist()))
 
     def cut(self, band: Array, offsets: Array = CYCLE) -> Array:
         """Leads x beats x offsets from a band of `trace`: upright, with each mean removed."""
@@ -140,7 +146,7 @@ def _align(lead: Array, peaks: Array) -> Array:
     model = median_rows(unit_length(around[:, _MOST_SHIFT:-_MOST_SHIFT]))
     match = np.lib.stride_tricks.sliding_window_view(around, len(model), axis=1) @ model
     best = 1 + match[:, 1:-1].argmax(axis=1)
-    left, top, right = np.take_along_axis(match, best[:, None] + [-1, 0, 1], axis=1).T
+    left, top, right = match[np.arange(len(best)), best + np.array([[-1], [0], [1]])]
     bend = left - 2 * top + right
     vertex = np.divide(left - right, 2 * bend, out=np.zeros_like(bend), where=bend < 0)
     aligned: Array = peaks + best - _MOST_SHIFT + vertex.clip(-0.5, 0.5)
@@ -165,8 +171,9 @@ def _lean(wave: Array) -> float:
 
 def _downstroke(cycle: Array) -> float:
     """The anchor's offset in an upright cycle."""
-    fall = np.pad(cycle[:-2] - cycle[2:], 1).clip(0)
+    fall = np.zeros(len(cycle))
+    fall[1:-1] = np.maximum(cycle[:-2] - cycle[2:], 0)
     steepest = _QRS.start + int(fall[_QRS].argmax())
     near = slice(steepest - 8, steepest + 9)
-    weights = fall[near].astype(np.float64) ** 2 + 1e-300
+    weights = fall[near] ** 2 + 1e-300
     return float(weights @ CYCLE[near] / weights.sum()) - _R_TO_DOWNSTROKE

@@ -65,7 +65,7 @@ class ECG(Modality):
     """
 
     name = "ecg"
-    version = 2
+    version = 3
 
     # What holds until `configure` has seen recordings.
     leads_: Sequence[str] = ()
@@ -163,7 +163,7 @@ class ECG(Modality):
                 recording = recording.pick(leads)
             except InputError as error:
                 raise UnusableError(f"The ECG lacks a lead. {error}") from error
-        if quantity(recording.unit) != "voltage":
+        if recording.unit == "mV" or quantity(recording.unit) != "voltage":
             return recording
         return recording.replace(data=recording.data * conversion_factor(recording.unit, "mV"))
 

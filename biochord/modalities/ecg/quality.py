@@ -62,7 +62,7 @@ def good_beats(beats: Beats | None, seconds: float, leads: Sequence[str]) -> tup
     cycles = whole.cut(whole.trace.plain)
     kept = typical(cycles)
     good, cycles = whole.only(kept), cycles[:, kept]
-    interval = float(np.median(beats.intervals))
+    interval = beats.interval
     likeness, mean = _likeness(cycles), cycles[0].mean(axis=0)
     steepness = _steepness(mean)
 

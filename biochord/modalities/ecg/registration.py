@@ -26,7 +26,7 @@ def registered(beats: Beats) -> dict[str, Array]:
     "p", "qrs" and "t" are its parts alone, so that one changed wave leaves the others' evidence
     whole. None of these depends on the gain; "size" is the logarithm of the QRS complex's.
     """
-    interval = float(np.median(beats.intervals))
+    interval = beats.interval
     p, t = _wave_centres(beats, interval)
     places = [-90, _P_PLACE, -_QRS_EDGE, _QRS_EDGE, _T_PLACE, 2 * _T_PLACE]
     offsets = np.interp(CYCLE, places, [-90, p, -_QRS_EDGE, _QRS_EDGE, t, 2 * t])
@@ -47,7 +47,9 @@ def registered(beats: Beats) -> dict[str, Array]:
 def _wave_centres(beats: Beats, interval: float) -> tuple[float, float]:
     """The offsets of P and T in the first lead's mean beat."""
     last = int(np.clip(_T_SHARE * interval * RATE, _T_FIRST + 10, _T_LAST))
-    wave = beats.cut(beats.trace.smooth[:1], np.arange(_P_FIRST, last))[0].mean(axis=0)
+    # So slow a band needs no interpolation.
+    nearest = np.round(beats.anchors).astype(int)[:, None] + np.arange(_P_FIRST, last)
+    wave = beats.sign * beats.trace.smooth[0, nearest].mean(axis=0)
     p = _P_FIRST + _centre(wave[: _P_LAST - _P_FIRST])
     return p, _T_FIRST + _centre(wave[_T_FIRST - _P_FIRST :])
 

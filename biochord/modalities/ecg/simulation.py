@@ -12,7 +12,7 @@ _HEIGHTS = np.array([0.10, -0.10, 0.90, -0.22, 0.25])
 # How much each of those differs between people, as the spread of its logarithm.
 _SPREADS = np.array([[0.10], [0.15], [0.30]])
 # A person's change between sessions, as a share of the differences between people.
-_DRIFT = 0.3
+_DRIFT = 0.42
 
 
 def simulate_ecg(

@@ -12,12 +12,13 @@ from biochord.signals import Signal
 
 RATE = 250
 """The working rate in Hz. All positions and offsets in this package are samples at this rate."""
-HIGHEST_FREQUENCY = 100.0
+HIGHEST_FREQUENCY = 60.0
+"""What lies above adds no accuracy, and a probe from a slower sensor would lack it."""
 
 _PAD_SECONDS = 1.0
 _LEAST_STRETCH_SECONDS = 1.5
 _STUCK_SECONDS = 1.0
-_MAINS = np.array([50, 60, 100, 120])
+_MAINS = np.array([50, 60])
 _IMPULSE_SAMPLES = 8192
 
 
@@ -67,19 +68,19 @@ def filter_stretches(signal: Signal, highest: float = HIGHEST_FREQUENCY) -> list
 
 def sample_at(band: Array, positions: Array) -> Array:
     """A band's values at fractional positions on its last axis, by cubic interpolation."""
-    index = positions.astype(np.intp)
-    part = (positions - index).astype(band.dtype)
-    a, b, c, d = (band.take(index + step, axis=-1, mode="clip") for step in (-1, 0, 1, 2))
+    before = positions.astype(np.intp) - 1
+    part = (positions - before - 1).astype(band.dtype)
+    a, b, c, d = (band[..., step:].take(before, axis=-1, mode="clip") for step in range(4))
     curve = 2 * a - 5 * b + 4 * c - d + part * (3 * (b - c) + d - a)
     values: Array = b + 0.5 * part * (c - a + part * curve)
     return values
 
 
 def _without_stuck(signal: Signal) -> Signal:
-    data = signal.data.copy()
+    data, least = signal.data.copy(), _STUCK_SECONDS * signal.rate
     for lead in data:
         edges = np.flatnonzero(np.concatenate([[True], lead[1:] != lead[:-1], [True]]))
-        for run in np.flatnonzero(np.diff(edges) >= _STUCK_SECONDS * signal.rate):
+        for run in np.flatnonzero(np.diff(edges) >= least):
             lead[edges[run] : edges[run + 1]] = np.nan
     return signal.replace(data=data)
 
@@ -89,10 +90,10 @@ def _filtered(stretch: Signal, start: float, highest: float) -> Trace:
     count, ratio = stretch.data.shape[1], RATE / stretch.rate
     pad = round(_PAD_SECONDS * stretch.rate)
     length = fft.next_fast_len(count + 2 * pad, real=True)
-    centred = stretch.data - stretch.data.mean(axis=1, keepdims=True)
+    centred = (stretch.data - stretch.data.mean(axis=1, keepdims=True)).astype(np.float32)
     padded = np.pad(centred, [(0, 0), (pad, length - count - pad)], "reflect")
     samples = round(length * ratio)
-    spectrum = (fft.rfft(padded)[:, : samples // 2 + 1] * ratio).astype(np.complex64)
+    spectrum = fft.rfft(padded)[:, : samples // 2 + 1] * ratio
     bands = fft.irfft(spectrum * _responses(samples, highest)[..., : spectrum.shape[1]], samples)
     span = slice(round(pad * ratio), round((pad + count) * ratio))
     return Trace._make([*bands, span, start - pad / stretch.rate])
@@ -102,7 +103,7 @@ def _filtered(stretch: Signal, start: float, highest: float) -> Trace:
 def _responses(samples: int, highest: float) -> Array:
     """The gains of `Trace`'s bands: second-order Butterworth filters, forwards and backwards."""
     hertz = fft.rfftfreq(samples, 1 / RATE)
-    edges = [(5, 30), (1, 40), (2, 12), (2, HIGHEST_FREQUENCY), (6, HIGHEST_FREQUENCY)]
+    edges = [(5, 30), (1, 40), (2, 12), (2, 100), (6, 100)]
     gains = [hertz**4 / (hertz**4 + low**4) / (1 + (hertz / high) ** 4) for low, high in edges]
     cleaning = np.interp(hertz, fft.rfftfreq(_IMPULSE_SAMPLES, 1 / RATE), _neurokit_response())
     notches = np.prod((1 - np.exp(-0.5 * (hertz - _MAINS[:, None]) ** 2)) ** 2, axis=0)
