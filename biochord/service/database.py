@@ -20,6 +20,7 @@ FORMAT = 1
 
 _APPLICATION = int.from_bytes(b"bioc")
 _BUSY_SECONDS = 60
+_SYNCHRONOUS = "EXTRA"
 _SECRET = "secret"
 
 
@@ -42,7 +43,7 @@ class Database:
             with self._connection(write=False) as connection:
                 self._check_vacant(connection, overwrite)
         if self.keys.given is not None or self.keys.file.exists():
-            self.keys.keys()
+            self.keys.candidates()
 
     @contextmanager
     def creating(self, overwrite: bool) -> Iterator[Records]:
@@ -114,7 +115,7 @@ class Database:
                 # holding revoked rows.
                 connection.executescript(
                     f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA secure_delete = ON;"
-                    "PRAGMA synchronous = EXTRA; PRAGMA trusted_schema = OFF;"
+                    f"PRAGMA synchronous = {_SYNCHRONOUS}; PRAGMA trusted_schema = OFF;"
                     f"BEGIN {'IMMEDIATE' if write else ''}"
                 )
                 yield connection
@@ -157,7 +158,7 @@ class Database:
         return key, cipher, secret
 
     def _find_key(self, salt: bytes, body: bytes) -> tuple[bytes, AESGCM]:
-        for key in self.keys.keys():
+        for key in self.keys.candidates():
             try:
                 unseal(cipher := _cipher(key, salt), _SECRET, body)
             except StoreError:

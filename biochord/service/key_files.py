@@ -25,7 +25,7 @@ class KeySource:
     def __str__(self) -> str:
         return f"in {self.file}" if self.given is None else self._origin
 
-    def keys(self) -> list[bytes]:
+    def candidates(self) -> list[bytes]:
         """The keys to try. A file holds two while a rotation is under way."""
         if self.given is not None:
             return [parse_key(self.given, str(self))]
@@ -41,7 +41,7 @@ class KeySource:
         """The key for a new store. A key file is made if there is none, and is never replaced."""
         if self.given is None and not self.file.exists():
             write_private(self.file, f"{new_key()}\n".encode(), replace=False)
-        return self.keys()[0]
+        return self.candidates()[0]
 
     def keep(self, keys: list[bytes]) -> None:
         """Make these the keys to try."""

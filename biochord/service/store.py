@@ -194,7 +194,7 @@ class Store:
             book.log("unlock", "done", client)
 
     def status(self) -> pd.DataFrame:
-        """A row per person: `enrolments`, `failures` in a row, and `state` (ok, waiting, locked)."""
+        """A row per person: `enrolments`, `failures` in a row, `state` (ok, waiting, locked)."""
         with self.database.transaction(write=False) as records:
             enrolled = [account for account in accounts(records) if account.enrolments]
         rows = [

@@ -47,7 +47,7 @@ class Limits:
 
 
 class Gate:
-    """Middleware that refuses every path but `OPEN_PATHS` unless the key and the limits allow it."""
+    """Middleware that lets in only `OPEN_PATHS`, and what the key and the limits allow."""
 
     def __init__(self, app: ASGIApp, keys: ApiKeys, limits: Limits) -> None:
         self._app, self._keys, self._limits = app, keys, limits

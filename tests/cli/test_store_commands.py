@@ -1,0 +1,63 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+
+import biochord as bc
+from biochord.cli import main
+
+OPTIONS = ["--modality", "ecg", "--rate", "250", "--unit", "mV"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["biochord", *map(str, arguments), "--store", "s.db"])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        return stop.value.code, printed.out + printed.err
+
+    monkeypatch.chdir(tmp_path)
+    for name in ("BIOCHORD_KEY", "BIOCHORD_KEY_FILE", "BIOCHORD_NEW_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    return run
+
+
+def test_a_day_in_the_life_of_a_store(run, tmp_path, monkeypatch):
+    rows = ["person,session,path,modality,rate,unit"]
+    for entry in bc.datasets.simulated(13, ["ecg"], seconds=30):
+        name = f"{entry.person}-{entry.session}.npy"
+        np.save(name, entry.load()["ecg"].resample(250).data[0])
+        rows.append(f"{entry.person},{entry.session},{name},ecg,250,mV")
+    (tmp_path / "m.csv").write_text("\n".join(rows[:-2]))
+    np.save("flat.npy", np.zeros(2500))
+    np.save("long.npy", np.zeros(250 * 700, np.float32))
+
+    def verify(file, *more, person="alice"):
+        return run("verify", person, file, *OPTIONS, *more)
+
+    assert run("list")[0] == run("fit", "m.csv")[0] == 2
+    assert run("fit", "m.csv", "--far", 0.01, "--window", 10)[0] == 0
+    assert "--overwrite" in run("fit", "missing.csv", "--far", 0.01)[1]
+    assert run("enroll", "alice", "flat.npy", *OPTIONS)[0] == 3
+    assert run("enroll", "alice", "p013-1.npy", *OPTIONS, "--stop", 20)[0] == 0
+    assert run("enroll", "alice", "p013-2.npy", *OPTIONS)[0] == 2
+    assert verify("p013-1.npy", "--start", 20) == (0, "accept: The sample matches.\n")
+    assert verify("flat.npy")[0] == 3
+    assert {verify(f)[0] for f in ("missing.npy", "long.npy")} == {2}
+    assert verify("p013-2.npy", person="alcie")[0] == 2
+    assert [verify("p013-1.npy", "--start", 3)[0] for _ in range(6)] == [1] * 5 + [4]
+    assert run("list")[1].split()[-4:] == ["alice", "1", "5", "waiting"]
+    assert run("unlock", "alice")[0] == run("rotate-key")[0] == 0
+
+    with monkeypatch.context() as patch:
+        patch.setattr(bc.Authenticator, "decide", lambda *_: 1 / 0)
+        assert verify("p013-2.npy")[0] == 5
+    assert run("serve")[0] == 2
+    assert run("api-key", "desk", "--admin")[1].startswith("bc_")
+    assert run("api-key") == (0, "desk (administrator)\n")
+    assert [run("api-key", "desk", "--withdraw")[0] for _ in range(2)] == [0, 2]
+    assert [run("revoke", "alice")[0] for _ in range(2)] == [0, 2]
+    assert json.loads(run("audit", "alice", "--last", 1, "--json")[1])["action"] == "revoke"

@@ -1,0 +1,256 @@
+"""The real server, on loopback."""
+
+import io
+import json
+import runpy
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import jwt
+import pytest
+import soundfile
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+import biochord as bc
+from biochord.service import ApiKeys, Policy
+from biochord.service.server import Limits, make_server
+from tests.service.users import Chord, failures, fit, junk, sample, sql
+
+Door = runpy.run_path(str(Path(__file__).parents[2] / "examples/device/door.py"))["Door"]
+SENSOR = "ecg"
+
+
+class Served:
+    def __init__(self, store, port, client):
+        self.store, self.port, self.http = store, port, client
+        self.keys = {
+            name: ApiKeys(store).issue(name, admin=name == "admin") for name in ("admin", "gate")
+        }
+
+    def headers(self, client="gate"):
+        return {"Authorization": f"Bearer {self.keys.get(client, client)}"}
+
+    def post(self, path, recorded=None, client="gate", name="probe.wav", **fields):
+        files = None
+        if recorded is not None:
+            content = recorded
+            if not isinstance(recorded, bytes):
+                soundfile.write(
+                    file := io.BytesIO(), recorded["tones"].data.T, 100, "FLOAT", format="WAV"
+                )
+                content = file.getvalue()
+            files, fields = {"files": (name, content)}, {"modality": SENSOR} | fields
+        return self.http.post(
+            f"/people/{path}", files=files, data=fields, headers=self.headers(client)
+        )
+
+    def verify(self, person, recorded, **options):
+        return self.post(f"{person}/verify", recorded, device="door", **options)
+
+    def stream(self, person, client="gate", query="?device=door"):
+        address = f"ws://127.0.0.1:{self.port}/people/{person}/stream{query}"
+        return connect(address, additional_headers=self.headers(client), proxy=None)
+
+
+@pytest.fixture(scope="module")
+def one_sensor():
+
+    return fit([Chord(source=SENSOR)])
+
+
+@pytest.fixture
+def serve(one_sensor, tmp_path):
+    @contextmanager
+    def serving(policy=None, **limits):
+        store = bc.Store.create(tmp_path / "s.db", one_sensor, policy=policy)
+        store.enroll("alice", {SENSOR: sample("alice")["tones"]})
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+            address = f"http://127.0.0.1:{port}"
+            with httpx.Client(base_url=address, trust_env=False, verify=False, timeout=60) as http:
+                served = Served(store, port, http)
+                server = make_server(
+                    store, limits=Limits(**{"answer": 0.001} | limits), log_level="critical"
+                )
+                assert server.config.host == "127.0.0.1"
+                (thread := threading.Thread(target=server.run, args=([listener],))).start()
+                try:
+                    yield served
+                finally:
+                    server.should_exit = True
+                    thread.join()
+
+    return serving
+
+
+def say(connection, person, seconds=6):
+    chunk = {"data": sample(person, seconds=seconds)["tones"].data[0].tolist(), "rate": 100}
+    connection.send(json.dumps({SENSOR: chunk}))
+    return json.loads(connection.recv(30))
+
+
+def test_enrol_verify_open_the_door_and_revoke(serve):
+    with serve() as served:
+        assert served.http.get("/health").json() == {"status": "ok"}
+        assert "/people/{person}/verify" in served.http.get("/openapi.json").json()["paths"]
+        assert served.post("bob/enroll", sample("bob"), "admin").status_code == 201
+        assert served.post("bob/enroll", sample("bob"), "admin").status_code == 409
+        assert served.post("bob/enroll", sample("bob"), "admin", add="true").status_code == 201
+        assert served.post("carol/enroll", junk(), "admin").status_code == 422
+        answer = served.verify("bob", sample("bob")).json()
+        assert answer.keys() == {"outcome", "grant"} and answer["outcome"] == "accept"
+        public = served.http.get("/public-key").text
+        for status in (200, 404):
+            assert (
+                served.http.delete("/people/bob", headers=served.headers("admin")).status_code
+                == status
+            )
+        assert served.verify("bob", sample("bob")).json() == {"outcome": "reject"}
+        assert list(served.store.audit("bob")["client"]) == [
+            "admin",
+            "admin",
+            "gate",
+            "admin",
+            "gate",
+        ]
+
+    door, grant = Door("door", public), answer["grant"]
+    claims = jwt.decode(grant, options={"verify_signature": False})
+    assert claims["exp"] - claims["iat"] == 60
+    assert door.admit(grant) == "bob"
+    assert door.admit(grant) is None
+    assert Door("safe", public).admit(grant) is None
+    assert Door("door", public).admit(jwt.encode(claims, None, "none")) is None
+
+
+def test_a_grant_expires_and_outlives_a_restart(tmp_path):
+    from biochord.service.server.grants import Grants
+
+    door = Door("door", Grants(tmp_path / "a.key").public_key)
+    assert door.admit(Grants(tmp_path / "a.key").issue("bob", "door", 60)) == "bob"
+    assert door.admit(Grants(tmp_path / "a.key").issue("bob", "door", -10)) is None
+    assert door.admit(Grants(tmp_path / "b.key").issue("bob", "door", 60)) is None
+
+
+def test_keys_are_always_needed(serve, store):
+    with pytest.raises(bc.InputError, match="biochord api-key"):
+        make_server(store)
+    with serve() as served:
+        assert served.http.post("/people/alice/verify").status_code == 401
+        assert served.verify("alice", sample("alice"), client="guess").status_code == 401
+        with pytest.raises(InvalidStatus, match="401"):
+            served.stream("alice", "guess")
+        assert served.post("alice/enroll", sample("eve"), overwrite="true").status_code == 403
+        assert served.post("alice/unlock").status_code == 403
+        assert served.http.delete("/people/alice", headers=served.headers()).status_code == 403
+        with served.stream("alice") as connection:
+            assert say(connection, "alice")["state"] == "trusted"
+            ApiKeys(served.store).withdraw("gate")
+            assert "withdrawn" in json.loads(connection.recv(30))["detail"]
+        assert served.verify("alice", sample("alice")).status_code == 401
+
+
+def test_an_unknown_id_looks_like_a_wrong_person(serve, clock):
+    with serve(Policy(lock_at=6)) as served:
+
+        def story(person):
+            again = sample("eve")
+            tries = [junk(), again, again, *(sample("eve") for _ in range(6))]
+            for number, one in enumerate(tries):
+                clock.now += 31 * (number == 7)
+                answer = served.verify(person, one)
+                yield answer.status_code, answer.json(), answer.headers.get("Retry-After")
+
+        known = list(story("alice"))
+        assert known == list(story("nobody"))
+        assert [status for status, *_ in known] == [200] * 6 + [429, 200, 423]
+        assert known[0][1]["outcome"] == "try-again" and known[6][2] == "30"
+        assert known[1][1] == known[2][1] == {"outcome": "reject"}
+        assert served.post("alice/unlock", client="admin").status_code == 200
+        assert served.verify("alice", sample("alice")).json()["outcome"] == "accept"
+
+
+def test_answers_wait_for_the_beat(serve):
+    with serve(answer=0.4) as served:
+        began = time.monotonic()
+        served.verify("nobody", sample("eve"))
+        assert time.monotonic() - began >= 0.4
+
+
+def test_limits_and_bad_requests_get_clear_refusals(serve, tmp_path):
+    with serve(body=400_000, message=20_000, at_once=2) as served:
+        assert served.verify("alice", bytes(400_001)).status_code == 413
+        head = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n'
+        unsized = served.http.post(
+            "/people/alice/verify",
+            content=iter([head, *[bytes(100_000)] * 5]),
+            headers=served.headers() | {"Content-Type": "multipart/form-data; boundary=b"},
+        )
+        assert unsized.status_code == 413
+        for answer, words in [
+            (served.verify("alice", sample("alice", seconds=700)), "limit of 600 seconds"),
+            (served.verify("alice", b"RIFF?", name="../../up.wav"), "Cannot read up.wav"),
+            (served.verify("alice", b"\0", name="..", start="nan"), "start"),
+            (served.post("alice/verify", sample("alice")), "device"),
+            (served.verify("alice", sample("alice"), strat="3"), "strat"),
+        ]:
+            assert answer.status_code == 400 and words in answer.json()["detail"]
+        assert failures(served.store) == 0
+        with served.stream("alice") as connection, served.stream("alice"):
+            assert served.verify("alice", sample("alice")).status_code == 429
+            with pytest.raises(ConnectionClosed, match="1009"):
+                say(connection, "alice", seconds=60)
+
+
+def test_each_key_has_its_rate(serve):
+    with serve(per_minute=3) as served:
+        answers = [served.post("alice/unlock") for _ in range(4)]
+        assert [answer.status_code for answer in answers] == [403, 403, 403, 429]
+        assert 0 < int(answers[-1].headers["Retry-After"]) <= 20
+        assert served.post("alice/unlock", client="admin").status_code == 200
+
+
+def test_eight_clients_lose_no_failure(serve):
+    with serve(Policy(free_failures=50)) as served, ThreadPoolExecutor(8) as pool:
+        answers = pool.map(
+            lambda one: served.verify("alice", one), [sample("eve") for _ in range(24)]
+        )
+        assert {answer.json()["outcome"] for answer in answers} == {"reject"}
+        assert failures(served.store) == 24
+
+
+def test_a_stream_gets_grants_only_while_trusted(serve, clock):
+    with serve() as served:
+        door = Door("door", served.http.get("/public-key").text)
+        with served.stream("alice") as connection:
+            assert say(connection, "alice", 2) == {"state": "challenge"}
+            assert door.admit(say(connection, "alice")["grant"]) == "alice"
+            clock.now += 30
+            assert json.loads(connection.recv(30)) == {"state": "challenge"}
+            assert say(connection, "eve", 20) == {"state": "locked"}
+            with pytest.raises(ConnectionClosed):
+                connection.recv(30)
+        assert failures(served.store) == 1
+        for bad in ("{", '{"ecg": {"data": [[1], [1, 2]], "rate": 100}}', '{"x": 1}', b"\xff"):
+            with served.stream("alice") as connection:
+                connection.send(bad)
+                assert json.loads(connection.recv(30))["detail"]
+        with served.stream("alice") as connection:
+            assert json.loads(connection.recv(30))["retry_after"] == 30
+        with served.stream("alice", query="") as connection:
+            assert "device" in json.loads(connection.recv(30))["detail"]
+
+
+def test_a_damaged_store_grants_nothing_and_tells_nothing(serve):
+    with serve() as served:
+        sql(served.store, "DELETE FROM sealed WHERE name LIKE 'account/%'")
+        answer = served.verify("alice", sample("alice"))
+        assert answer.status_code == 500 and "account" not in answer.text
+        with served.stream("alice") as connection:
+            assert json.loads(connection.recv(30))["state"] == "locked"

@@ -1,0 +1,159 @@
+import multiprocessing
+import os
+import signal
+import sqlite3
+import time
+
+import numpy as np
+import pytest
+
+import biochord as bc
+from biochord.errors import AlreadyEnrolledError, NotFittedError, StoreError, UnknownPersonError
+from biochord.registry import FUSIONS
+from biochord.service import Policy
+from tests.service.users import Chord, crop, fit, junk, sample, sql
+
+fork = multiprocessing.get_context("fork")
+
+
+def test_a_reopened_store_scores_like_the_authenticator(auth, tmp_path):
+    auth.enroll("alice", sample("alice"))
+    bc.Store.create(tmp_path / "s.db", auth)
+    probe = sample("alice")
+    decision = bc.Store.open(tmp_path / "s.db").verify("alice", probe)
+    assert decision.accepted
+    assert decision.score == auth.verify("alice", probe).score
+
+
+@pytest.mark.parametrize("fusion", FUSIONS.names())
+def test_every_fusion_scores_the_same_after_a_reload(fusion, tmp_path):
+    auth = fit(people=7, fusion=fusion, far=0.1)
+    first, probe = sample("alice"), sample("alice")
+    bc.Store.create(tmp_path / "s.db", auth).enroll("alice", first)
+    auth.enroll("alice", first)
+    stored = bc.Store.open(tmp_path / "s.db").verify("alice", probe)
+    assert stored.score == auth.verify("alice", probe).score
+
+
+def test_replacing_needs_a_flag(store, auth):
+    with pytest.raises(AlreadyEnrolledError, match="overwrite"):
+        store.enroll("alice", sample("mallory"))
+    with pytest.raises(StoreError, match="overwrite"):
+        bc.Store.create(store.path, auth)
+    assert store.verify("alice", sample("alice"))
+    store.enroll("alice", sample("carol"), overwrite=True)
+    assert store.verify("alice", sample("carol"))
+    assert not store.verify("alice", sample("alice"))
+    assert bc.Store.create(store.path, auth, overwrite=True).people == []
+    with pytest.raises(StoreError, match="replaced"):
+        store.verify("bob", sample("bob"))
+
+
+def test_further_samples_are_averaged(store, auth):
+    more, probe = sample("alice"), sample("alice")
+    store.enroll("alice", more, add=True)
+    both = [auth.make_templates(auth.observe(one)) for one in (sample("alice", 0, 18), more)]
+    assert store.verify("alice", probe).score == auth.decide(both, auth.observe(probe)).score
+    assert store.verify("alice", more).replay
+    with pytest.raises(UnknownPersonError):
+        store.enroll("carol", sample("carol"), add=True)
+
+
+def test_an_unusable_enrolment_changes_nothing(store):
+    with pytest.raises(bc.UnusableError):
+        store.enroll("alice", junk(), overwrite=True)
+    assert store.verify("alice", sample("alice"))
+
+
+def test_settings_are_kept_and_versions_checked(auth, tmp_path, monkeypatch):
+    bc.Store.create(tmp_path / "s.db", auth, policy=Policy(lock_at=7))
+    assert bc.Store.open(tmp_path / "s.db").policy.lock_at == 7
+    monkeypatch.setattr(Chord, "version", 2)
+    with pytest.raises(StoreError, match="version 1 of the"):
+        bc.Store.open(tmp_path / "s.db")
+
+
+def test_other_files_are_named_and_left_alone(store, auth, tmp_path):
+    with pytest.raises(StoreError, match="no store at"):
+        bc.Store.open(tmp_path / "missing.db")
+    with pytest.raises(NotFittedError):
+        bc.Store.create(tmp_path / "missing.db", bc.Authenticator([Chord()], far=0.01))
+    assert not list(tmp_path.glob("missing*"))
+    (tmp_path / "notes.txt").write_text("Nothing but text. " * 20)
+    other = sqlite3.connect(tmp_path / "other.db")
+    other.execute("CREATE TABLE sealed (x)")
+    other.close()
+    for path in (tmp_path / "notes.txt", tmp_path / "other.db"):
+        before = path.read_bytes()
+        with pytest.raises(StoreError, match=path.name):
+            bc.Store.open(path)
+        with pytest.raises(StoreError, match=path.name):
+            bc.Store.create(path, auth, overwrite=True)
+        assert path.read_bytes() == before
+    sql(store, "PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match="format 99"):
+        bc.Store.open(store.path)
+
+
+@pytest.mark.parametrize("name", ["", "a\nb", "\x1b[2J", "x" * 201, "\ud800", None])
+def test_ids_that_could_forge_a_log_are_refused(store, name):
+    with pytest.raises(bc.InputError):
+        store.verify(name, sample("alice"))
+
+
+def test_too_much_is_refused_before_any_work(store, monkeypatch):
+    monkeypatch.setattr(store.authenticator, "observe", None)
+    slow = {"tones": bc.Signal(np.arange(100.0), rate=0.001)}
+    wide = {"tones": bc.Signal(np.zeros((1000, 1000)), rate=2)}
+    for given in ([slow], [wide], [sample("alice")] * 101, [crop(sample("alice"), 0, 0.1)] * 1001):
+        for call in (store.verify, store.enroll):
+            with pytest.raises(bc.InputError, match="limit"):
+                call("carol", *given)
+
+
+def test_the_log_says_who_when_and_what(store, clock):
+    store.verify("alice", probe := sample("alice"), client="door")
+    for person, given in [("alice", probe), ("alice", junk()), ("bob", probe), ("eve", probe)]:
+        store.verify(person, given)
+    store.revoke("bob")
+    log = store.audit(last=6)
+    assert list(log.columns) == ["time", "person", "action", "outcome", "client"]
+    assert list(log["outcome"]) == ["accept", "replay", "unusable", "reject", "unknown", "done"]
+    assert log["client"][0] == "door"
+    assert log["time"][0].timestamp() == pytest.approx(clock.now, abs=1e-3)
+    assert list(store.audit("bob")["action"]) == ["enroll", "verify", "revoke"]
+    clock.now += 366 * 86_400
+    for _ in range(5):
+        store.unlock("alice")
+    assert set(store.audit()["action"]) == {"unlock"}
+
+
+def _enrol_until_killed(path, confirm, worker):
+    opened = bc.Store.open(path)
+    for number in range(10_000):
+        opened.enroll(f"{worker}-{number}", sample("carol", number))
+        os.write(confirm, f"{worker}-{number} ".encode())
+
+
+def test_killed_writers_lose_nothing_that_was_confirmed(store):
+    confirmed, confirm = os.pipe()
+    for round_ in range(3):
+        workers = [
+            fork.Process(target=_enrol_until_killed, args=(store.path, confirm, f"{round_}{n}"))
+            for n in "ab"
+        ]
+        for worker in workers:
+            worker.start()
+        names = os.read(confirmed, 1 << 16)
+        deadline = time.monotonic() + 2
+        # The journal exists only in the middle of a write.
+        while not os.path.exists(f"{store.path}-journal") and time.monotonic() < deadline:  # noqa: PTH110
+            time.sleep(0.0005)
+        for worker in workers:
+            os.kill(worker.pid, signal.SIGKILL)
+            worker.join()
+        os.write(confirm, b" ")
+        names += os.read(confirmed, 1 << 16)
+        assert set(names.decode().split()) <= set(store.people)
+    assert len(store.audit()) == 1 + len(store.people)
+    assert store.verify(store.people[0], sample("carol", 10_001))
