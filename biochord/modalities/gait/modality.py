@@ -7,7 +7,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import UnusableError
-from biochord.matching import Blocks, CohortNorm, Matcher, WhitenedCosine
+from biochord.matching import Blocks, Distinctive, Matcher, WhitenedCosine
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.gait.cycles import Strides, find_strides, step_times
 from biochord.modalities.gait.features import stride_features
@@ -30,7 +30,7 @@ class Gait(Modality):
         gyroscope: False uses the accelerometer alone, for systems where some devices have no
             gyroscope.
         source: The key of the sample to read; "gait" by default.
-        matcher: Replaces the default: a whitened cosine for each block, then S-norm.
+        matcher: Replaces the default: `Distinctive` over a whitened cosine for each block.
 
     Example:
         >>> walk = Gait().simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
@@ -61,7 +61,7 @@ class Gait(Modality):
         )
 
     def default_matcher(self) -> Matcher:
-        return CohortNorm(Blocks({name: WhitenedCosine(shrinkage=_SHRINKAGE) for name in _BLOCKS}))
+        return Distinctive(Blocks({name: WhitenedCosine(shrinkage=_SHRINKAGE) for name in _BLOCKS}))
 
     def landmarks(self, recording: Signal) -> dict[str, Array]:
         """The "steps" in seconds; none if there is no walking."""

@@ -48,12 +48,12 @@ def test_finds_the_blinks_at_any_rate(eyes, rate):
 
 
 def test_timing_of_a_gaussian_blink():
-    # exp(-(t / 12)^2) falls to a half at t = 12 sqrt(ln 2), on either side.
-    wave = 150 * np.exp(-(((np.arange(640) - 300.4) / 12) ** 2))
+    # exp(-(t / 9)^2) falls to a half at t = 9 sqrt(ln 2), on either side.
+    wave = 150 * np.exp(-(((np.arange(640) - 300.4) / 9) ** 2))
     row = blink_features(wave, np.empty((0, 640)), find_blinks(wave))[0]
     closing, opening = np.exp(row[-13:-3]).reshape(2, 5) - 0.5
     assert np.exp(row[0]) == pytest.approx(150, rel=0.05)
-    np.testing.assert_allclose([closing[2], opening[2]], 12 * np.log(2) ** 0.5, rtol=0.05)
+    np.testing.assert_allclose([closing[2], opening[2]], 9 * np.log(2) ** 0.5, rtol=0.05)
 
 
 @pytest.mark.parametrize(
