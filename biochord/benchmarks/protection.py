@@ -39,7 +39,7 @@ def run_biohash(data: Path) -> Result:
     splits = deal_folds(people, FAR)
     observer, observed = extract(observer, people, runner)
     folds = score_folds(observer, observed, splits, FAR, runner, ["eeg"])
-    scores = Report(decide(decider, folds, ["eeg"]), ["eeg"]).scores
+    scores = Report(decide(decider, folds, ["eeg"]), ["eeg"], settings={}).scores
 
     links = []
     with repeatable_tokens():
@@ -100,9 +100,7 @@ def _figures(
     most_d_sys = stored.baseline + _MOST_EXTRA_D_SYS
     return [
         Figure("owner succeeds", measured.owner, owner, (least_owner, 1.0)),
-        Figure(
-            "impostor with the secret succeeds", measured.impostor, impostor, (0, most_impostor)
-        ),
+        Figure("impostor succeeds", measured.impostor, impostor, (0.0, most_impostor)),
         Figure("strength", measured.strength, allowed=ANY_BITS, unit=" bits"),
         Figure("D_sys", stored.d_sys, allowed=(0.0, most_d_sys), unit=""),
         Figure("D_sys, shuffled baseline", stored.baseline, unit=""),

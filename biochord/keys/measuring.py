@@ -105,7 +105,7 @@ class Tested(NamedTuple):
         return cls(split.test, list(enrolments), actual, names, [p.windows for p in probes])
 
     def links(self, protect: Callable[[Windows], Protected]) -> Array:
-        """A row per pair of an enrolment and a probe, each protected anew: mated, and two scores."""
+        """For each enrolment and probe, both protected anew: whether mated, and two scores."""
         owners, first = _usable(protect, self.enrolments)
         others, second = _usable(protect, self.probes)
         if not first or not second:
