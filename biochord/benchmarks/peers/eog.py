@@ -24,8 +24,8 @@ class PlainBlinks(Modality):
         vertical = recording.resample(RATE).data.mean(axis=0)
         blinks = find_blinks(vertical)
         places = np.rint(blinks.times * RATE).astype(int)[:, None] + _LAGS
-        waves = bandpass(vertical, RATE, (0.5, 15)).take(places, mode="clip")
-        return (blinks.polarity * waves).astype(np.float32)
+        upright = bandpass(blinks.polarity * vertical, RATE, (0.5, 15))
+        return np.asarray(upright.take(places, mode="clip"), dtype=np.float32)
 
 
 PEERS: dict[str, Modality] = {"mean blink, Euclidean": PlainBlinks(matcher=Distance("euclidean"))}

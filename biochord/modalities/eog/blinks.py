@@ -98,4 +98,5 @@ def _background(vertical: Array) -> Array:
     # The last term keeps rounding errors on a noiseless line from counting as waves.
     least = max(np.quantile(spreads, 0.25), 1e-3 * spreads.max(), 1e-9 * np.abs(vertical).max())
     centres = size / 2 + hop * np.arange(len(spreads))
-    return np.maximum(np.interp(np.arange(len(vertical)), centres, nearby), least)
+    local: Array = np.interp(np.arange(len(vertical)), centres, nearby)
+    return local.clip(min=max(least, 1e-30))

@@ -24,6 +24,7 @@ _MOST_VERTICAL = 2
 _MOST_CHANNELS = 6
 _SURVEY_SECONDS = 60.0
 _FLAT_SECONDS = 0.5
+_LARGEST_VALUE = 1e15
 # TP9 and TP10 carry the blinks on headsets whose reference lies on the forehead.
 _NEAR_EYES = re.compile(r".*eog.*|(eeg )?(fp[z12]|af[z\d]|f[78]|tp(9|10)|[lr]oc|e[12])(\W.*)?")
 _HORIZONTAL = re.compile(r".*(heog|eog\W?h(?![a-z])|horiz).*")
@@ -72,7 +73,7 @@ class EyeMontage(Component):
                 f"record at {least_rate:g} or more{advice}."
             )
         signal = self._conform(recording)
-        data = signal.data.copy()
+        data = np.where(np.abs(signal.data) < _LARGEST_VALUE, signal.data, np.nan)
         for row in signal.data[: len(self.vertical_)]:
             for first, last in true_runs(row[1:] == row[:-1]):
                 if last - first >= _FLAT_SECONDS * signal.rate:

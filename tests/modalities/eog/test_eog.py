@@ -127,6 +127,8 @@ def test_noise_is_unusable(eog, eyes, seed):
         "sway": np.sin(2 * np.pi * (0.5 + seed) * TIME),
         "spikes": rng.standard_cauchy(len(TIME)),
         "burst": white * (1 + 30 * (np.abs(TIME - 5) < 0.5)),
+        "huge": 1e120 * white,
+        "tiny": 1e-200 * white,
         "half flat": white * (TIME > 5),
         "step": 0.02 * white + (TIME > 5),
     }
