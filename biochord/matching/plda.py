@@ -39,8 +39,9 @@ class PLDA(VectorMatcher):
     Student's t for the Gaussians (Kenny 2010). The logarithms keep one unusual day from ruining
     a score, and keep its scale alike between fits.
 
-    A sample counts by its mean row. More than 256 features are first reduced by PCA. `embed`
-    gives the mapped features at unit length; their cosine is less accurate than the score.
+    Both covariances are widened for what a small background cannot show. A sample counts by its
+    mean row. More than 256 features are first reduced by PCA.
+    `embed` gives the mapped features at unit length; their cosine is less accurate than the score.
 
     Args:
         shrinkage: The share of the mean within-person variance added in every direction.

@@ -33,10 +33,10 @@ def test_its_best_axes_are_those_of_lda():
 
 
 def test_a_case_worked_by_hand():
-    # Centres at -3 and 3: between 18. Within 2, plus 1.5% of between, plus 2% shrinkage.
+    # Centres at -3 and 3: between is 18, widened for two people. Within is 2, widened twice.
     matcher = PLDA(standardize=False).fit(list(np.array([[-4.0], [-2], [2], [4]])), list("aabb"))
     within = (2 + 0.015 * 18) * 1.02
-    rarity = np.log(0.03 + np.array([1, 4]) / (within + 18)).sum()
+    rarity = np.log(0.03 + np.array([1, 4]) / (within + 18 * (1 + 6 / 2**2))).sum()
     score = matcher.compare([matcher.enroll([np.array([1.0])])], [np.array([2.0])])
     assert score.item() == pytest.approx(0.45 * rarity - np.log(0.05 + 1 / within), abs=1e-4)
 

@@ -37,7 +37,7 @@ def test_every_classifier_of_the_paper_beats_chance():
 def test_later_sessions_are_not_trained_on():
     people = bc.datasets.simulated(4, ["ecg"], seconds=10)
     swapped = bc.Cohort.from_samples(
-        (person, session, people.samples(people.people[number - session], "1")[0])
+        (person, session, people.samples(people.people[number - session], str(session + 1))[0])
         for number, person in enumerate(people.people)
         for session in (0, 1)
     )

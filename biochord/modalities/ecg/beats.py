@@ -19,6 +19,7 @@ _QRS_REACH = 20
 _MOST_SHIFT = 20
 _R_TO_DOWNSTROKE = 3
 _LEAN_SAMPLES = 375
+_FAINT = 0.2
 # Beats farther from the median beat than this many times the usual squared distance are odd.
 _ODD = 2.5
 
@@ -136,7 +137,10 @@ def _detect(trace: Trace) -> Array:
     lead = sign * trace.cleaned[0, first : trace.span.stop].astype(np.float64)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # If it finds none.
         found = nk.ecg_findpeaks(lead, sampling_rate=RATE)["ECG_R_Peaks"]
-    return first + np.asarray(found, dtype=np.intp)
+    peaks: Array = first + np.asarray(found, dtype=np.intp)
+    # Its threshold is local, so in a long pause or at an edge it takes a P wave for a beat.
+    heights = np.ptp(trace.sharp[0, peaks[:, None] + np.arange(-10, 11)], axis=1)
+    return peaks[heights >= _FAINT * median(heights.tolist() or [0])]
 
 
 def _align(lead: Array, peaks: Array) -> Array:

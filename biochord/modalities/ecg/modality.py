@@ -65,7 +65,7 @@ class ECG(Modality):
     """
 
     name = "ecg"
-    version = 3
+    version = 4
 
     # What holds until `configure` has seen recordings.
     leads_: Sequence[str] = ()
@@ -206,7 +206,7 @@ def _listed(names: str | Sequence[str]) -> list[str]:
 
 
 def _wavelets(cycles: Array, wavelet: str) -> Array:
-    """Four levels of coefficients, coarsest first. The finest, above 62 Hz, is empty and left out."""
+    """Four levels of coefficients, coarsest first, less the finest: above 62 Hz it is empty."""
     import pywt
 
     if wavelet not in pywt.wavelist(kind="discrete"):

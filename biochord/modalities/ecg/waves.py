@@ -66,15 +66,16 @@ def wave_times(beats: Beats) -> Array:
 
 
 def fiducial(beats: Beats, times: Array) -> Array:
-    """Leads x beats x 8: the waves' amplitudes less R's, in QRS heights, then their `times`.
+    """Leads x beats x 8: the waves' amplitudes less R's, then their `times`.
 
-    A wave that was not found is read at its median time in the other beats.
+    Amplitudes are those of the cardiocycle at unit length, so the gain has no effect. A wave that
+    was not found is read at its median time in the other beats.
     """
     filled = np.where(np.isnan(times), _median_times(times), times)
     lags = RATE * np.column_stack([filled, np.zeros(len(filled))])
     heights = sample_at(beats.trace.plain, (beats.anchors + r_offset(beats))[:, None] + lags)
-    qrs = np.ptp(beats.cut(beats.trace.plain, np.arange(-15, 16)), axis=-1, keepdims=True)
-    amplitudes = beats.sign * (heights[..., :-1] - heights[..., -1:]) / qrs
+    length = np.linalg.norm(beats.cut(beats.trace.plain), axis=-1, keepdims=True)
+    amplitudes = beats.sign * (heights[..., :-1] - heights[..., -1:]) / length
     return np.dstack([amplitudes, np.broadcast_to(filled, amplitudes.shape)])
 
 

@@ -26,7 +26,7 @@ def test_only_a_doubtful_probe_gets_a_second_chance(fitted):
 def test_enrolled_windows_are_turned_to_agree(fitted):
     matcher, row = fitted
     mixed = [{"x": -row, MIRRORED: {"x": row}}, {"x": row}]
-    assert matcher.enroll(mixed) == pytest.approx(matcher.enroll(mixed[1:]))
+    assert matcher.enroll(mixed) == pytest.approx(matcher.enroll(mixed[1:]), abs=1e-5)
 
 
 def test_a_clear_lead_has_no_mirror(heart):

@@ -43,8 +43,8 @@ def test_too_little_says_how_much_is_needed(heart, drawn):
     assert "Only 3.0 s" in reason(mostly_lost)
 
 
-def test_a_wrong_rate_is_pointed_out(heart):
-    assert "sampling rate" in reason(heart().replace(rate=85))
+def test_an_impossible_pulse_or_rate_is_pointed_out(heart, drawn):
+    assert "sampling rate" in reason(drawn(np.arange(1, 20, 2.4), 20))
     assert "at least 60" in reason(heart().resample(25))
 
 

@@ -27,7 +27,8 @@ def test_fiducial_amplitudes_are_relative_to_r(drawn):
     mean = dict(zip(FIDUCIAL_NAMES, rows.mean(axis=0), strict=True))
     drawn_heights = {"P": 0.12, "Q": -0.15, "S": -0.3, "T": 0.3}
     for wave, height in drawn_heights.items():
-        assert mean[f"{wave} amplitude"] == pytest.approx((height - 1) / 1.3, abs=0.08)
+        share = mean[f"{wave} amplitude"] / mean["S amplitude"]
+        assert share == pytest.approx((1 - height) / 1.3, abs=0.08)
 
 
 @pytest.mark.parametrize("data", [np.zeros(2500), np.full(2500, np.nan), np.arange(3.0)])
