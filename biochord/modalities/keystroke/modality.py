@@ -35,8 +35,8 @@ class Keystroke(Modality):
         text: "fixed" for a password or phrase, shared or each person's own, or "free" for any
             text. "auto" takes "free" if the background typed differing texts of 25 keys or more.
         source: The key of the sample to read; "keystroke" by default.
-        matcher: Replaces `FixedText` or `FreeText`. The usual reference for a fixed text is
-            `Distance("manhattan", scaled=True)`.
+        matcher: Replaces `FixedText` or `FreeText`. Any other gets the times of one shared text,
+            or a summary of free text. The usual reference is `Distance("manhattan", scaled=True)`.
 
     Example:
         >>> rng = np.random.default_rng
@@ -68,10 +68,8 @@ class Keystroke(Modality):
         self.looks_free_ = len(set(texts)) > max(len(typed) / 2, 1) and bool(
             np.median([len(text) for text in texts]) >= _SENTENCE
         )
-        # Other matchers need vectors of one length.
-        general = self.matcher is not None and not isinstance(self.matcher, FixedText)
         lengths = Counter(map(len, typed)).most_common(1)
-        self.length_ = lengths[0][0] if not self._is_free and general and lengths else None
+        self.length_ = lengths[0][0] if not self._is_free and self._general and lengths else None
         return self
 
     def extract(self, recording: Keystrokes) -> Features:
@@ -96,6 +94,12 @@ class Keystroke(Modality):
             raise InputError(f"text must be one of auto, fixed, free, got {self.text!r}.")
         return self.looks_free_ if self.text == "auto" else self.text == "free"
 
+    @property
+    def _general(self) -> bool:
+        """Whether the matcher is one for any modality, which needs vectors of one length."""
+        inner = getattr(self.matcher, "matcher", self.matcher)
+        return self.matcher is not None and not isinstance(inner, FixedText | FreeText)
+
     def _fixed(self, recording: Keystrokes) -> Features:
         typing = without_modifiers(recording)
         quality = check_typing(typing, _LEAST_FIXED)
@@ -112,4 +116,5 @@ class Keystroke(Modality):
         pairs = times_by_pair(typing)
         if len(np.unique(pairs[:, :2], axis=0)) < _LEAST_PAIRS:
             raise UnusableError("Too few different keys came in a row; type a whole sentence.")
-        return Features({"style": typing_style(pairs[:, 2:]), "pairs": pairs}, quality)
+        style = typing_style(pairs[:, 2:])
+        return Features(style if self._general else {"style": style, "pairs": pairs}, quality)

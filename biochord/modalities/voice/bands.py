@@ -8,14 +8,11 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.matching.base import Template, Values, VectorMatcher, as_rows
 from biochord.matching.blocks import block
-from biochord.matching.cohort_norm import CohortNorm
-from biochord.matching.whitening import WhitenedCosine
-
-_SHRINKAGE = 0.4
+from biochord.modalities.voice.rooms import RoomProjection
 
 
 class WidestBand(VectorMatcher):
-    """A whitened cosine with S-norm on the "wide" block, or else on the "narrow" one.
+    """`RoomProjection` on the "wide" block, or else on the "narrow" one.
 
     A telephone-band sample has zeros for "wide". On that block it would match every other such
     sample, and never its own speaker's full-band enrolment. S-norm puts both bands on one scale.
@@ -28,13 +25,14 @@ class WidestBand(VectorMatcher):
         people: Sequence[str],
         sessions: Sequence[str] | None = None,
     ) -> Self:
-        self.matchers_: dict[str, CohortNorm] = {}
+        self.matchers_: dict[str, RoomProjection] = {}
+        self.sizes_: dict[str, int] = {}
         for band in ("narrow", "wide"):
             present = np.flatnonzero(_has(samples, band))
             if 2 * len(present) >= len(samples):
-                cosine = WhitenedCosine(shrinkage=_SHRINKAGE, standardize=False)
                 values = block([samples[i] for i in present], band)
-                self.matchers_[band] = CohortNorm(cosine).fit(values, [people[i] for i in present])
+                self.matchers_[band] = RoomProjection().fit(values, [people[i] for i in present])
+                self.sizes_[band] = len(self.matchers_[band].enroll(values[:1]))
         return self
 
     def embed(self, samples: Sequence[Values]) -> Array:
@@ -57,11 +55,9 @@ class WidestBand(VectorMatcher):
         stacked, start = np.asarray(templates), 0
         scores = np.full((len(probes), len(stacked)), np.nan, np.float32)
         for band, matcher in self.matchers_.items():
-            values = block(probes, band)
-            # S-norm adds a gain and an offset to the vector. The gain is 0 only for a missing band.
-            end = start + as_rows(values[0]).shape[1] + 2
+            values, end = block(probes, band), start + self.sizes_[band]
             own: Template = stacked[:, start:end]
-            both = _has(probes, band)[:, None] & (own[:, -2] != 0)
+            both = _has(probes, band)[:, None] & (own[:, 0] != 0)
             scores, start = np.where(both, matcher.compare(own, values), scores), end
         return scores
 

@@ -9,12 +9,15 @@ from numpy.typing import ArrayLike
 from biochord.arrays import Array, true_runs, unit_length
 from biochord.errors import InputError
 from biochord.matching.base import Matcher, Values
+from biochord.matching.block_scores import BlockScores
+from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.gmm import GMMUBM
 from biochord.matching.hmm import HMM
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.voice.bands import WidestBand
 from biochord.modalities.voice.cepstra import cepstral_covariance, mfcc_frames
+from biochord.modalities.voice.rooms import in_worse_rooms
 from biochord.modalities.voice.simulator import simulate_speech
 from biochord.modalities.voice.speech import (
     HOP,
@@ -22,7 +25,6 @@ from biochord.modalities.voice.speech import (
     Speech,
     find_speech,
     is_wideband,
-    without_pauses,
 )
 from biochord.signals import Signal
 
@@ -35,9 +37,9 @@ class Voice(Modality):
     Args:
         features: "covariance" of cepstra, or "mfcc" frames, whose default matcher is `GMMUBM`.
             If left out: "mfcc" when `matcher` is a `GMMUBM` or `HMM`, and else "covariance".
-        encoder: A pretrained speaker encoder, in place of `features`. It gets mono float32 speech
-            at 16 kHz, levelled and without long pauses, and returns an embedding. To keep it in a
-            store, make it a function marked `@biochord.storable`.
+        encoder: A pretrained speaker encoder, which then gives 70% of the score. It gets mono
+            float32 samples at 16 kHz that passed the gate, and returns one embedding. To keep it
+            in a store, make it a function marked `@biochord.storable`.
         source: The key of the sample to read; "voice" by default.
         matcher: Replaces the default matcher.
 
@@ -45,7 +47,7 @@ class Voice(Modality):
         >>> rng = np.random.default_rng
         >>> speech = Voice().simulate(rng(0), rng(1), seconds=3)
         >>> Voice().extract(speech).values["wide"].shape
-        (1176,)
+        (5, 1176)
     """
 
     name = "voice"
@@ -71,16 +73,16 @@ class Voice(Modality):
             )
         frames = self._takes_frames
         speech = find_speech(recording)
-        values: Values
+        values = mfcc_frames(speech) if frames else _covariances(speech)
         if self.encoder is not None:
-            values = _embedding(self.encoder, speech)
-        else:
-            values = mfcc_frames(speech) if frames else _covariances(speech)
+            values = {"encoder": _embedding(self.encoder, speech), "cepstra": values}
         return Features(values, min(speech.contrast / _CLEAN_CONTRAST_DB, 1))
 
     def default_matcher(self) -> Matcher:
         if self.encoder is not None:
-            return WhitenedCosine(shrinkage=0.9, standardize=False)
+            cosine = CohortNorm(WhitenedCosine(shrinkage=0.9, standardize=False))
+            parts = {"encoder": cosine, "cepstra": WidestBand()}
+            return BlockScores(parts, weights={"encoder": 0.7, "cepstra": 0.3})
         return GMMUBM() if self._takes_frames else WidestBand()
 
     def landmarks(self, recording: Signal) -> dict[str, Array]:
@@ -103,13 +105,15 @@ class Voice(Modality):
 
 
 def _covariances(speech: Speech) -> Values:
-    wide = cepstral_covariance(speech, highest=7700, count=24)
-    narrow = cepstral_covariance(speech, highest=3700, count=18)
+    """For each band, a row as recorded and then a row for each worse room."""
+    versions = [speech, *in_worse_rooms(speech)]
+    wide = np.array([cepstral_covariance(each, highest=7700, count=24) for each in versions])
+    narrow = np.array([cepstral_covariance(each, highest=3700, count=18) for each in versions])
     return {"narrow": narrow, "wide": wide * is_wideband(speech)}
 
 
 def _embedding(encoder: Callable[[Array], ArrayLike], speech: Speech) -> Array:
-    vector = np.squeeze(np.asarray(encoder(without_pauses(speech)), dtype=np.float32))
+    vector = np.squeeze(np.asarray(encoder(speech.audio), dtype=np.float32))
     if vector.ndim != 1:
         raise InputError(f"The encoder must return one vector, got shape {vector.shape}.")
     return unit_length(vector)

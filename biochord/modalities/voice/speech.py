@@ -17,7 +17,7 @@ FREQUENCIES = np.fft.rfftfreq(512, 1 / RATE)
 
 _LEAST_RATE = 7000
 _LONGEST_SECONDS = 600
-_LEAST_FRAMES = 80
+_LEAST_FRAMES = 70
 _LEAST_VOICED_FRAMES = 20
 _LEAST_CHANGE_DB = 3.5
 # Bins of 31.25 Hz: about 0.1 to 3.4, 2 to 3.4, and 6.5 to 7.2 kHz.
@@ -30,8 +30,8 @@ class Speech(NamedTuple):
     """A recording at 16 kHz, in frames of 25 ms every 10 ms.
 
     Attributes:
-        audio: Mono float32 samples, with the speech at -26 dB of full scale.
-        power: Frames x `FREQUENCIES`.
+        audio: Mono float32 samples, at the level recorded, but within -1 to 1.
+        power: Frames x `FREQUENCIES`, with a mean of 1 over the speech.
         spoken: Whether each frame is speech.
         contrast: How far the loud frames lie above the noise, in dB.
     """
@@ -69,8 +69,7 @@ def find_speech(recording: Signal) -> Speech:
         raise UnusableError(_NO_SPEECH)
     if spoken.sum() < _LEAST_FRAMES:
         raise UnusableError("Less than a second of speech was heard; speak for a few seconds.")
-    gain = 0.05 / frames[spoken].std()
-    return Speech(audio * gain, power * gain**2, spoken, float(peak - noise))
+    return Speech(audio, power / power[spoken].mean(), spoken, float(peak - noise))
 
 
 def is_wideband(speech: Speech) -> bool:
@@ -80,13 +79,6 @@ def is_wideband(speech: Speech) -> bool:
     middle = np.percentile(power[:, _MIDDLE_BAND].mean(axis=1), 98)
     # What resampling leaves up there is either steady noise, or 45 dB or more below the speech.
     return bool(loud > 8 * quiet and loud > 10**-4.4 * middle)
-
-
-def without_pauses(speech: Speech) -> Array:
-    """The samples, with every pause cut to about 0.1 s."""
-    kept = np.convolve(speech.spoken, np.ones(11), "same") > 0
-    samples: Array = speech.audio[FRAME // 2 :][: len(kept) * HOP][kept.repeat(HOP)]
-    return samples
 
 
 def _mono(recording: Signal) -> Array:
@@ -101,7 +93,8 @@ def _mono(recording: Signal) -> Array:
     swing = np.ptp(recording.data[np.isfinite(recording.data)])
     if np.ptp(mixed) <= 1e-3 * swing:
         raise UnusableError("The channels are silent or cancel out; pick one with channels=.")
-    audio = Signal((mixed - mixed.mean()) / swing, recording.rate).resample(RATE)
+    mixed -= mixed.mean()
+    audio = Signal(mixed / max(np.abs(mixed).max(), 1), recording.rate).resample(RATE)
     samples: Array = audio.data[0].astype(np.float32)
     return samples
 

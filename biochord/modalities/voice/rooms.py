@@ -1,0 +1,89 @@
+"""What noise and echo do to a voice's features, and a matcher that looks past it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+
+from biochord.arrays import Array, unit_length
+from biochord.matching.base import Template, Values, VectorMatcher, as_rows
+from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.rows import evenly
+from biochord.matching.whitening import WhitenedCosine, principal_axes
+from biochord.modalities.voice.speech import FREQUENCIES, Speech
+
+_SAMPLES_FOR_ROOMS = 80
+_DIRECTIONS = 8
+_SHRINKAGE = 0.4
+_SHARED_ROOM_PENALTY = 0.8
+
+
+def in_worse_rooms(speech: Speech) -> Iterator[Speech]:
+    """The same speech with hiss, with rumble, with echo and with chatter, added to its spectra."""
+    from scipy.signal import lfilter
+
+    power, spoken = speech.power, speech.power[speech.spoken]
+    # Under a Hann window, neighbouring bins of noise move together.
+    flicker = np.random.default_rng(0).standard_exponential((len(power), 129), dtype=np.float32)
+    flicker = flicker.repeat(2, axis=1)[:, : len(FREQUENCIES)]
+    rumble = 1 / (1 + (FREQUENCIES / 300) ** 2)
+    # Other voices: this one backwards, from four starts, each with another vocal tract length.
+    others = [
+        np.resize(np.roll(spoken[::-1], i * len(spoken) // 4, axis=0), power.shape).take(
+            (np.arange(len(FREQUENCIES)) * stretch).astype(int), axis=1, mode="clip"
+        )
+        for i, stretch in enumerate((0.85, 0.95, 1.08, 1.2))
+    ]
+    hiss, chatter = 0.015 * flicker, 0.03 * np.mean(others, axis=0)
+    for noise in (hiss, 0.03 * flicker * rumble / rumble.mean(), chatter):
+        audible = speech.spoken & (power.mean(axis=1) > 0.6 * noise.mean())
+        yield speech._replace(power=power + noise, spoken=audible)
+    yield speech._replace(power=power + 0.1 * flicker * lfilter([0, 0, 1], [1, -0.72], power, 0))
+
+
+class RoomProjection(VectorMatcher):
+    """A whitened cosine with S-norm, without the directions in which rooms move the features.
+
+    A sample's first row is as recorded, and its other rows are copies in worse rooms. The main
+    axes of their differences are projected out (Solomonoff, Campbell and Boardman 2005). Two
+    samples that lie far along the same axes share more than was removed, so that is taken off
+    their score. Otherwise any two noisy recordings would match.
+    """
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        chosen = [as_rows(sample) for sample in evenly(samples, _SAMPLES_FOR_ROOMS)]
+        shifts = np.concatenate([rows[1:] - rows[0] for rows in chosen])
+        self.axes_ = principal_axes(shifts)[1][:_DIRECTIONS]
+        self.mean_ = np.mean([as_rows(sample)[0] for sample in samples], axis=0)
+        cosine = CohortNorm(WhitenedCosine(shrinkage=_SHRINKAGE, standardize=False))
+        self.cosine_ = cosine.fit(self._split(samples)[0], people)
+        return self
+
+    def embed(self, samples: Sequence[Values]) -> Array:
+        return self.cosine_.embed(self._split(samples)[0])
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        """The template of the cosine, then the mean place along the room axes."""
+        voices, rooms = self._split(samples)
+        agreement = np.linalg.norm(unit_length(np.array(voices)).mean(axis=0))
+        return np.concatenate([self.cosine_.enroll(voices), rooms.mean(axis=0) / agreement])
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        stacked, (voices, rooms) = np.asarray(templates), self._split(probes)
+        own: Template = stacked[:, : -len(self.axes_)]
+        shared = np.maximum(rooms @ stacked[:, -len(self.axes_) :].T, 0)
+        cosine_spread = self.cosine_.z_prior_[1] ** 0.5
+        scores: Array = self.cosine_.compare(own, voices)
+        return scores - shared * (_SHARED_ROOM_PENALTY / cosine_spread)
+
+    def _split(self, samples: Sequence[Values]) -> tuple[list[Values], Array]:
+        """What is left off the room axes, and the place along them relative to its length."""
+        centred = np.array([as_rows(sample)[0] for sample in samples]) - self.mean_
+        rooms = centred @ self.axes_.T
+        voices = centred - rooms @ self.axes_
+        return list(voices), rooms / (np.linalg.norm(voices, axis=1, keepdims=True) + 1e-9)
