@@ -19,7 +19,7 @@ class Profile(Component):
     """The default system's `band_profile`, with no channel left out."""
 
     def __call__(self, signal: Signal) -> Array:
-        spectra = segment_spectra(signal.data, signal.rate)[1].swapaxes(0, 1).copy()
+        spectra = segment_spectra(signal.data, signal.rate)[1].swapaxes(0, 1)
         return band_profile(spectra, np.ones(spectra.shape[:2], dtype=bool))[0].ravel()
 
 

@@ -17,14 +17,18 @@ LEAST_SECONDS = 0.5
 _BRIDGED_SECONDS = 0.02
 _STUCK_SECONDS = 0.1
 _RAILED_SHARE = 0.15
-_CHANNELS_AT_ONCE = 16
+_SAMPLES_AT_ONCE = 200_000
+# What single precision can square.
+_LARGEST, _LEAST_POWER = 1e12, 1e-30
 # Ratios of power: to the other channels, and to what the system was fitted on.
 _LOUD, _FAINT, _OUT_OF_SCALE = 100.0, 1e-4, 1e4
 _PURE_TONE = 1e-5
-_COLOUR_EDGES = np.array([2, 4, 7, 13, 22, 38])
+_COLOUR_EDGES = np.array([1, 3, 7, 13, 22, 38])
 _CHANCE = 1e-3
 # Or else a long recording would prove that a filter's slight ripple is colour.
 _MOST_FREEDOM = 12
+_ENOUGH_FREEDOM = 7
+_NEIGHBOURS = 0.6
 _COPY, _ALL_ALIKE = 0.99999, 0.995
 
 
@@ -35,12 +39,14 @@ class Screened:
     Attributes:
         signal: The window, with tiny gaps bridged.
         spectra: Complex, segments x channels x whole Hz from 0 to below `TOP_HZ`.
+        power: Segments x channels, from 4 Hz up, which leaves out blinks and drift.
         good: Segments x channels; what may be used.
         faults: For each kind of fault, which channels are left out for it.
     """
 
     signal: Signal
     spectra: Array
+    power: Array
     good: Array
     faults: dict[str, Array]
 
@@ -103,12 +109,12 @@ def screen(signal: Signal, level: float | None = None) -> Screened:
     if good.any(axis=0).mean() < 0.5 or good.mean() < 1 / 3:
         found = describe(faults, signal.channels) or "most of it is gaps or artefacts"
         raise UnusableError(f"Too little of the EEG is usable ({found}); check the electrodes.")
-    return Screened(signal, spectra, good, faults)
+    return Screened(signal, spectra, power, good, faults)
 
 
 def usual_level(window: Screened) -> float:
     """The typical power from 4 Hz up."""
-    return float(np.median(_power(window.spectra[..., 4:]).sum(axis=-1)[window.good]))
+    return float(np.median(window.power[window.good]))
 
 
 def describe(faults: dict[str, Array], channels: list[str]) -> str:
@@ -123,7 +129,7 @@ def describe(faults: dict[str, Array], channels: list[str]) -> str:
 
 def _bridged(signal: Signal) -> Signal:
     """Interpolate each channel's tiny gaps; longer ones stay NaN."""
-    lost = ~np.isfinite(signal.data)
+    lost = ~(np.abs(signal.data) < _LARGEST)
     if not lost.any():
         return signal
     data = np.where(lost, np.nan, signal.data)
@@ -138,8 +144,9 @@ def _bridged(signal: Signal) -> Signal:
 
 def _measure(signal: Signal) -> tuple[Array, Array, Array, Array]:
     """Spectra, and which segments are broken, railed or a pure tone; a few channels at a time."""
-    starts = range(0, len(signal.data), _CHANNELS_AT_ONCE)
-    parts = [_measure_rows(signal.data[i : i + _CHANNELS_AT_ONCE], signal.rate) for i in starts]
+    count = max(1, _SAMPLES_AT_ONCE // signal.data.shape[1])
+    starts = range(0, len(signal.data), count)
+    parts = [_measure_rows(signal.data[i : i + count], signal.rate) for i in starts]
     spectra, broken, railed, tone = (
         np.ascontiguousarray(np.concatenate(kind).swapaxes(0, 1))
         for kind in zip(*parts, strict=True)
@@ -149,10 +156,8 @@ def _measure(signal: Signal) -> tuple[Array, Array, Array, Array]:
 
 def _measure_rows(data: Array, rate: float) -> tuple[Array, Array, Array, Array]:
     lost = np.isnan(data)
-    at_limit = (data == np.fmax.reduce(data, 1)[:, None]) | (
-        data == np.fmin.reduce(data, 1)[:, None]
-    )
-    railed = segments(at_limit, rate).mean(axis=-1) > _RAILED_SHARE
+    lowest, highest = np.fmin.reduce(data, 1)[:, None], np.fmax.reduce(data, 1)[:, None]
+    railed = segments((data == lowest) | (data == highest), rate).mean(axis=-1) > _RAILED_SHARE
 
     run = round(_STUCK_SECONDS * rate)
     changes = np.cumsum(data != np.roll(data, 1, axis=1), axis=1, dtype=np.int32)
@@ -160,7 +165,9 @@ def _measure_rows(data: Array, rate: float) -> tuple[Array, Array, Array, Array]
     stuck[:, run // 2 : run // 2 - run] = changes[:, run:] == changes[:, :-run]
     broken = segments(lost | stuck, rate).any(axis=-1)
 
-    bins = segment_spectra(np.where(lost, 0, data), rate)[1]
+    # An amplifier's offset would use up the digits of single precision.
+    centred = np.where(lost, 0, data - lowest).astype(np.float32)
+    bins = segment_spectra(centred, rate)[1]
     power = _power(bins[..., 1:])
     # A tone's own skirt covers at most a dozen bins, so the next one shows what else there is.
     floor = np.partition(power[..., : TOP_HZ - 1], -14)[..., -14]
@@ -170,8 +177,8 @@ def _measure_rows(data: Array, rate: float) -> tuple[Array, Array, Array, Array]
 def _likeness(spectra: Array, good: Array) -> Array:
     """|correlation| between channels once all frequencies count alike; 0 on the diagonal."""
     kept = spectra[..., 2:] * good[..., None]
-    kept = kept / np.sqrt(_power(kept).sum(axis=1, keepdims=True))
-    rows = unit_length(kept.swapaxes(0, 1).reshape(good.shape[1], -1).view(np.float64))
+    kept *= 1 / np.sqrt(_power(kept).sum(axis=1, keepdims=True))
+    rows = unit_length(kept.swapaxes(0, 1).reshape(good.shape[1], -1).view(np.float32))
     alike: Array = np.abs(rows @ rows.T)
     np.fill_diagonal(alike, 0)
     return alike
@@ -187,20 +194,26 @@ def _copies(alike: Array, live: Array) -> Array:
 def _noise(spectra: Array, good: Array, alike: Array, seconds: float) -> Array:
     """Channels with a white spectrum and no tie to the others; all, if together they are white.
 
-    Muscle can make a real channel white, but then its neighbours pick it up too.
+    Muscle can make a real channel white, but then its neighbours pick it up too. In a short
+    window from a sparse headset one channel cannot be told from noise, and stays.
     """
     live = good.any(axis=0)
     if not live.any():
         return live
-    density = (_power(spectra) * good[..., None]).sum(axis=0) + 1e-200
+    density = (_power(spectra) * good[..., None]).sum(axis=0) + _LEAST_POWER
     bands = np.add.reduceat(density, _COLOUR_EDGES, axis=1)[:, :-1] / np.diff(_COLOUR_EDGES)
     # The Hann taper leaves about one degree of freedom for each Hz in each second of segment.
     freedom = np.clip(good.sum(axis=0), 1, _MOST_FREEDOM) * seconds
+    closest = alike.max(axis=1)
+    lonely = closest < 4 / np.sqrt(freedom * (TOP_HZ - 2))
+    long = freedom.max() >= _ENOUGH_FREEDOM
     pooled = np.exp(np.log(bands[live]).mean(axis=0))
-    if _is_white(pooled, min(freedom[live].sum(), _MOST_FREEDOM)):
+    white = _is_white(bands, freedom)
+    mostly = white[live].mean() > 0.5 and _is_white(pooled, min(freedom[live].sum(), _MOST_FREEDOM))
+    if mostly and (long or lonely.all()):
         return live
-    lonely = alike.max(axis=1) < 4 / np.sqrt(freedom * (TOP_HZ - 2))
-    noise: Array = lonely & _is_white(bands, freedom)
+    dense = np.median(closest[live]) > _NEIGHBOURS
+    noise: Array = (long or dense) & lonely & white
     return noise
 
 
@@ -213,7 +226,7 @@ def _is_white(bands: Array, freedom: Array | float) -> Array:
 
 
 def _power(bins: Array) -> Array:
-    power: Array = bins.real**2 + bins.imag**2 + 1e-200
+    power: Array = np.abs(bins) ** 2 + _LEAST_POWER
     return power
 
 

@@ -1,12 +1,13 @@
 """The matcher for band profiles, in which the columns of bad channels are unknown."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.matching.base import Matcher, Values, VectorMatcher
+from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.rows import evenly, group_by_person
@@ -25,7 +26,14 @@ class ProfileCosine(VectorMatcher):
     bands are decorrelated by their within-person covariance, pooled over all columns, which even
     a small background estimates well. `WhitenedCosine` does the rest. Unknown columns are zero in
     the result, so a fault that two people share adds nothing to their score.
+
+    Args:
+        fill: Put noise there instead, seeded by the window. Vectors that are zero in the same
+            places agree more by chance, so only a caller that corrects for this may turn it off.
     """
+
+    def __init__(self, *, fill: bool = True) -> None:
+        self.fill = fill
 
     def fit(
         self,
@@ -33,7 +41,7 @@ class ProfileCosine(VectorMatcher):
         people: Sequence[str],
         sessions: Sequence[str] | None = None,
     ) -> Self:
-        samples, people = thinned(samples, people)
+        samples, people = condensed(samples, people)
         profiles, known = _stacked(samples)
         self.mean_ = _known_mean(profiles, known)
         spread = np.sqrt(_known_mean((profiles - self.mean_) ** 2, known))
@@ -55,7 +63,11 @@ class ProfileCosine(VectorMatcher):
     def embed(self, samples: Sequence[Values]) -> Array:
         profiles, known = _stacked(samples)
         white = self.whitening_.whiten(self._mixed(self._squashed(profiles, known)))
-        return unit_length((white.reshape(profiles.shape) * known).reshape(white.shape))
+        for index in np.flatnonzero(~known.all(axis=(1, 2))):
+            row, seen = white[index].reshape(profiles.shape[1:]), known[index, 0]
+            chance = np.random.default_rng(zlib.crc32(profiles[index]))
+            row[:, ~seen] = chance.normal(0, self.fill * row[:, seen].std(), row[:, ~seen].shape)
+        return unit_length(white)
 
     def _squashed(self, profiles: Array, known: Array) -> Array:
         squashed: Array = np.arcsinh((profiles - self.mean_) * self.gain_) * known
@@ -95,7 +107,7 @@ class MirroredCohort(CohortNorm):
         people: Sequence[str],
         sessions: Sequence[str] | None = None,
     ) -> Self:
-        samples, people = thinned(samples, people)
+        samples, people = condensed(samples, people)
         if self.mirror is not None:
             order, signs = self.mirror
             profiles, known = _stacked(samples)
@@ -103,7 +115,17 @@ class MirroredCohort(CohortNorm):
             images = mean + (profiles - mean)[..., order] * np.array(signs, dtype=np.float32)
             samples += map(as_values, images, known[:, 0, order])
             people = [f"{side} {person}" for side in ("real", "mirrored") for person in people]
-        return super().fit(samples, people)
+        super().fit(samples, people)
+        if isinstance(self.matcher_, ProfileCosine):
+            self.matcher_.set_params(fill=False)  # `enroll` corrects for it, and costs less.
+        return self
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        template = super().enroll(samples)
+        # Two vectors in the same share s of the columns agree by chance 1 / sqrt(s) times as much.
+        share = np.mean(np.mean(np.array(block(samples, "known")), axis=0) ** 2)
+        template[:-2] *= np.sqrt(share)
+        return template
 
 
 def as_values(profile: Array, known: Array) -> Values:
@@ -111,16 +133,23 @@ def as_values(profile: Array, known: Array) -> Values:
     return {"profile": profile.reshape(1, -1), "known": known.reshape(1, -1)}
 
 
-def thinned(samples: Sequence[Values], people: Sequence[str]) -> tuple[list[Values], list[str]]:
-    """As many windows as a fit can afford, spread evenly over the people and over time."""
+def condensed(samples: Sequence[Values], people: Sequence[str]) -> tuple[list[Values], list[str]]:
+    """As many windows as a fit can afford. A person's surplus is averaged into its neighbours."""
     width = np.size(np.asarray(block(samples[:1], "profile")))
     most = int(np.clip(_BUDGET // width, _LEAST_WINDOWS, _MOST_WINDOWS))
     groups = evenly(group_by_person(samples, people), most // _LEAST_EACH)
-    kept = [evenly(own, most // len(groups)) for own in groups]
+    kept = [_merged(own, most // len(groups)) for own in groups]
     return (
         [sample for own in kept for sample in own],
         [str(number) for number, own in enumerate(kept) for _ in own],
     )
+
+
+def _merged(own: list[Values], most: int) -> list[Values]:
+    if len(own) <= most:
+        return own
+    runs = zip(*(np.array_split(part, most) for part in _stacked(own)), strict=True)
+    return [as_values(_known_mean(profiles, known), known.any(axis=0)) for profiles, known in runs]
 
 
 def _stacked(samples: Sequence[Values]) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ _RENAMED = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 _LATERAL = re.compile(r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|a|m)(\d{1,2})")
 
 
+@lru_cache(maxsize=4096)
 def site(channel: str) -> str:
     """One key for each way to write an electrode: `EEG T3-REF`, `T7..` and `t7` give `t7`."""
     name = channel.casefold().strip(". ").removeprefix("eeg ").removesuffix("-ref").strip()

@@ -38,17 +38,23 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
     both = good[:, first] & good[:, second]
     used = np.hstack([good, both, both] if channels <= _FEW_CHANNELS else [good, both])
     weights = (used / np.maximum(used.sum(axis=0), 1)).astype(np.float32)
+    spectra = np.where(good[..., None], spectra, 1).astype(np.complex64, order="C")
+    cells = first * channels + second
+
+    def of_pairs(matrices: Array) -> Array:
+        return matrices.reshape(len(good), -1).take(cells, axis=1)
+
     rows = []
     for low, high in pairwise(_FINE_EDGES if channels <= _MANY_CHANNELS else _COARSE_EDGES):
-        bins = np.where(good[..., None], spectra[..., low:high], 1)
-        size = np.linalg.norm(bins, axis=-1) + 1e-100
-        shapes = (bins / size[..., None]).astype(np.complex64)
-        real = (shapes.view(np.float32) @ shapes.view(np.float32).mT)[:, first, second]
+        parts = spectra[..., low:high].view(np.float32)
+        size = np.sqrt(np.einsum("scf,scf->sc", parts, parts) + 1e-30)
+        parts = parts / size[..., None]
+        real = of_pairs(parts @ parts.mT.copy())
         if channels <= _FEW_CHANNELS:
-            lagged = (shapes @ shapes.conj().mT).imag[:, first, second]
+            lagged = of_pairs(parts.view(np.complex64) @ parts.view(np.complex64).conj().mT).imag
             paired = [np.arctanh(real * (1 - _FLOOR)), lagged / np.sqrt(1 + _FLOOR - real**2)]
         else:
-            ratio = size[:, first] / size[:, second]
+            ratio = size.take(first, axis=1) / size.take(second, axis=1)
             paired = [np.log(ratio + 1 / ratio - 2 * real + _FLOOR)]
         rows.append(np.einsum("sc,sc->c", np.hstack([2 * np.log(size), *paired]), weights))
     return np.array(rows, dtype=np.float32), used.any(axis=0)
