@@ -143,8 +143,10 @@ class _PerPerson(Matcher):
     def _strangers(self, own: Array) -> Array:
         """The background's rows, less those of the person who enrols with the same recording."""
         enrolled = {row.tobytes() for row in own}
-        same = self.owners_[[row.tobytes() in enrolled for row in self.rows_]]
-        strangers: Array = self.rows_[~np.isin(self.owners_, same)]
+        shared = np.bincount(self.owners_, [row.tobytes() in enrolled for row in self.rows_])
+        # Rows of whole numbers or zeros also recur by chance, but then in several people alike.
+        is_copy = shared > 2 * np.sort(shared)[-2:][0]
+        strangers: Array = self.rows_[~is_copy[self.owners_]]
         return strangers
 
 

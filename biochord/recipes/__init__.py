@@ -31,6 +31,7 @@ RECIPES = Registry(
         "degree-lda": "biochord.recipes.ongoing:degree_lda",
         "csp-lda": "biochord.recipes.ongoing:csp_lda",
         "spectrum-knn": "biochord.recipes.ongoing:spectrum_knn",
+        "spectrum-gmm": "biochord.recipes.ongoing:spectrum_gmm",
         "low-rank": "biochord.recipes.ongoing:low_rank",
         "best-channels": "biochord.recipes.ongoing:best_channels",
         "ecg-cardiocycle-svm": "biochord.recipes.ecg:cardiocycle_svm",
@@ -40,6 +41,7 @@ RECIPES = Registry(
         "eeg-gait": "biochord.recipes.multimodal:eeg_gait",
         "eeg-eog": "biochord.recipes.multimodal:eeg_eog",
         "eeg-keystroke-forest": "biochord.recipes.multimodal:eeg_keystroke_forest",
+        "eeg-voice-hmm": "biochord.recipes.multimodal:eeg_voice_hmm",
     },
 )
 

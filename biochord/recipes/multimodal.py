@@ -1,12 +1,21 @@
 """The multimodal systems of "Review on EEG-Based Authentication Technology"."""
 
+import numpy as np
+from scipy.fft import dct
+
+from biochord.arrays import Array
 from biochord.authenticator import Authenticator
-from biochord.fusion import FeatureFusion
-from biochord.matching import Classifier
+from biochord.features.spectra import log_power, periodograms
+from biochord.fusion import FeatureFusion, SignalFusion
+from biochord.matching import HMM, Classifier
 from biochord.modalities import EEG, EOG, Gait, Keystroke
 from biochord.modalities.eeg.measures import AR, BandPower
 from biochord.modalities.eeg.steps import Notch
 from biochord.recipes.estimators import forest
+from biochord.signals import Signal
+from biochord.state import Component
+
+_VOTERS = 3
 
 
 def eeg_gait(*, far: float, window: float = 10) -> Authenticator:
@@ -24,3 +33,36 @@ def eeg_keystroke_forest(*, far: float, window: float = 10) -> Authenticator:
     eeg = EEG(prepare=Notch(), features=[AR(), BandPower()])
     both = FeatureFusion([eeg, Keystroke(text="fixed")], matcher=Classifier(forest()))
     return Authenticator([both], far=far, window=window)
+
+
+def eeg_voice_hmm(*, far: float, window: float | None = None, voice: float = 0.8) -> Authenticator:
+    """Voice mixed with EEG, HMMs, and a majority vote (Moreno-Rodriguez et al.).
+
+    Each of three voters mixes the voice, with this share, into its own third of the EEG channels.
+    """
+    voters = {
+        f"mix{voter + 1}": SignalFusion(
+            ["eeg", "voice"],
+            weights=[1 - voice, voice],
+            rate=8000,
+            extractor=MixedCepstra(voter),
+            matcher=HMM(8),
+        )
+        for voter in range(_VOTERS)
+    }
+    return Authenticator(voters, fusion="majority", far=far, window=window)
+
+
+class MixedCepstra(Component):
+    """Adds the voice to one voter's EEG channels, and gives 20 cepstral coefficients per 32 ms."""
+
+    def __init__(self, voter: int) -> None:
+        self.voter = voter
+
+    def __call__(self, joined: Signal) -> Array:
+        is_eeg = np.char.startswith(joined.channels, "eeg:")
+        eeg, voice = joined.data[is_eeg], joined.data[~is_eeg]
+        mixed = eeg[self.voter % len(eeg) :: _VOTERS].mean(axis=0) + voice.mean(axis=0)
+        spectra = periodograms(mixed, joined.rate, seconds=0.032)[1]
+        cepstra: Array = dct(log_power(spectra), norm="ortho")[:, 1:21].astype(np.float32)
+        return cepstra

@@ -11,12 +11,14 @@ from sklearn.svm import OneClassSVM
 from biochord.authenticator import Authenticator
 from biochord.matching import (
     CSP,
+    GMMUBM,
     BestBlocks,
     Classifier,
     Distance,
     LowRankBackground,
     Matcher,
     OneClass,
+    Reduced,
     WhitenedCosine,
 )
 from biochord.modalities.eeg import EEG
@@ -85,7 +87,13 @@ def csp_lda(*, far: float, window: float = 10) -> Authenticator:
 
 def spectrum_knn(*, far: float, window: float = 10) -> Authenticator:
     """Band power and k nearest neighbours."""
-    eeg = framed(BandPower(), Classifier(KNeighborsClassifier(15)))
+    eeg = framed(BandPower(), Classifier(KNeighborsClassifier(15, weights="distance")))
+    return Authenticator([eeg], far=far, window=window)
+
+
+def spectrum_gmm(*, far: float, window: float = 10) -> Authenticator:
+    """Spectra from 8 to 30 Hz, and a Gaussian mixture with MAP adaptation (Marcel et al.)."""
+    eeg = framed(Spectrum((8, 30)), Reduced(GMMUBM(4), 40), AverageReference())
     return Authenticator([eeg], far=far, window=window)
 
 

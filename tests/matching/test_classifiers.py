@@ -59,6 +59,11 @@ def test_a_background_person_is_not_trained_against_themselves():
     assert matcher.compare([matcher.enroll([BACKGROUND[0][:6]])], [BACKGROUND[0][6:]]) == 1
 
 
+def test_a_row_that_everyone_has_does_not_empty_the_background():
+    matcher = Classifier(SVC()).fit([np.vstack([b, np.zeros(6)]) for b in BACKGROUND], PEOPLE)
+    assert matcher.compare([matcher.enroll([OWN[:24], np.zeros(6)])], [OWN[24:]]) > 0
+
+
 def test_memory_is_bounded(monkeypatch):
     monkeypatch.setattr(classifiers, "_MOST_MODELS", 2)
     matcher = Classifier(GaussianNB()).fit(BACKGROUND * 100, list(map(str, range(1500))))
