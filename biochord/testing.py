@@ -42,7 +42,8 @@ def check_modality(
     Example:
         >>> check_modality("ecg")
     """
-    ((label, given),) = by_label(modality() if isinstance(modality, type) else modality).items()
+    spec: Any = modality() if isinstance(modality, type) else modality
+    ((label, given),) = by_label(spec).items()
     cohort = people or simulated(_PEOPLE, [given])
     cohort = cohort.subset(cohort.people[: 2 * _PEOPLE])
     observer, observed = extract(Observer({label: clone(given)}, {}, window), cohort, Runner())

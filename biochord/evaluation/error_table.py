@@ -21,7 +21,7 @@ class ErrorRates:
 
     def at_threshold(self, accepted: Array) -> dict[str, float]:
         """FAR and FRR over all trials, each with its 95% interval over people."""
-        row = {}
+        row: dict[str, float] = {}
         for name, kind, wrong in (
             ("far", ~self.genuine, accepted),
             ("frr", self.genuine, ~accepted),

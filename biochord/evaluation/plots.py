@@ -30,15 +30,14 @@ def det(report: Report, ax: Axes | None = None) -> Figure:
     for name, scores, style in _systems(report):
         curve, row = metrics.roc(scores[genuine], scores[~genuine]), report.table.loc[name]
         far, frr = (ndtri(np.clip(r, f, 0.999)) for r, f in zip(curve[:2], floors, strict=True))
-        ax.plot(far, frr, **style, clip_on=True)
+        ax.plot(far, frr, **style)
         point = ndtri(np.clip([row["far"], row["frr"]], floors, 0.999))
         ax.plot(*point, "o", color=style["color"])
-    for axis, limit, floor in zip(
-        (ax.xaxis, ax.yaxis), (ax.set_xlim, ax.set_ylim), floors, strict=True
-    ):
+    for axis, floor in zip((ax.xaxis, ax.yaxis), floors, strict=True):
         ticks = _DET_TICKS[(100 * floor <= _DET_TICKS) & ((_DET_TICKS != 0.5) | (floor > 1e-3))]
         axis.set_ticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
-        limit(ndtri(floor) - 0.1, ndtri(0.6))
+    left, bottom = ndtri(floors) - 0.1
+    ax.set(xlim=(left, ndtri(0.6)), ylim=(bottom, ndtri(0.6)))
     return _finish(ax)
 
 
@@ -105,7 +104,16 @@ def boundary(report: Report, fold: int = 0, ax: Axes | None = None) -> Figure:
         ("genuine", trials.genuine, _GENUINE),
     ):
         points = trials.scores[kind][:: kind.sum() // _MOST_POINTS + 1]
-        ax.scatter(*points.T, s=9, color=colour, alpha=0.6, linewidths=0, label=name, zorder=2)
+        ax.scatter(
+            points[:, 0],
+            points[:, 1],
+            s=9,
+            color=colour,
+            alpha=0.6,
+            linewidths=0,
+            label=name,
+            zorder=2,
+        )
     x, y = np.meshgrid(np.linspace(*ax.get_xlim(), 200), np.linspace(*ax.get_ylim(), 200))
     grid = np.column_stack([x.ravel(), y.ravel()])
     accepted = decided.deciders[fold].decide(grid, np.ones_like(grid)).accepted.reshape(x.shape)

@@ -79,4 +79,5 @@ def thinned(genuine: Array) -> Array:
 
 def balanced_weights(genuine: Array) -> Array:
     """Trial weights that sum to a half for each kind of trial."""
-    return np.where(genuine, 0.5 / genuine.sum(), 0.5 / (~genuine).sum())
+    weights: Array = np.where(genuine, 0.5 / genuine.sum(), 0.5 / (~genuine).sum())
+    return weights

@@ -137,9 +137,9 @@ def _announce(observer: Observer) -> None:
 
 def _digest(recording: object) -> str | None:
     if isinstance(recording, Signal):
-        return hashlib.sha256(np.ascontiguousarray(recording.data)).hexdigest()
+        return hashlib.sha256(recording.data.tobytes()).hexdigest()
     if isinstance(recording, Keystrokes):
-        return hashlib.sha256(np.array([recording.press, recording.release])).hexdigest()
+        return hashlib.sha256(np.array([recording.press, recording.release]).tobytes()).hexdigest()
     return None
 
 

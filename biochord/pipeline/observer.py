@@ -118,7 +118,7 @@ class Observer(Component):
         if key not in done:
             source = modality.sources[0]
             pieces = self._cut(source, recording) if modality.continuous else [recording]
-            seen = [({source: piece}, modality.observe(piece)) for piece in pieces]
+            seen: _Seen = [({source: piece}, modality.observe(piece)) for piece in pieces]
             done[key] = seen or [({source: recording}, self._too_short(source, recording))]
         return done[key]
 
@@ -128,7 +128,7 @@ class Observer(Component):
         parts = joint.parts
         members = {label: self._seen(member, sample, done) for label, member in parts.items()}
         count = min((len(members[label]) for label in parts if parts[label].continuous), default=1)
-        joined = []
+        joined: _Seen = []
         for i in range(count):
             now = {label: seen[min(i, len(seen) - 1)] for label, seen in members.items()}
             window = {source: cut for piece, _ in now.values() for source, cut in piece.items()}
