@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-SCRIPTS = ["ecg", "eeg", "eer", "identify", "startup", "runs", "scale"]
+SCRIPTS = ["ecg", "eeg", "eer", "identify", "startup", "runs", "scale", "store", "server"]
 
 missed = False
 for name in sys.argv[1:] or SCRIPTS:

@@ -34,7 +34,8 @@ class BaseMonitor:
     """
 
     def __init__(self, auth: Authenticator, trust: TrustPolicy | None) -> None:
-        self._auth, self._policy = auth, trust or TrustPolicy()
+        self._threshold = float(auth.decider_.calibration_.llr(auth.decider_.cut_))
+        self._auth, self._policy = auth, (trust or TrustPolicy()).at(self._threshold)
         observer, cut = auth.observer_, continuous_sources(auth)
         lengths = {source: observer.window or observer.usual_[source] for source in cut}
         self._hop = min([self._policy.hop, *(length / 2 for length in lengths.values())])
@@ -45,7 +46,8 @@ class BaseMonitor:
             if source not in cut
         }
         self._guard = threading.RLock()
-        self._state, self._evidence = Trust.CHALLENGE, None  # type: Trust, float | None
+        self._state = Trust.CHALLENGE
+        self._evidence: float | None = None
         self._fed_then = dict.fromkeys(cut, 0.0)
         self._warm_up = max(lengths.values(), default=0.0)
         self.reason, self.seconds = "Not enough signal yet.", 0.0
@@ -163,8 +165,7 @@ class BaseMonitor:
             self.reason = reason
 
     def _weigh(self, decision: Decision, added: float) -> None:
-        decider, policy = self._auth.decider_, self._policy
-        margin = decision.llr - float(decider.calibration_.llr(decider.cut_))
+        policy, margin = self._policy, decision.llr - self._threshold
         margin = -math.inf if math.isnan(margin) else margin if decision else min(margin, 0.0)
         before, was = self._evidence, self._state
         if before is not None:

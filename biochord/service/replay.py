@@ -19,7 +19,7 @@ Marks: TypeAlias = dict[tuple[str, str], Array]
 MOST_ACCEPTED = 32_768
 MOST_REJECTED = 2048
 
-_TYPING, _EXACT = "typing", "exact"
+_TYPING, _EXACT, _RATE = "typing", "exact", "rate"
 _FEWEST_KEYS, _MOST_KEYS = 4, 10
 # Longer runs of keys can be told apart with more slack: 3.15 ms at ten keys.
 _SECONDS_PER_KEY = 0.00045
@@ -42,17 +42,20 @@ def mark(source: str, recording: Any, shortest: float | None, since: float = 0.0
     elif isinstance(recording, Keystrokes) and len(recording) >= _FEWEST_KEYS:
         keys = min(len(recording), _MOST_KEYS)
         found = {f"{_TYPING} {keys}": _runs(recording, keys, step=2)}
-    found = {kind: marks for kind, marks in found.items() if len(marks)}
-    return {(source, kind): rows for kind, rows in (found or {_EXACT: _hash(recording)}).items()}
+    found = {kind: rows for kind, rows in found.items() if len(rows)} or {_EXACT: _hash(recording)}
+    if isinstance(recording, Signal) and not since:
+        found[_RATE] = np.array([[recording.rate]])
+    return {(source, kind): rows for kind, rows in found.items()}
 
 
 def is_replay(marks: Marks, recordings: Iterable[tuple[str, Any]]) -> bool:
     """Whether any part of any of these recordings, given with their sensors, was marked."""
     return any(
-        _matches(kind, rows, recording)
+        _matches(kind, rows, reading)
         for source, recording in recordings
+        for reading in _readings(recording, marks.get((source, _RATE), np.empty(0)))
         for (marked, kind), rows in marks.items()
-        if marked == source and len(rows)
+        if marked == source and kind != _RATE and len(rows)
     )
 
 
@@ -111,6 +114,15 @@ def _kinds(signal: Signal, shortest: float | None) -> list[str]:
     # Movement is marked in the band that it keeps when a copy is sampled slowly.
     kind = "slow" if signal.rate < _FAST_RATE or signal.unit in ("g", "m/s^2") else "fast"
     return [kind] if (shortest or 0) >= _BRIEF_SECONDS else [kind, f"{kind}, brief"]
+
+
+def _readings(recording: Any, rates: Array) -> list[Any]:
+    """The recording, and its samples at the latest marked rates, in case its own is a lie."""
+    if not isinstance(recording, Signal):
+        return [recording]
+    latest = list(dict.fromkeys(rates.ravel()[::-1].tolist()))[:2]
+    near = [rate for rate in latest if 1e-4 < abs(rate / recording.rate - 1) < 0.3]
+    return [recording, *(recording.replace(rate=rate) for rate in near)]
 
 
 def _matches(kind: str, marks: Array, recording: Any) -> bool:

@@ -70,7 +70,7 @@ class Sketch(NamedTuple):
         index = _Index(np.concatenate([marks, ~marks]))  # A copy may be upside down.
         for channel in signal.data:
             wave, scale = self._filtered(channel, signal.rate)
-            words = (wave > 0).astype(np.uint16)
+            words: Array = (wave > 0).astype(np.uint16)
             for bits in (1, 2, 4, 8):
                 words = words[: -bits * self.stride] | words[bits * self.stride :] << bits
             for first in range(0, len(words), _BLOCK):

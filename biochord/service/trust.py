@@ -1,7 +1,7 @@
 """How evidence about a stream adds up and runs out."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
 from biochord.errors import InputError
@@ -33,9 +33,10 @@ class TrustPolicy:
         hop: Seconds from one window to the next; at most half a window.
         half_life: Seconds in which a margin loses half of its weight.
         trust: The evidence that earns trust. It is kept down to a quarter of that.
-        lock: The evidence against that locks.
+        lock: The log-likelihood ratio against the claim that locks. It is counted from even
+            odds, so a strict threshold challenges its users more but does not lock them more.
         most_for: The cap on a margin in favour, which bounds how long trust outlasts the signal.
-        most_against: The cap on a margin against, so that one bad window locks nobody out.
+        most_against: How far past the lock a margin counts, so one bad window locks nobody.
         patience: Seconds without trust after which the stream is locked.
         hold: Seconds for which an utterance or a typed text stands beside continuous sensors.
     """
@@ -43,9 +44,9 @@ class TrustPolicy:
     hop: float = 2.0
     half_life: float = 4.0
     trust: float = 1.0
-    lock: float = 4.0
+    lock: float = 3.0
     most_for: float = 4.0
-    most_against: float = 8.0
+    most_against: float = 5.0
     patience: float = 60.0
     hold: float = 60.0
 
@@ -55,15 +56,20 @@ class TrustPolicy:
             if not isinstance(value, int | float) or not 0 < value < math.inf:
                 raise InputError(f"{setting.name} must be a positive number, got {value!r}.")
 
+    def at(self, threshold: float) -> "TrustPolicy":
+        """The policy with `lock` as a margin, below a threshold of this log-likelihood ratio."""
+        return replace(self, lock=max(self.lock + threshold, self.lock / 2))
+
     def fade(self, evidence: float, seconds: float) -> float:
         """The evidence after a silence. Waiting never wears off evidence against."""
         return min(evidence, evidence * math.pow(0.5, max(seconds, 0) / self.half_life))
 
     def weigh(self, evidence: float | None, margin: float, seconds: float) -> float:
         """The evidence after a window that adds so many seconds; None before the first."""
-        margin = min(max(margin, -self.most_against), self.most_for)
+        margin = min(max(margin, -self.lock - self.most_against), self.most_for)
         if evidence is None:
-            return margin if margin > 0 else margin * _FIRST_DOUBT
+            # Electrodes may still be settling, so the first window does not lock on its own.
+            return max(margin, -self.lock / 2)
         return margin + (evidence - margin) * math.pow(0.5, seconds / self.half_life)
 
     def state(self, evidence: float, was: Trust) -> Trust:
@@ -72,7 +78,3 @@ class TrustPolicy:
             return Trust.LOCKED
         needed = self.trust / 4 if was is Trust.TRUSTED else self.trust
         return Trust.TRUSTED if evidence >= needed else Trust.CHALLENGE
-
-
-# The first window may hold the settling of electrodes, so it does not lock on its own.
-_FIRST_DOUBT = 0.4

@@ -27,6 +27,7 @@ DISGUISES = {
     "resampled": lambda s: s.resample(s.rate * 1.28).crop(0.013),
     "downsampled": lambda s: s.resample(s.rate * (0.5 if s.rate > 200 else 0.9)),
     "requantised": lambda s: requantised(s, 10),
+    "relabelled": lambda s: s.replace(rate=1.02 * s.rate),
     "reordered": lambda s: s.pick(s.channels[::-1]),
 }
 RETYPED = {
@@ -39,16 +40,19 @@ RETYPED = {
 }
 
 
+def disguises_for(recording):
+    if isinstance(recording, bc.Keystrokes):
+        return RETYPED
+    return DISGUISES | ({"mp3": as_mp3} if recording.rate > 4000 else {})
+
+
 def check(recordings, shortest):
     """No recording is taken for an earlier one, and the first two are known in any disguise."""
     marks = [mark("x", recording, shortest) for recording in recordings]
     for number, recording in enumerate(recordings[1:], 1):
         assert not is_replay(merge(marks[:number]), [("x", recording)])
     for recording in recordings[:2]:
-        disguises = RETYPED if isinstance(recording, bc.Keystrokes) else DISGUISES
-        if getattr(recording, "rate", 0) > 4000:
-            disguises = disguises | {"mp3": as_mp3}
-        for name, disguise in disguises.items():
+        for name, disguise in disguises_for(recording).items():
             assert is_replay(merge(marks), [("x", disguise(recording))]), name
 
 
@@ -135,9 +139,9 @@ def test_marks_expire_even_if_the_person_never_returns(store, clock):
 
 def test_rejected_tries_cannot_push_out_an_accepted_one():
     memory, own = Memory(), sample("alice")["tones"]
-    memory.add(marks := mark("x", own, 6), True, 1.0)
+    memory.add(mark("x", own, 6), True, 1.0)
     noise = np.random.default_rng(0).integers(1 << 16, size=(50_000, 8), dtype=np.uint16)
-    memory.add(dict.fromkeys(marks, noise), False, 1.0)
+    memory.add({("x", "fast"): noise}, False, 1.0)
     assert [len(rows) for rows in memory.marks[False].values()] == [replay.MOST_REJECTED]
     assert is_replay(merge(memory.marks), [("x", own)])
 

@@ -96,7 +96,11 @@ def make_server(
     limits = limits or Limits()
     app = create_app(store, limits=limits, signing_key=signing_key)
     # The access log would hold people's ids in the clear. The store has its own.
-    fixed = {"ws_max_size": limits.message, "access_log": False, "server_header": False}
+    fixed: dict[str, Any] = {
+        "ws_max_size": limits.message,
+        "access_log": False,
+        "server_header": False,
+    }
     return uvicorn.Server(uvicorn.Config(app, **fixed | {"host": "127.0.0.1"} | options))
 
 

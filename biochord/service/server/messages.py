@@ -28,7 +28,7 @@ class Upload(Strict):
     modality: str | None = None
     rate: float | None = None
     unit: str | None = None
-    channels: str | None = Field(None, description="Separated by |.")
+    channels: str | None = Field(default=None, description="Separated by |.")
     start: float | None = None
     stop: float | None = None
 
@@ -54,8 +54,8 @@ class Upload(Strict):
 class Enrolling(Upload):
     """The samples of an enrolment."""
 
-    overwrite: bool = Field(False, description="Replace the templates of someone enrolled.")
-    add: bool = Field(False, description="Add to them.")
+    overwrite: bool = Field(default=False, description="Replace the templates of someone enrolled.")
+    add: bool = Field(default=False, description="Add to them.")
 
 
 class Claim(Upload):
@@ -68,10 +68,12 @@ class Answer(BaseModel):
     """The answer to a claim. Only "accept" comes with a grant."""
 
     outcome: Literal["accept", "reject", "try-again"]
-    grant: str | None = Field(None, description="A JWT: `sub` is the person, `aud` the device.")
-    reason: str | None = Field(None, description="What to do before trying again.")
-    needs: list[str] | None = Field(None, description="The sensors to record again.")
-    retry_after: int | None = Field(None, description="Seconds to wait.")
+    grant: str | None = Field(
+        default=None, description="A JWT: `sub` is the person, `aud` the device."
+    )
+    reason: str | None = Field(default=None, description="What to do before trying again.")
+    needs: list[str] | None = Field(default=None, description="The sensors to record again.")
+    retry_after: int | None = Field(default=None, description="Seconds to wait.")
 
 
 class SignalChunk(Strict):
