@@ -24,6 +24,7 @@ _HALF_TRUST = 0.7
 _DISTANCE_FLOOR = 0.05
 _RARITY_FLOOR = 0.03
 _RARITY_WEIGHT = 0.45
+_LEAST_RATIO = 1e-4
 
 
 class PLDA(VectorMatcher):
@@ -92,19 +93,21 @@ class PLDA(VectorMatcher):
         return self
 
     def embed(self, samples: Sequence[Values]) -> Array:
-        return unit_length(self._project(samples) * self.commonness_**0.25)
+        return unit_length(self._project(samples))
 
     def enroll(self, samples: Sequence[Values]) -> Template:
-        """The mapped mean, then its squared length and its rarity term, as one float32 vector."""
+        """One float32 vector, laid out so that a score is the logarithm of one dot product."""
         centre = self._project(samples).mean(axis=0)
-        return np.append(centre, [centre @ centre, self._rarity(centre)])
+        terms = np.append(centre, [centre @ centre + _DISTANCE_FLOOR, 1])
+        return (terms / self._rarity(centre)).astype(np.float32)
 
     def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
-        stacked, points = np.asarray(templates), self._project(probes)
-        distances = (stacked[:, :-2] @ (-2 * points.T)).T + stacked[:, -2]
-        distances += (points**2).sum(axis=1, keepdims=True)
-        rarity = stacked[:, -1] + self._rarity(points)[:, None]
-        scores: Array = rarity - np.log(np.maximum(distances, 0) + _DISTANCE_FLOOR)
+        points = self._project(probes)
+        squares = (points**2).sum(axis=1, keepdims=True)
+        terms = np.hstack([-2 * points, np.ones_like(squares), squares])
+        ratios = np.asarray(templates) @ (terms / self._rarity(points)[:, None]).T
+        # Rounding can take the distance between two huge, equal vectors below zero.
+        scores: Array = -np.log(np.maximum(ratios, _LEAST_RATIO)).T
         return scores
 
     def _project(self, samples: Sequence[Values]) -> Array:
@@ -112,7 +115,7 @@ class PLDA(VectorMatcher):
         return points
 
     def _rarity(self, points: Array) -> Array:
-        rarity: Array = _RARITY_WEIGHT * np.log(points**2 @ self.commonness_ + _RARITY_FLOOR)
+        rarity: Array = (points**2 @ self.commonness_ + _RARITY_FLOOR) ** _RARITY_WEIGHT
         return rarity
 
 

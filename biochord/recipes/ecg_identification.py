@@ -19,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
+from biochord.matching import Distance
 from biochord.matching.base import as_rows
 from biochord.modalities.base import Modality
 from biochord.modalities.ecg import ECG
@@ -96,7 +97,8 @@ def compare_classifiers(
         >>> list(compare_classifiers(people, models={"k-NN": classifiers()["k-NN"]}).columns)
         ['beats', 'samples']
     """
-    modalities = by_label([modality or ECG("cardiocycle")])
+    # With a matcher other than its default, ECG gives every window the same blocks.
+    modalities = by_label([clone(modality or ECG("cardiocycle")).set_params(matcher=Distance())])
     (label,) = modalities
     returning = people.subset(p for p in people.people if len(people.sessions(p)) > 1)
     first = {person: people.sessions(person)[0] for person in returning.people}

@@ -7,6 +7,8 @@ from biochord import recipes, state
 from biochord.errors import InputError
 from biochord.evaluation import raw_scores
 from biochord.matching import Distance
+from biochord.modalities.ecg import ECG
+from biochord.modalities.ecg.orientation import MIRRORED
 from biochord.recipes.ecg import Informative
 from biochord.recipes.ecg_identification import classifiers, compare_classifiers
 
@@ -48,3 +50,10 @@ def test_later_sessions_are_not_trained_on():
 def test_one_session_is_refused():
     with pytest.raises(InputError, match="two sessions"):
         compare_classifiers(bc.datasets.simulated(4, ["ecg"], sessions=1))
+
+
+def test_a_lead_of_unclear_direction_has_as_many_features_as_the_others():
+    people = bc.datasets.simulated(16, ["ecg"], seconds=10)
+    assert any(MIRRORED in ECG().extract(entry.load()["ecg"]).values for entry in people)
+    table = compare_classifiers(people, models={"k-NN": classifiers()["k-NN"]})
+    assert table.loc["k-NN", "beats"] > 0.25

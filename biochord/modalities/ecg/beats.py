@@ -140,7 +140,8 @@ def _detect(trace: Trace) -> Array:
     peaks: Array = first + np.asarray(found, dtype=np.intp)
     # Its threshold is local, so in a long pause or at an edge it takes a P wave for a beat.
     heights = np.ptp(trace.sharp[0, peaks[:, None] + np.arange(-10, 11)], axis=1)
-    return peaks[heights >= _FAINT * median(heights.tolist() or [0])]
+    clear: Array = peaks[heights >= _FAINT * median(heights.tolist() or [0])]
+    return clear
 
 
 def _align(lead: Array, peaks: Array) -> Array:

@@ -45,6 +45,7 @@ class ECG(Modality):
 
     Any rate from 60 Hz and any unit is taken, as are gaps and reversed electrodes. Features are
     named blocks with a row per beat; with several leads, there is such a mapping for each lead.
+    For the default matcher, a window of unclear direction also has its blocks as "mirrored".
 
     Args:
         features: One family or several. "registered": beats with P and T moved to fixed places,

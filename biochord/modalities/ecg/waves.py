@@ -80,5 +80,5 @@ def fiducial(beats: Beats, times: Array) -> Array:
 
 
 def _median_times(times: Array) -> Array:
-    medians: Array = np.ma.filled(np.ma.median(np.ma.masked_invalid(times), axis=0), _USUAL)
+    medians: Array = np.nanmedian(np.where(np.isnan(times).all(axis=0), _USUAL, times), axis=0)
     return medians
