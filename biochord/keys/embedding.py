@@ -13,7 +13,6 @@ from biochord.fusion.joint import JointModality
 from biochord.fusion.threshold import check_support, safe_threshold
 from biochord.fusion.trials import Trials
 from biochord.matching.base import VectorMatcher
-from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
 from biochord.modalities.base import Modality
 from biochord.modalities.plugins import ModalitySpec, by_label
@@ -45,8 +44,6 @@ def plan_observer(modalities: ModalitySpec, window: float | None) -> Observer:
     given = by_label(modalities)
     label, modality = given.popitem() if len(given) == 1 else ("feature", FeatureFusion(given))
     inner = modality.matcher
-    while isinstance(inner, CohortNorm):
-        inner = inner.matcher
     embedded = inner if isinstance(inner, Distinctive) else Distinctive(inner)
     return Observer({label: clone(modality).set_params(matcher=embedded)}, {}, window)
 

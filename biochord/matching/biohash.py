@@ -28,8 +28,9 @@ class BioHash(Matcher):
     inverted, but with the fitted model they can: keep it as secret as a key, as a `Store` does.
 
     A probe y is projected with the claimed person's token, so every error rate is that of a
-    stolen token. It is not cut to signs: sqrt(pi / 2) mean(b * P y) estimates the cosine. Cohort
-    statistics are worked out at each comparison and never kept. After Teoh, Ngo and Goh (2004).
+    stolen token. It is not cut to signs: sqrt(pi / 2) mean(b * P y) estimates the cosine. Under
+    `CohortNorm`, the statistics are worked out at each comparison and never kept. After Teoh, Ngo
+    and Goh (2004).
 
     Args:
         matcher: Gives the vectors; the modality's own if None. One that gives no vectors is
@@ -41,7 +42,7 @@ class BioHash(Matcher):
         >>> people = np.repeat(rng.normal(size=(22, 60)), 2, axis=0)
         >>> samples = list(people + 0.2 * rng.normal(size=people.shape))
         >>> matcher = BioHash().fit(samples[4:], [i // 2 for i in range(40)])
-        >>> matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel() > 5
+        >>> matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel() > 0.7
         array([ True, False])
     """
 
@@ -64,14 +65,14 @@ class BioHash(Matcher):
                 f"bits must be a multiple of 8 from {_LEAST_BITS} to {_MOST_BITS}, "
                 f"got {self.bits!r}."
             )
-        self.norm_: CohortNorm = _normalised_cosine(self.matcher).fit(samples, people, sessions)
-        self.dimensions_ = self.norm_.embed(samples[:1]).shape[1]
+        self.matcher_: VectorMatcher = _as_cosine(self.matcher).fit(samples, people, sessions)
+        self.dimensions_ = self.matcher_.embed(samples[:1]).shape[1]
         self.secret_ = random_bytes(TOKEN_BYTES)
         return self
 
     def enroll(self, samples: Sequence[Values]) -> Template:
         """The salt and the packed signs as one array of bytes, unrelated to any earlier one."""
-        vector = unit_length(self.norm_.embed(samples).mean(axis=0))
+        vector = unit_length(self.matcher_.embed(samples).mean(axis=0))
         if not np.linalg.norm(vector) > 0:
             raise UnusableError("The recording gave no valid features; record again.")
         salt = np.frombuffer(random_bytes(SALT_BYTES), np.uint8)
@@ -79,8 +80,8 @@ class BioHash(Matcher):
 
     def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
         batches = (templates[i : i + _BATCH] for i in range(0, len(templates), _BATCH))
-        plain = ([self.norm_.with_line(self.rebuild(one)) for one in batch] for batch in batches)
-        return np.hstack([self.norm_.compare(batch, probes) for batch in plain])
+        plain = ([self._plain(template) for template in batch] for batch in batches)
+        return np.hstack([self.matcher_.compare(batch, probes) for batch in plain])
 
     def rebuild(self, template: Template) -> Array:
         """An unbiased estimate of the enrolled vector: what a holder of this model can learn."""
@@ -91,16 +92,21 @@ class BioHash(Matcher):
         weights = signs * np.sqrt(np.pi / 2) / self.bits
         return self._projection(template[:SALT_BYTES]).combine(weights)
 
+    def _plain(self, template: Template) -> Template:
+        vector = self.rebuild(template)
+        return self.matcher_.with_line(vector) if isinstance(self.matcher_, CohortNorm) else vector
+
     def _projection(self, salt: Array) -> Projection:
         token = hmac.HMAC(self.secret_, hashes.SHA256())
         token.update(salt.tobytes())
         return Projection(token.finalize(), self.dimensions_, int(self.bits))
 
 
-def _normalised_cosine(matcher: Matcher | None) -> CohortNorm:
-    """The matcher itself, if it is a cosine under cohort normalisation; else one made from it."""
-    inner = matcher.matcher if isinstance(matcher, CohortNorm) else None
-    if inner is not None and type(inner).compare is VectorMatcher.compare:
-        normalised: CohortNorm = clone(matcher)
-        return normalised
-    return CohortNorm(Distinctive(matcher))
+def _as_cosine(matcher: Matcher | None) -> VectorMatcher:
+    """An unfitted matcher that scores by cosine, under this one's cohort normalisation if any."""
+    if not isinstance(matcher, CohortNorm):
+        return Distinctive(matcher)
+    normalised: CohortNorm = clone(matcher)
+    if getattr(type(matcher.matcher), "compare", None) is not VectorMatcher.compare:
+        normalised.set_params(matcher=Distinctive(matcher.matcher))
+    return normalised

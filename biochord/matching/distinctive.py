@@ -21,7 +21,9 @@ class Distinctive(VectorMatcher):
     """Embeds by another matcher, then damps the directions that many people share.
 
     A direction that holds the share v of the background people's mean vectors is multiplied by
-    (1 + damping v)^(-1/2). Strangers who look alike mostly do so along those few directions.
+    (1 + damping u^2 v)^(-1/2). Strangers who look alike mostly do so along those few directions.
+    u is the share of a person's vector outside the span of other people's. Where it is small,
+    as with few features, damping would leave little but noise.
 
     Args:
         matcher: Gives the vectors, as `embedder_of` finds them; the modality's own if None.
@@ -36,7 +38,7 @@ class Distinctive(VectorMatcher):
         array([ True, False])
     """
 
-    def __init__(self, matcher: Matcher | None = None, *, damping: float = 100.0) -> None:
+    def __init__(self, matcher: Matcher | None = None, *, damping: float = 150.0) -> None:
         self.matcher = matcher
         self.damping = damping
 
@@ -57,8 +59,10 @@ class Distinctive(VectorMatcher):
         self.matcher_: VectorMatcher = inner.fit(samples, people, sessions)
         groups = evenly(group_by_person(samples, people), _MOST_PEOPLE)
         means = [self.matcher_.embed(evenly(own, _MOST_SAMPLES_EACH)).mean(0) for own in groups]
-        shares, self.axes_ = principal_axes(unit_length(np.array(means)))
-        self.removed_ = (1 - (1 + self.damping * shares) ** -0.5).astype(np.float32)
+        centres = unit_length(np.array(means))
+        shares, self.axes_ = principal_axes(centres)
+        damping = self.damping * _own_share(centres) ** 2
+        self.removed_ = (1 - (1 + damping * shares) ** -0.5).astype(np.float32)
         return self
 
     def embed(self, samples: Sequence[Values]) -> Array:
@@ -76,3 +80,13 @@ def embedder_of(matcher: Matcher | None) -> VectorMatcher:
 def has_fixed_length(samples: Sequence[Values]) -> bool:
     """Whether the rows of all samples are equally long."""
     return len({as_rows(sample).shape[1] for sample in samples}) == 1
+
+
+def _own_share(centres: Array) -> float:
+    """With a third held out at a time: centred vectors sum to zero, so the rest span any one."""
+    third = np.arange(len(centres)) % 3
+    spanned = [
+        ((centres[third == held] @ principal_axes(centres[third != held])[1].T) ** 2).sum(axis=1)
+        for held in range(3)
+    ]
+    return float(1 - np.concatenate(spanned).mean())

@@ -98,7 +98,7 @@ class Modality(Component, ABC):
             return self.default_matcher()
         matcher: Matcher = clone(self.matcher)
         if wraps_default(matcher):
-            matcher.set_params(matcher=self.default_matcher())
+            _innermost(matcher).set_params(matcher=self.default_matcher())
         return matcher
 
     def observe(self, recording: Any) -> Observation:
@@ -108,7 +108,12 @@ class Modality(Component, ABC):
 
 def wraps_default(matcher: Matcher) -> bool:
     """Whether this is a wrapper, such as `BioHash()`, left to wrap its modality's own matcher."""
-    return getattr(matcher, "matcher", False) is None
+    return getattr(_innermost(matcher), "matcher", False) is None
+
+
+def _innermost(matcher: Matcher) -> Matcher:
+    inner = getattr(matcher, "matcher", None)
+    return _innermost(inner) if isinstance(inner, Matcher) else matcher
 
 
 def observe(

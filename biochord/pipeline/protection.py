@@ -43,6 +43,6 @@ def _protected(matcher: Matcher, label: str) -> Matcher:
     if _holds_protection(matcher):
         raise InputError(
             f"{label} has BioHash inside {type(matcher).__name__}, which could keep unprotected "
-            "data beside it. Put BioHash outermost: it normalises its scores itself."
+            "data beside it. Put BioHash outermost, as in BioHash(CohortNorm())."
         )
     return BioHash(matcher)

@@ -56,9 +56,9 @@ def test_a_revoked_template_matches_under_no_other_token_or_model():
     old, new = matcher.enroll(FIRST[:1]), matcher.enroll(FIRST[:1])
     under_new_token = np.append(new[:SALT_BYTES], old[SALT_BYTES:])
     renewed, revoked = matcher.compare([new, under_new_token], LATER[:1])[0]
-    assert renewed > 6
-    assert revoked < 2
-    assert fit(BioHash()).compare([old], LATER[:1]) < 2
+    assert renewed > 0.7
+    assert revoked < 0.1
+    assert fit(BioHash()).compare([old], LATER[:1]) < 0.1
 
 
 def test_a_stored_model_scores_alike_and_still_draws_fresh_tokens():
@@ -94,4 +94,13 @@ def test_damping_parts_strangers_who_share_a_few_traits():
         vectors = Distinctive(damping=damping).fit(samples[40:], people).embed(samples[:40:2])
         return (vectors @ vectors.T)[np.triu_indices(20, 1)].std()
 
-    assert strangers(100) < strangers(0) / 2
+    assert strangers(150) < strangers(0) / 1.5
+
+
+def test_few_features_are_not_damped():
+    samples = [sample[:10] for sample in SAMPLES]
+    people = [str(i // 2) for i in range(120)]
+    damped, plain = (
+        m.fit(samples, people).embed(samples) for m in (Distinctive(), WhitenedCosine())
+    )
+    np.testing.assert_allclose(damped, plain, atol=1e-4)

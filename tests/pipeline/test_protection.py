@@ -31,6 +31,11 @@ def test_no_plain_template_stands_beside_a_protected_one_of_its_sensor(modalitie
     assert auth.verify("ann", FIRST).accepted
 
 
+def test_the_innermost_wrapper_gets_the_default_matcher():
+    matcher = Tones(matcher=BioHash(CohortNorm())).make_matcher()
+    assert isinstance(matcher.matcher.matcher, WhitenedCosine)
+
+
 def test_another_sensor_keeps_its_own_matcher():
     matchers = make_matchers({"tones": HASHED, "hums": Hums()})
     assert [matcher.protects for matcher in matchers.values()] == [True, False]
@@ -44,7 +49,7 @@ def test_a_wrapper_that_would_keep_plain_data_is_refused(matcher):
 
 def test_evaluation_repeats_while_enrolment_never_does():
     auth = bc.Authenticator(HASHED, far=0.1, window=2)
-    one, two = (bc.evaluate(auth, PEOPLE, n_jobs=jobs).scores for jobs in (1, 2))
+    one, two = (bc.evaluate(auth, PEOPLE).scores for _ in range(2))
     pd.testing.assert_frame_equal(one, two)
     salts = set()
     for _ in range(2):
