@@ -77,6 +77,8 @@ def measure(system: bc.Authenticator, people: bc.Cohort, *, decide: bool = False
     if decide:
         far, frr = trials["accepted"][~genuine].mean(), 1 - trials["accepted"][genuine].mean()
         found |= {"FAR": far, "FRR": frr, "HTER": (far + frr) / 2}
+    if system.fusion in ("and", "majority"):
+        del found["EER"]  # The share of a vote has too few values to give one.
     return ", ".join(f"{label} {value:.1%}" for label, value in found.items())
 
 

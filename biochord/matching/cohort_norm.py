@@ -88,7 +88,7 @@ class CohortNorm(VectorMatcher):
         if len(templates) < _LEAST_PEOPLE:
             raise InputError(
                 f"Cohort normalisation needs {_LEAST_PEOPLE} background people who can enrol, got "
-                f"{len(templates)}. Cross-fitting holds out a third, so fit on five or more."
+                f"{len(templates)}. Cross-fitting holds out a third, so fit on six or more."
             )
         # Blom's expected order statistics stand for a cohort of standard normal scores.
         normal = ndtri((np.arange(len(templates)) + 0.625) / (len(templates) + 0.25))
