@@ -117,15 +117,25 @@ class MirroredCohort(CohortNorm):
             people = [f"{side} {person}" for side in ("real", "mirrored") for person in people]
         super().fit(samples, people)
         if isinstance(self.matcher_, ProfileCosine):
-            self.matcher_.set_params(fill=False)  # `enroll` corrects for it, and costs less.
+            self.matcher_.set_params(fill=False)  # `compare` corrects for it, and rejects fewer.
         return self
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
-        template = super().enroll(samples)
-        # Two vectors in the same share s of the columns agree by chance 1 / sqrt(s) times as much.
-        share = np.mean(np.mean(np.array(block(samples, "known")), axis=0) ** 2)
-        template[:-2] *= np.sqrt(share)
-        return template
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        """Scores, shrunk where probe and template lack the same columns.
+
+        If a probe knows a share p of the columns, and a share e of the template's energy lies in
+        them, a stranger's score spreads sqrt(e / p) times as widely as usual.
+        """
+        scores = super().compare(templates, probes)
+        known = np.concatenate(block(probes, "known"), dtype=np.float32)
+        partial = ~known.all(axis=1)
+        if partial.any():
+            vectors = np.asarray(templates)[:, :-2].reshape(len(templates), -1, known.shape[1])
+            energy = np.einsum("tbc,tbc->tc", vectors, vectors)
+            inside = known[partial] @ energy.T / energy.sum(axis=1)
+            share = known[partial].mean(axis=1, keepdims=True)
+            scores[partial] *= np.sqrt(share / np.maximum(inside, share))
+        return scores
 
 
 def as_values(profile: Array, known: Array) -> Values:
