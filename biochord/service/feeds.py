@@ -106,7 +106,9 @@ class WholeFeed:
         """Take a whole recording, or the next part of one."""
         gathered = _gather(self._pending, chunk)
         for recording in [chunk] if gathered is chunk else [chunk, gathered]:
-            short = isinstance(recording, Signal) and recording.duration < self._shortest
+            # While parts are coming, more will follow, and a longer recording scores better.
+            least = self._shortest * (1 if recording is chunk else 2)
+            short = isinstance(recording, Signal) and recording.duration < least
             if not short and self._usable(recording):
                 self.held, self.fresh, self.arrived, self._pending = (
                     _own(recording),

@@ -7,6 +7,7 @@ import pytest
 import biochord as bc
 from biochord.decision import Decision, Outcome
 from biochord.service import Trust, TrustPolicy
+from biochord.service.feeds import WholeFeed
 from tests.service.users import Chord, crop, failures, fit, junk, sample
 
 
@@ -157,6 +158,13 @@ def test_typing_stands_beside_a_signal_for_a_while():
     monitor.feed({"keystroke": typed})
     seen = states(monitor, {"tones": sample("carol", seconds=90)["tones"]})
     assert seen[10] == "trusted" and seen[-1] == "challenge"
+
+
+def test_small_chunks_of_an_utterance_are_gathered():
+    feed, sound = WholeFeed(lambda _: True, shortest=1.0), junk(3)["tones"]
+    for chunk in sound.windows(0.25):
+        feed.add(chunk, (0.0, 0.0))
+    np.testing.assert_array_equal(feed.held.data, sound.crop(0, 2).data)
 
 
 class TestUnderTheGuards:
