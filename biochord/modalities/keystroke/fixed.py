@@ -9,8 +9,9 @@ from scipy.special import logsumexp
 
 from biochord.arrays import Array
 from biochord.errors import InputError
-from biochord.matching.base import Matcher, Template, Values, as_rows
+from biochord.matching.base import Template, Values, VectorMatcher, as_rows
 from biochord.matching.rows import group_by_person
+from biochord.matching.whitening import WhitenedCosine
 
 # Each of these is for hold, down-down and up-down times. Times are compressed by
 # arcsinh(t / knee): a logarithm above the knee, and defined for overlapping keys too.
@@ -31,7 +32,7 @@ _TEXT_SHARE = 0.6
 _SHORTNESS = 2.4
 
 
-class FixedText(Matcher):
+class FixedText(VectorMatcher):
     """A heavy-tailed distance to the recent repetitions, against a stranger of the same pace.
 
     With z a log time's difference from an enrolled repetition, in units of the person's own
@@ -42,6 +43,7 @@ class FixedText(Matcher):
     A person's model holds only their own times, by position, so one repetition can enrol and
     everyone can have their own text. A probe of another length gets NaN, unless the background
     people had texts of different lengths too: then it stands in for a stranger's try at the text.
+    `embed`, for feature fusion and protection, suits only a text that everyone shares.
 
     Args:
         memory: How many of the latest repetitions a template keeps; newer ones weigh more.
@@ -67,7 +69,17 @@ class FixedText(Matcher):
     ) -> Self:
         lengths = Counter(len(_repetitions(own)[0]) for own in group_by_person(samples, people))
         self.own_texts_ = max(lengths.values()) < 0.8 * lengths.total()
+        self.length_ = lengths.most_common(1)[0][0]
+        self.cosine_ = WhitenedCosine().fit(self._vectors(samples), people)
         return self
+
+    def embed(self, samples: Sequence[Values]) -> Array:
+        if self.own_texts_:
+            raise InputError(
+                "Texts of different lengths give no common vector. Have everyone type one "
+                "phrase, or fuse keystrokes by score and leave them unprotected by BioHash or keys."
+            )
+        return self.cosine_.embed(self._vectors(samples))
 
     def enroll(self, samples: Sequence[Values]) -> Template:
         """The latest repetitions' compressed times. Entries of an odd length are left out."""
@@ -88,6 +100,10 @@ class FixedText(Matcher):
                 elif self.own_texts_:
                     scores[chosen, column] = _likeness(template, _stand_in(template, times))
         return scores
+
+    def _vectors(self, samples: Sequence[Values]) -> list[Values]:
+        rows = [_compress(as_rows(sample).mean(axis=0)) for sample in samples]
+        return [r if len(r) == self.length_ else r[_backwards(len(r), self.length_)] for r in rows]
 
 
 def _kinds(length: int) -> Array:
@@ -131,18 +147,25 @@ def _likeness(repetitions: Array, probes: Array) -> Array:
     return score
 
 
+def _backwards(length: int, wanted: int) -> Array:
+    """Indices that refit times to another length.
+
+    They run backwards, so that the owner's text with a key more or less is just another text.
+    """
+    theirs, counts = _kinds(length), np.bincount(_kinds(wanted))
+    return np.concatenate(
+        [np.resize(np.flatnonzero(theirs == kind)[::-1], n) for kind, n in enumerate(counts)]
+    )
+
+
 def _stand_in(repetitions: Array, probes: Array) -> Array:
     """How the typists of another text might type the enrolled one.
 
     They keep their own pace. Part of any rhythm comes from the text, so they get that share of
-    the enrolled rhythm, and the rest from their own. Theirs runs backwards, so that the owner's
-    text with a key more or less is no closer than a stranger's.
+    the enrolled rhythm, and the rest from their own.
     """
     centre = np.median(repetitions, axis=0)
-    theirs, wanted = _kinds(probes.shape[1]), _kinds(len(centre))
-    places = np.concatenate(
-        [np.resize(np.flatnonzero(theirs == k)[::-1], (wanted == k).sum()) for k in range(3)]
-    )
+    places = _backwards(probes.shape[1], len(centre))
     pace = _pace(probes)[:, places]
     rhythm = _TEXT_SHARE * (centre - _pace(centre))
     guess: Array = pace + rhythm + (1 - _TEXT_SHARE**2) ** 0.5 * (probes[:, places] - pace)

@@ -15,9 +15,8 @@ from biochord.matching.rows import evenly, group_by_person, join_probes, mean_pe
 from biochord.modalities.keystroke.tables import fit_table, key_codes, look_up
 from biochord.modalities.keystroke.timings import typing_style
 
-LEAST_PAIRS = 150
-LEAST_DIFFERENT_PAIRS = 80
-
+_LEAST_PAIRS = 150
+_LEAST_DIFFERENT_PAIRS = 80
 _PERSON_SHRINKAGE = 6
 _BACKGROUND_SHRINKAGE = 15
 _STYLE_SHRINKAGE = 0.05
@@ -35,8 +34,8 @@ class FreeText(Matcher):
     correlations, under a two-covariance model (Ioffe 2006). Both use Student-t densities. The
     score of the closest background people is taken off their sum.
 
-    A template holds no order and no counts. Enrolment needs 150 key pairs, 80 of them different
-    (about four sentences), so that the table does not spell out the text.
+    A template holds no order, no counts and nothing typed only once. Enrolment needs 150 key
+    pairs, 80 of them different (about four sentences), so that its table does not spell them out.
     """
 
     def fit(
@@ -48,10 +47,10 @@ class FreeText(Matcher):
         groups = group_by_person(samples, people)
         pairs = [join_probes(block(own, "pairs"))[0] for own in groups]
         codes = key_codes(np.concatenate(pairs))
-        if len(groups) < 2 or len(samples) == len(groups) or not _hides_text(codes):
+        if len(groups) < 2 or not _hides_text(codes):
             raise InputError(
-                "Free text needs two or more background people with several samples of varied "
-                'text. For a password or one phrase, use Keystroke(text="fixed").'
+                "Free text needs two or more background people who typed varied text. "
+                'For a password or one phrase, use Keystroke(text="fixed").'
             )
         times = np.concatenate([rows[:, 2:] - np.median(rows[:, 2:], axis=0) for rows in pairs])
         self.table_ = fit_table(codes, times, _BACKGROUND_SHRINKAGE)
@@ -67,7 +66,7 @@ class FreeText(Matcher):
         codes, times, styles = self._read(samples)
         if not _hides_text(codes):
             raise UnusableError(
-                f"Enrolling free text needs {LEAST_PAIRS} key pairs, {LEAST_DIFFERENT_PAIRS} of "
+                f"Enrolling free text needs {_LEAST_PAIRS} key pairs, {_LEAST_DIFFERENT_PAIRS} of "
                 "them different; type four or more different sentences."
             )
         trust = self.between_ / (self.between_ + 1 / len(samples))
@@ -113,8 +112,9 @@ class FreeText(Matcher):
         """Find axes on which a person's samples vary by 1, and people by `between_`."""
         means = np.array([own.mean(axis=0) for own in styles])
         residuals = np.concatenate([own - own.mean(axis=0) for own in styles])
-        freedom, dimensions = len(residuals) - len(styles), means.shape[1]
-        within = residuals.T @ residuals / freedom
+        freedom, dimensions = len(residuals) - len(styles) + 1, means.shape[1]
+        # One more sample's worth of the spread between people, for when each typed only once.
+        within = (residuals.T @ residuals + np.diag(means.var(axis=0))) / freedom
         within += np.diag((_STYLE_SHRINKAGE + dimensions / freedom) * within.diagonal() + 1e-6)
         between, self.axes_ = eigh(np.cov(means.T), within)
         self.centre_ = means.mean(axis=0)
@@ -128,4 +128,4 @@ def _surprise(z: Array) -> Array:
 
 
 def _hides_text(codes: Array) -> bool:
-    return codes.shape[1] >= LEAST_PAIRS and len(np.unique(codes[2])) >= LEAST_DIFFERENT_PAIRS
+    return codes.shape[1] >= _LEAST_PAIRS and len(np.unique(codes[2])) >= _LEAST_DIFFERENT_PAIRS

@@ -1,4 +1,4 @@
-"""Made-up typing, of one shared phrase or of random words."""
+"""Made-up typing, of one shared phrase or of random letters."""
 
 import string
 
@@ -8,22 +8,24 @@ from biochord.arrays import Array
 from biochord.signals import Keystrokes
 
 _KEYS = [f"Key{letter}" for letter in string.ascii_uppercase] + ["Space"]
+# Some keys take everyone longer.
+_REACH = np.sin(np.arange(len(_KEYS)) ** 2)
 _PHRASE = "open sesame up"
-_WORDS = "the quick brown fox jumps over a lazy dog and then runs home with my old hat"
-_FREE_WORDS = 60
+_COMMON_LETTERS = "  etaoinshrdlu"
+_FREE_KEYS = 300
 
 
 def simulate_typing(
     person: np.random.Generator, session: np.random.Generator, *, free: bool = False
 ) -> Keystrokes:
     """Log-normal times around the person's own pace and habit for each key."""
-    text = " ".join(session.choice(_WORDS.split(), _FREE_WORDS)) if free else _PHRASE
+    text = "".join(session.choice(list(_COMMON_LETTERS), _FREE_KEYS)) if free else _PHRASE
     keys = [(string.ascii_lowercase + " ").index(letter) for letter in text]
 
     def times(typical: float, spread: float) -> Array:
-        lasting = person.normal(0, 1) + person.normal(0, 0.3 if free else 0.8, len(_KEYS))[keys]
+        lasting = person.normal(0, 1) + person.normal(0, 0.3 if free else 0.9, len(_KEYS))[keys]
         passing = session.normal(0, 0.3) + session.normal(0, 0.65, len(keys))
-        return typical * np.exp(spread * (lasting + passing))
+        return typical * np.exp(spread * (_REACH[keys] + lasting + passing))
 
     press = np.cumsum(times(0.19, 0.3))
     return Keystrokes(press, press + times(0.09, 0.2), [_KEYS[key] for key in keys])

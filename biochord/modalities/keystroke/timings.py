@@ -53,14 +53,18 @@ def times_by_pair(typing: Keystrokes) -> Array:
 
 def typing_style(times: Array) -> Array:
     """Quantiles, spreads and correlations of the four times of pairs, whatever the keys."""
-    deviations = times - np.median(times, axis=0)
+    # One sort by hand is many times faster than np.quantile on so few rows.
+    places = np.array([0.1, 0.25, 0.5, 0.75, 0.9]) * (len(times) - 1)
+    ranked, below = np.sort(times, axis=0), places.astype(int)
+    quantiles = ranked[below] + (places - below)[:, None] * (ranked[below + 1] - ranked[below])
+    deviations = times - quantiles[2]
     bounded = np.tanh(deviations / [0.2, 0.2, 0.35, 0.35])
     bounded -= bounded.mean(axis=0)
     bounded /= np.sqrt((bounded**2).sum(axis=0) + 1e-6)
     correlations = (bounded.T @ bounded)[:2]
     return np.concatenate(
         [
-            np.quantile(times[:, 1:], [0.1, 0.25, 0.5, 0.75, 0.9], axis=0).ravel(),
+            quantiles[:, 1:].ravel(),
             np.log(0.01 + np.minimum(np.abs(deviations[:, 1:]), 0.8).mean(axis=0)),
             correlations[0, 1:],
             correlations[1, 2:],

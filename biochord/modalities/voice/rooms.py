@@ -13,9 +13,9 @@ from biochord.matching.whitening import WhitenedCosine, principal_axes
 from biochord.modalities.voice.speech import FREQUENCIES, Speech
 
 _SAMPLES_FOR_ROOMS = 80
-_DIRECTIONS = 8
-_SHRINKAGE = 0.4
-_SHARED_ROOM_PENALTY = 0.8
+_DIRECTIONS = 6
+_SHRINKAGE = 0.6
+_SHARED_ROOM_PENALTY = 0.3
 
 
 def in_worse_rooms(speech: Speech) -> Iterator[Speech]:

@@ -24,15 +24,15 @@ _BANDWIDTHS = np.array([90, 110, 160, 220])
 def simulate_speech(person: np.random.Generator, session: np.random.Generator) -> Signal:
     """About three seconds of syllables, with the person's pitch, vocal tract and sibilant."""
     pitch = np.exp(person.uniform(np.log(90), np.log(240)) + session.normal(0, 0.05))
-    tract = person.uniform(0.95, 1.15) * np.exp(person.normal(0, 0.04, 4))
-    tract *= np.exp(session.normal(0, 0.02, 4))
+    accent = person.normal(0, 0.05, _VOWELS.shape) + session.normal(0, 0.022, 4)
+    vowels = _VOWELS * person.uniform(0.95, 1.15) * np.exp(accent)
     sibilant = person.uniform(4800, 6200) + session.normal(0, 150)
     length = int(_SYLLABLE_SECONDS * _RATE)
     parts = []
-    for vowel in session.permutation(np.resize(_VOWELS, (_SYLLABLES, 4))):
+    for vowel in session.permutation(np.resize(vowels, (_SYLLABLES, 4))):
         contour = pitch * np.exp(np.linspace(*session.normal(0, 0.07, 2), length))
         pulses = np.diff(np.floor(np.cumsum(contour) / _RATE), prepend=0)
-        formants = vowel * tract * np.exp(session.normal(0, 0.03, 4))
+        formants = vowel * np.exp(session.normal(0, 0.02, 4))
         hiss = _resonate(session.normal(size=length // 4), np.array([sibilant]), np.array([900]))
         parts += [0.1 * hiss, _resonate(pulses, formants, _BANDWIDTHS), np.zeros(length // 4)]
     speech = np.concatenate(parts)
