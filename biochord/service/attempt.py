@@ -2,13 +2,14 @@
 
 import math
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from biochord.arrays import Array
 from biochord.authenticator import Authenticator
 from biochord.decision import Decision, Outcome
 from biochord.errors import InputError, UnusableError
@@ -210,16 +211,17 @@ def _was_enrolled(
 
 
 def _alike(one: Any, other: Any) -> bool:
-    first, second = _numbers(one), _numbers(other)
-    if first.shape != second.shape or not first.size:
-        return False
-    return bool(np.linalg.norm(first - second) <= 1e-3 * np.linalg.norm(second))
+    """Whether two templates agree in every array, to within what rescaling changes."""
+    first, second = list(_arrays(one)), list(_arrays(other))
+    return 0 < len(first) == len(second) and all(
+        a.shape == b.shape and np.linalg.norm(a - b) <= 1e-3 * np.linalg.norm(b - b.mean())
+        for a, b in zip(first, second, strict=True)
+    )
 
 
-def _numbers(template: Any) -> Any:
-    """The values of a template's arrays, in one row."""
-    if isinstance(template, np.ndarray) and template.dtype.kind in "biuf":
-        return np.nan_to_num(template.astype(float)).ravel()
-    parts = template.values() if isinstance(template, Mapping) else template
-    nested = isinstance(template, Mapping | list | tuple)
-    return np.concatenate([np.empty(0), *(map(_numbers, parts) if nested else ())])
+def _arrays(template: Any) -> Iterator[Array]:
+    if isinstance(template, np.ndarray) and template.dtype.kind in "biuf" and template.size > 1:
+        yield np.nan_to_num(template.astype(float))
+    elif isinstance(template, Mapping | list | tuple):
+        for part in template.values() if isinstance(template, Mapping) else template:
+            yield from _arrays(part)

@@ -176,7 +176,7 @@ def _administration(store: Store) -> APIRouter:
 def _refuse(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         # The usual answer would send the input back, and fails on a file.
-        found = [f"{fault['loc'][-1]!s:.40}: {fault['msg']}." for fault in error.errors()[:5]]
+        found = [f"{fault['loc'][:2][-1]!s:.40}: {fault['msg']}." for fault in error.errors()[:5]]
         return JSONResponse({"detail": " ".join(found)}, 400)
     status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
     return JSONResponse({"detail": str(error)}, status)
