@@ -74,7 +74,9 @@ def band_power(data: Array, rate: float, bands: Iterable[Band], *, seconds: floa
     """
     frequencies, density = welch(data, rate, seconds=seconds)
     edges = np.searchsorted(frequencies, [check_band(band, rate) for band in bands])
-    sums = np.stack([density[..., first:last].sum(axis=-1) for first, last in edges], axis=-1)
+    sums: Array = np.stack(
+        [density[..., first:last].sum(axis=-1) for first, last in edges], axis=-1
+    )
     return sums * float(frequencies[1])
 
 

@@ -127,7 +127,7 @@ class MirroredCohort(CohortNorm):
         them, a stranger's score spreads sqrt(e / p) times as widely as usual.
         """
         scores = super().compare(templates, probes)
-        known = np.concatenate(block(probes, "known"), dtype=np.float32)
+        known = np.array(block(probes, "known"), dtype=np.float32)[:, 0]
         partial = ~known.all(axis=1)
         if partial.any():
             vectors = np.asarray(templates)[:, :-2].reshape(len(templates), -1, known.shape[1])
@@ -159,7 +159,7 @@ def _merged(own: list[Values], most: int) -> list[Values]:
     if len(own) <= most:
         return own
     runs = zip(*(np.array_split(part, most) for part in _stacked(own)), strict=True)
-    return [as_values(_known_mean(profiles, known), known.any(axis=0)) for profiles, known in runs]
+    return [as_values(_known_mean(profiles, known), known.max(axis=0)) for profiles, known in runs]
 
 
 def _stacked(samples: Sequence[Values]) -> tuple[Array, Array]:

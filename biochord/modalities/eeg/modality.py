@@ -7,14 +7,21 @@ from typing import Self
 import numpy as np
 
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import Matcher, Values
+from biochord.matching.base import Matcher
 from biochord.matching.blocks import Blocks
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality, wraps_default
-from biochord.modalities.eeg.gate import TOP_HZ, Screened, describe, screen, usual_level
+from biochord.modalities.eeg.faults import TOP_HZ
+from biochord.modalities.eeg.gate import Screened, describe, screen, usual_level
 from biochord.modalities.eeg.matcher import MirroredCohort, ProfileCosine, as_values
 from biochord.modalities.eeg.montage import conform, opposite_rows, usual_layout
-from biochord.modalities.eeg.parts import FeatureChoice, StepChoice, chosen_extractors, chosen_steps
+from biochord.modalities.eeg.parts import (
+    Extractor,
+    FeatureChoice,
+    StepChoice,
+    chosen_extractors,
+    chosen_steps,
+)
 from biochord.modalities.eeg.profile import band_profile, mirrored_columns
 from biochord.modalities.eeg.simulate import simulate_eeg
 from biochord.signals import Signal
@@ -63,6 +70,9 @@ class EEG(Modality):
         self.prepare = prepare
 
     def configure(self, recordings: Sequence[Signal]) -> Self:
+        # A misspelt name shows now, even if no recording gets past the gate.
+        chosen_steps(self.prepare)
+        self._extractors()
         self.channels_, self.rate_, self.unit_ = usual_layout(recordings)
         if self.rate_ < 2 * TOP_HZ:
             raise InputError(
@@ -86,13 +96,14 @@ class EEG(Modality):
         signal = _whole(window).resample(getattr(self, "rate_", recording.rate))
         for step in chosen_steps(self.prepare):
             signal = step(signal)
-        return Features(self._chosen_features(signal), window.quality)
+        blocks = {name: extract(signal) for name, extract in self._extractors().items()}
+        return Features(blocks if len(blocks) > 1 else blocks.popitem()[1], window.quality)
 
     def default_matcher(self) -> Matcher:
         if self._masks:
             opposite = opposite_rows(getattr(self, "channels_", []))
             return MirroredCohort(ProfileCosine(), mirrored_columns(opposite))
-        names = [] if self.features is None else list(chosen_extractors(self.features))
+        names = self._extractors()
         return Blocks({n: WhitenedCosine() for n in names}) if len(names) > 1 else WhitenedCosine()
 
     def simulate(
@@ -106,10 +117,8 @@ class EEG(Modality):
         own_matcher = self.matcher is None or wraps_default(self.matcher)
         return self.features is None and not self.prepare and own_matcher
 
-    def _chosen_features(self, signal: Signal) -> Values:
-        extractors = chosen_extractors("profile" if self.features is None else self.features)
-        blocks = {name: extract(signal) for name, extract in extractors.items()}
-        return blocks if len(blocks) > 1 else blocks.popitem()[1]
+    def _extractors(self) -> dict[str, Extractor]:
+        return chosen_extractors("profile" if self.features is None else self.features)
 
 
 def _whole(window: Screened) -> Signal:

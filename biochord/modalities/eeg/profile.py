@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.modalities.eeg.gate import TOP_HZ
+from biochord.modalities.eeg.faults import TOP_HZ
 
 _FINE_EDGES = (1, 3, 5, 8, 10, 12, 15, 19, 24, 32, TOP_HZ)
 _COARSE_EDGES = (1, 4, 8, 13, 20, 30, TOP_HZ)
@@ -42,7 +42,7 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
     cells = first * channels + second
 
     def of_pairs(matrices: Array) -> Array:
-        return matrices.reshape(len(good), -1).take(cells, axis=1)
+        return np.take(matrices.reshape(len(good), -1), cells, axis=1)
 
     rows = []
     for low, high in pairwise(_FINE_EDGES if channels <= _MANY_CHANNELS else _COARSE_EDGES):
@@ -57,7 +57,7 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
             ratio = size.take(first, axis=1) / size.take(second, axis=1)
             paired = [np.log(ratio + 1 / ratio - 2 * real + _FLOOR)]
         rows.append(np.einsum("sc,sc->c", np.hstack([2 * np.log(size), *paired]), weights))
-    return np.array(rows, dtype=np.float32), used.any(axis=0)
+    return np.array(rows, dtype=np.float32), used.max(axis=0)
 
 
 def channel_pairs(channels: int) -> tuple[Array, Array]:
