@@ -42,7 +42,8 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
     cells = first * channels + second
 
     def of_pairs(matrices: Array) -> Array:
-        return np.take(matrices.reshape(len(good), -1), cells, axis=1)
+        entries: Array = matrices.reshape(len(good), -1).take(cells, axis=1)
+        return entries
 
     rows = []
     for low, high in pairwise(_FINE_EDGES if channels <= _MANY_CHANNELS else _COARSE_EDGES):

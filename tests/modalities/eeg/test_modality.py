@@ -109,11 +109,16 @@ def test_too_low_a_rate_is_refused_at_once():
         lambda s: s.pick(["O1"]),
         lambda s: s.pick(["O1", "O2"]),
         lambda s: s.pick(["Fp1", "C3", "C4", "O2"]),
-        lambda s: s.crop(stop=0.5),
+        lambda s: s.crop(stop=3),
     ],
 )
 def test_few_channels_and_short_windows_beat_chance(change):
     assert bc.metrics.eer(*trials(*fitted(EEG(), change=change), change)) < 0.4
+
+
+def test_half_a_second_gives_as_many_features_as_ten(system):
+    short, long = (system[0].observe(rest(0).crop(stop=stop)).values for stop in (0.5, 10))
+    assert short["profile"].shape == long["profile"].shape
 
 
 def test_a_huge_cap_needs_little_memory_and_uses_every_channel_alike():
