@@ -211,7 +211,7 @@ def _was_enrolled(
 
 
 def _alike(one: Any, other: Any) -> bool:
-    """Whether two templates agree in every array, to within what rescaling changes."""
+    """Whether two templates agree in every array, to within rounding."""
     first, second = list(_arrays(one)), list(_arrays(other))
     return 0 < len(first) == len(second) and all(
         a.shape == b.shape and np.linalg.norm(a - b) <= 1e-3 * np.linalg.norm(b - b.mean())

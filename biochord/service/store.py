@@ -77,7 +77,7 @@ class Store:
         Args:
             path: The file to make.
             auth: A fitted authenticator. Enrol through the store where you can: only then is a
-                part of the enrolled recording known as a replay, and not just all of it.
+                cut or rescaled copy of the enrolled recording known as a replay.
             overwrite: Whether to replace an existing store, with everyone in it.
             policy: Other limits than the default ones.
             key: 64 hexadecimal digits. By default it is `BIOCHORD_KEY`, or else is kept in the

@@ -29,6 +29,7 @@ def test_five_failures_bring_a_wait_and_fifty_a_lock(store, clock, person):
         assert not fail(store, 1, person)[0].locked
     clock.now += 1e8
     assert bc.Store.open(store.path).verify(person, sample("alice")).wait == math.inf
+    assert store.verify(person, junk()).wait == store.monitor(person).wait == math.inf
     assert store.verify("bob", sample("bob"))
 
 

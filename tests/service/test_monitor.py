@@ -204,6 +204,7 @@ class TestUnderTheGuards:
         monitor = store.monitor("alice")
         assert states(monitor, *[sample("alice", seconds=seconds)] * 4)[-1] == "locked"
         assert "replay" in monitor.reason
+        assert list(store.audit(last=1)["outcome"]) == ["replay"]
 
     def test_revoking_or_locking_ends_a_trusted_stream(self, auth, tmp_path):
         store = bc.Store.create(tmp_path / "s.db", auth, policy=bc.service.Policy(lock_at=2))

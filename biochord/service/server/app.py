@@ -97,11 +97,12 @@ def make_server(
     app = create_app(store, limits=limits, signing_key=signing_key)
     # The access log would hold people's ids in the clear. The store has its own.
     fixed: dict[str, Any] = {
+        "host": "127.0.0.1",
         "ws_max_size": limits.message,
         "access_log": False,
         "server_header": False,
     }
-    return uvicorn.Server(uvicorn.Config(app, **fixed | {"host": "127.0.0.1"} | options))
+    return uvicorn.Server(uvicorn.Config(app, **fixed | options))
 
 
 def _claims(store: Store, grants: Grants, limits: Limits) -> APIRouter:
