@@ -105,8 +105,8 @@ class FreeText(Matcher):
         pairs, counts = join_probes(block(samples, "pairs"))
         codes = key_codes(pairs)
         times = np.split(pairs[:, 2:] - look_up(self.table_, codes), counts.cumsum()[:-1])
-        styles = [mean_vectors(block(samples, "style")), [typing_style(rows) for rows in times]]
-        return codes, times, np.hstack(styles, dtype=np.float64)
+        residual_styles = np.array([typing_style(rows) for rows in times], dtype=np.float64)
+        return codes, times, np.hstack([mean_vectors(block(samples, "style")), residual_styles])
 
     def _fit_style(self, styles: Sequence[Array]) -> None:
         """Find axes on which a person's samples vary by 1, and people by `between_`."""

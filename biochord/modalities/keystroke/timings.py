@@ -48,7 +48,8 @@ def times_by_pair(typing: Keystrokes) -> Array:
     seconds = np.column_stack([holds[:-1], holds[1:], gaps, gaps - holds[:-1]])
     rows = np.column_stack([keys[:-1], keys[1:], np.arcsinh(seconds / [0.025, 0.025, 0.05, 0.1])])
     rows = rows[np.isfinite(rows).all(axis=1) & (gaps < _LONGEST_GAP)]
-    return rows[np.lexsort(rows.T[::-1])].astype(np.float32)
+    ordered: Array = rows[np.lexsort(rows.T[::-1])].astype(np.float32)
+    return ordered
 
 
 def typing_style(times: Array) -> Array:

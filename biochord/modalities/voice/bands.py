@@ -28,7 +28,7 @@ class WidestBand(VectorMatcher):
         self.matchers_: dict[str, RoomProjection] = {}
         self.sizes_: dict[str, int] = {}
         for band in ("narrow", "wide"):
-            present = np.flatnonzero(_has(samples, band))
+            present = np.flatnonzero(_has(samples, band)).tolist()
             if 2 * len(present) >= len(samples):
                 values = block([samples[i] for i in present], band)
                 self.matchers_[band] = RoomProjection().fit(values, [people[i] for i in present])

@@ -16,6 +16,8 @@ _SAMPLES_FOR_ROOMS = 80
 _DIRECTIONS = 6
 _SHRINKAGE = 0.6
 _SHARED_ROOM_PENALTY = 0.3
+# In standard deviations of impostor scores.
+_LARGEST_PENALTY = 3.0
 
 
 def in_worse_rooms(speech: Speech) -> Iterator[Speech]:
@@ -78,8 +80,9 @@ class RoomProjection(VectorMatcher):
         own: Template = stacked[:, : -len(self.axes_)]
         shared = np.maximum(rooms @ stacked[:, -len(self.axes_) :].T, 0)
         cosine_spread = self.cosine_.z_prior_[1] ** 0.5
-        scores: Array = self.cosine_.compare(own, voices)
-        return scores - shared * (_SHARED_ROOM_PENALTY / cosine_spread)
+        penalty = np.minimum(shared * (_SHARED_ROOM_PENALTY / cosine_spread), _LARGEST_PENALTY)
+        scores: Array = self.cosine_.compare(own, voices) - penalty
+        return scores
 
     def _split(self, samples: Sequence[Values]) -> tuple[list[Values], Array]:
         """What is left off the room axes, and the place along them relative to its length."""

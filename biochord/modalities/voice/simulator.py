@@ -30,7 +30,8 @@ def simulate_speech(person: np.random.Generator, session: np.random.Generator) -
     length = int(_SYLLABLE_SECONDS * _RATE)
     parts = []
     for vowel in session.permutation(np.resize(vowels, (_SYLLABLES, 4))):
-        contour = pitch * np.exp(np.linspace(*session.normal(0, 0.07, 2), length))
+        first, last = session.normal(0, 0.07, 2)
+        contour = pitch * np.exp(np.linspace(first, last, length))
         pulses = np.diff(np.floor(np.cumsum(contour) / _RATE), prepend=0)
         formants = vowel * np.exp(session.normal(0, 0.02, 4))
         hiss = _resonate(session.normal(size=length // 4), np.array([sibilant]), np.array([900]))
