@@ -74,7 +74,7 @@ class Measurement:
 
     @property
     def strength(self) -> float:
-        """-log2 of the impostor rate, in bits. No success counts as one: trials show no more."""
+        """-log2 of the impostor rate, in bits. Zero successes count as one."""
         return -math.log2(max(self.impostor, 1 / len(self._trials(genuine=False))))
 
     def interval(self, *, genuine: bool) -> metrics.Interval:
