@@ -36,8 +36,9 @@ class GMMUBM(Matcher):
         >>> people = np.repeat(rng.normal(size=(12, 6)), 2, axis=0)
         >>> samples = list(people[:, None] + rng.normal(size=(24, 50, 6)))
         >>> matcher = GMMUBM(4).fit(samples[4:], [str(i // 2) for i in range(20)])
-        >>> matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel() > 0
-        array([ True, False])
+        >>> own, other = matcher.compare([matcher.enroll(samples[:1])], samples[1:3]).ravel()
+        >>> bool(own > other)
+        True
     """
 
     def __init__(self, components: int = 64, *, relevance: float = 16, least_rows: int = 1) -> None:

@@ -50,7 +50,7 @@ def find_speech(recording: Signal) -> Speech:
 
     Example:
         >>> hum = Signal(np.sin(np.arange(48000) / 50), rate=16000)
-        >>> find_speech(hum)
+        >>> find_speech(hum)  # doctest: +ELLIPSIS
         Traceback (most recent call last):
         biochord.errors.UnusableError: No speech was heard; ...
     """
