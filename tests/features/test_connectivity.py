@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from mne_connectivity import spectral_connectivity_time
 from scipy import signal, special
 
 from biochord.errors import InputError
@@ -34,8 +35,7 @@ def test_plv_agrees_with_a_filter_and_the_hilbert_transform(mixed):
 
 
 def test_plv_agrees_with_mne_connectivity(mixed):
-    peer = pytest.importorskip("mne_connectivity", reason="a peer, installed by `make bench`")
-    theirs = peer.spectral_connectivity_time(
+    theirs = spectral_connectivity_time(
         mixed[None], [33, 37, 41], "plv", sfreq=RATE, faverage=True, verbose="error"
     ).get_data("dense")[0, ..., 0]
     np.testing.assert_allclose(pairs(plv(mixed, RATE, (30, 45))), pairs(theirs.T), atol=0.08)
