@@ -24,7 +24,7 @@ docs: $(VENV)/.dev
 notebooks: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" sh -c 'ls notebooks/*.ipynb | xargs -n 1 -P 2 jupyter execute $(SAVE)'
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.test
 	$(BIN)/python -m speed $(NAMES)
 
 benchmarks: $(VENV)/.core
