@@ -55,7 +55,8 @@ class LowRankBackground(Matcher):
 
     Task responses and artefacts come and go, and end in the sparse part that `low_rank_basis`
     drops. Features are standardised on the background people, and the share is averaged over a
-    probe's rows. A row opposite to the person's mean counts as 0. After Kong et al.
+    probe's rows. A row opposite to the person's mean counts as 0, and one longer than any enrolled
+    row counts for less, so that a huge signal matches nobody. After Kong et al.
 
     Args:
         rank: Of each person's subspace. Enrolment needs more rows than this.
@@ -77,19 +78,23 @@ class LowRankBackground(Matcher):
         return self
 
     def enroll(self, samples: Sequence[Values]) -> Template:
-        """The basis, with the person's mean as a last row."""
+        """The basis, and last the direction of the mean row, as long as the longest row."""
         rows = self._standardize(stack_rows(samples, _MOST_OWN_ROWS))
         if len(rows) <= self.rank:
             raise UnusableError(
                 f"Rank {self.rank} needs over {self.rank} frames to enrol, got {len(rows)}; "
                 "record for longer."
             )
-        return np.vstack([low_rank_basis(rows, self.rank), rows.mean(axis=0)])
+        extent = unit_length(rows.mean(axis=0)) * np.linalg.norm(rows, axis=1).max()
+        return np.vstack([low_rank_basis(rows, self.rank), extent])
 
     def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
         rows, counts = join_probes(probes)
-        parts = np.asarray(templates) @ unit_length(self._standardize(rows)).T
-        shares = (parts[:, :-1] ** 2).sum(axis=1) * (parts[:, -1] > 0)
+        stacked, rows = np.asarray(templates), self._standardize(rows)
+        parts = stacked @ unit_length(rows).T
+        longest = np.linalg.norm(stacked[:, -1:], axis=2)
+        damping = (longest / np.maximum(longest, np.linalg.norm(rows, axis=1))) ** 2
+        shares = (parts[:, :-1] ** 2).sum(axis=1) * (parts[:, -1] > 0) * damping
         return mean_per_probe(shares.T, counts)
 
     def _standardize(self, rows: Array) -> Array:

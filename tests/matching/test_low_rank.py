@@ -31,6 +31,7 @@ def test_people_are_told_apart_after_storage():
     templates = [matcher.enroll([frames(rng, b)]) for b in bases[:3]]
     scores = matcher.compare(templates, [frames(rng, b) for b in bases[:3]])
     assert np.diag(scores).min() > 2 * scores[~np.eye(3, dtype=bool)].max()
+    assert matcher.compare(templates[:1], [100 * frames(rng, bases[0])]) < 0.05
     assert np.isnan(matcher.compare(templates, [np.full(40, np.nan)])).all()
     with pytest.raises(UnusableError, match="got 2"):
         matcher.enroll([frames(rng, bases[0], 2)])
