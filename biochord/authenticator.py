@@ -147,7 +147,7 @@ class Authenticator(Component):
         if np.isnan(fused[order[0]]):
             reasons = {label: why_unusable(windows, label) for label in self.matchers_}
             return Identification(pd.Series(dtype=float), _sentences(reasons) or _NO_SCORE)
-        return Identification(pd.Series(fused[order], self._gallery.ids.take(order), copy=False))
+        return Identification(pd.Series(fused[order], self._gallery.ids(order), copy=False))
 
     def observe(self, *samples: Any) -> Windows:
         """Gate samples and take their features: the first step of `enroll` and `verify`."""

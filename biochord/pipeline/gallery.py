@@ -21,10 +21,10 @@ class Gallery(MutableMapping[str, Templates]):
         self._people: dict[str, Templates] = {}
         self._stacks: dict[str, tuple[Array | slice, Sequence[Template]]] = {}
 
-    @cached_property
-    def ids(self) -> pd.Index:
-        """The people, in the order that `stack` refers to."""
-        return pd.Index(list(self._people), name="person")
+    def ids(self, positions: Array) -> pd.Index:
+        """The people at these positions of `stack`. As categories, no text has to be copied."""
+        people = pd.Categorical.from_codes(positions, dtype=self._categories, validate=False)
+        return pd.CategoricalIndex(people, name="person")
 
     def stack(self, label: str) -> tuple[Array | slice, Sequence[Template]]:
         """Who has a template for a modality, and those templates: one array, if they fit in one."""
@@ -33,7 +33,8 @@ class Gallery(MutableMapping[str, Templates]):
             templates: Any = [own[label] for own in self._people.values() if label in own]
             shapes = {t.shape if isinstance(t, np.ndarray) else None for t in templates}
             if len(shapes) == 1 and None not in shapes:
-                templates = np.stack(templates)
+                # Column by column, so that a matcher's part of the columns is one piece.
+                templates = np.asfortranarray(templates)
             self._stacks[label] = (slice(None) if has.all() else has, templates)
         return self._stacks[label]
 
@@ -57,6 +58,10 @@ class Gallery(MutableMapping[str, Templates]):
     def __repr__(self) -> str:
         return f"Gallery({len(self)} people)"
 
+    @cached_property
+    def _categories(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(list(self._people))
+
     def _forget_stacks(self) -> None:
         self._stacks.clear()
-        vars(self).pop("ids", None)
+        vars(self).pop("_categories", None)
