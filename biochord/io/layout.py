@@ -37,7 +37,7 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
     first = _first_row(lines, chosen)
     if not separator and chosen == "," and _is_one_column(lines, first):
         chosen = "\t"
-    numbered = not first and len(lines) > 1 and _numbers_columns(split(lines[first], chosen))
+    numbered = not first and len(lines) > 1 and _numbers_columns(lines, chosen)
     first += numbered
     rows = [split(line, chosen) for line in lines[first : first + 20]]
     width = max(map(len, rows))
@@ -103,8 +103,12 @@ def _first_row(lines: list[str], separator: str) -> int:
     return first
 
 
-def _numbers_columns(cells: list[str]) -> bool:
-    """Whether this is the header that pandas gives unnamed columns: `0,1,2` or `,0,1`."""
+def _numbers_columns(lines: list[str], separator: str) -> bool:
+    """Whether the first line is the header that pandas gives unnamed columns: `0,1,2` or `,0,1`."""
+    cells = split(lines[0], separator)
+    if cells == ["0"]:
+        # Where every value has a decimal mark, a sample of zero would be written as 0.0.
+        return len(lines) > 10 and all(re.search("[.,e]", line) for line in lines[1:])
     counted = cells[not cells[0] :]
     return len(cells) > 1 and counted == [str(number) for number in range(len(counted))]
 

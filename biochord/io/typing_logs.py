@@ -25,6 +25,9 @@ _PRESS = re.compile(rf"(t|time|key)?(press(ed)?|down){_TIME}")
 _RELEASE = re.compile(rf"(t|time|key)?(released?|up){_TIME}")
 _NO_VALUE = ("", "na", "n/a", "#n/a", "null")
 _TIMING = re.compile(r"(?i)(h|dd|ud)[._]\S")
+_TOTAL = re.compile(
+    r"(?i)((grand |sub)?totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|sd|std|stdev):?"
+)
 _SENTENCE = re.compile(r"(test)?(section|sentence)(id|index|number)")
 _SEPARATE = re.compile(
     r"(participant|subject|user|person|session|rep|repetition|attempt|trial|sample)(id|index)?"
@@ -63,7 +66,18 @@ def _has_objects(value: Any) -> bool:
 
 def _table(source: Source) -> list[Sample]:
     check_bytes(source.path.stat().st_size, MAX_KEY_BYTES)
-    return _samples(_parts(records(read_text(source.path), _is_header), source), source)
+    rows = _without_totals(records(read_text(source.path), _is_header))
+    return _samples(_parts(rows, source), source)
+
+
+def _without_totals(rows: Rows) -> Rows:
+    """Without the sums and means that a spreadsheet has below its table."""
+    labels = [next((cell.strip() for cell in row.values() if cell.strip()), "") for row in rows]
+    end = len(rows)
+    # A label that recurs is somebody's id.
+    while end > 1 and _TOTAL.fullmatch(labels[end - 1]) and labels.count(labels[end - 1]) == 1:
+        end -= 1
+    return rows[:end]
 
 
 def _is_header(names: Sequence[str]) -> bool:

@@ -144,6 +144,14 @@ def test_what_pandas_writes_for_unnamed_columns(write, noise, index):
     assert_allclose(ecg.data, noise[:2, :50])
 
 
+def test_the_header_that_pandas_gives_one_column_is_no_sample(write, noise):
+    values = 500 + noise[0, :50]
+    ecg = read(write("a.csv", pd.Series(values).to_csv(index=False)), **ECG)["ecg"]
+    assert_allclose(ecg.data[0], values)
+    for kept in ([0.0, *values], [0, *range(500, 550)]):
+        assert_allclose(read(write("b.csv", lines(kept)), **ECG)["ecg"].data[0], kept)
+
+
 def test_times_of_arrival_do_not_bend_an_amplifiers_samples(write, noise):
     rows = np.arange(2560)
     arrived = 1.7e9 + rows // 10 / 25 + rows % 10 * 1e-5

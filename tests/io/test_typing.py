@@ -122,6 +122,14 @@ def test_a_timing_table_has_a_sample_in_each_row(write, refused):
     assert "H.q" not in refused(write("b.csv", "H.q,DD.q.x,H.x\n0.1,oops,0.1\n"), "no number")
 
 
+def test_totals_below_a_table_are_no_typing(write):
+    presses = "key,press,release\na,0,90\nb,200,310\nTotal,200,400\n"
+    assert read(write("a.csv", presses))["keystroke"].keys == ["KeyA", "KeyB"]
+    timings = "user,H.q,DD.q.x,H.x\nSum,0.1,0.2,0.1\nSum,0.2,0.3,0.1\n"
+    assert len(read_all(write("b.csv", timings))) == 2
+    assert len(read_all(write("c.csv", timings + "Total:,0.3,0.5,0.2\nMean,0.15,0.25,0.1\n"))) == 2
+
+
 def test_bad_json_is_named(write, refused):
     refused(write("a.json", json.dumps(events("+a -a"))[:-9]), "truncated")
     refused(write("a.json", '{"name": "settings"}'), "no type|no list of key events")
