@@ -22,6 +22,9 @@ _MARGIN_SECONDS = (0.2, 0.25)
 _LEAST_CONTRAST = (13.0, 22.0)
 _CONTRAST_PER_SECOND = 120.0
 _MOST_ROUGHNESS = 0.12
+# Noise beside a wave marks a burst if it passes both: a share of the wave's height, and a
+# multiple of the stretch's usual noise.
+_BURST_SHARE, _BURST_RISE = 0.06, 7.0
 _LEAST_SHARE = 0.5
 
 
@@ -82,11 +85,21 @@ def find_blinks(vertical: Array) -> Blinks:
             > np.minimum(_CONTRAST_PER_SECOND * found["widths"] / RATE, _LEAST_CONTRAST[1])
         )
         & (roughness < _MOST_ROUGHNESS * heights)
+        & ~_in_burst(rough, peaks, heights)
     )
     if kept.any():
         kept &= heights > _LEAST_SHARE * np.quantile(heights[kept], 0.75)
     times = refine_peaks(smooth, peaks[kept]) / RATE
     return Blinks(times, heights[kept], contrasts[kept], polarity)
+
+
+def _in_burst(rough: Array, peaks: Array, heights: Array) -> Array:
+    """Whether each wave is only the smoothest part of a burst of noise."""
+    offsets = np.r_[-32:-10, 10:32]
+    beside = rough.take(peaks[:, None] + offsets, mode="clip").std(axis=1)
+    usual = np.median(np.abs(rough)) / 0.6745
+    found: Array = (beside > _BURST_SHARE * heights) & (beside > _BURST_RISE * usual)
+    return found
 
 
 def _background(vertical: Array) -> Array:

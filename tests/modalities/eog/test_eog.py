@@ -136,6 +136,13 @@ def test_noise_is_unusable(eog, eyes, seed):
         assert isinstance(eog.observe(eyes.replace(data=[50 * wave] * 2)), str), kind
 
 
+def test_a_burst_of_slow_noise_is_no_blink():
+    gain = 1 + 30 * (np.abs(TIME - 5) < 0.5)
+    for seed in range(40):
+        burst = bc.Signal(gain * coloured(np.random.default_rng(seed), 0.5), RATE).resample(128)
+        assert not len(find_blinks(burst.data[0]).times), seed
+
+
 def test_a_saccade_lasts_its_size_over_its_top_speed():
     # The logistic step of time constant c has the top speed 1 / (4 c).
     time = TIME[::2]
