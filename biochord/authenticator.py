@@ -20,10 +20,12 @@ from biochord.io import as_sample
 from biochord.modalities.plugins import ModalitySpec, by_label
 from biochord.pipeline.extraction import extract
 from biochord.pipeline.gallery import Gallery, Templates
+from biochord.pipeline.marking import marks_of, used
 from biochord.pipeline.observer import Observer, Windows, pool, why_unusable
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers, make_templates, mean_quality, score_probes
 from biochord.pipeline.splits import cross_fitting, score_splits
+from biochord.signals import Sample
 from biochord.state import Component
 
 JOINT = "fused"
@@ -44,7 +46,7 @@ class Authenticator(Component):
             decided on the mean of its windows' scores, and a shorter one is unusable.
         min_modalities: How many modalities are enough; all by default.
 
-    Example:
+    Examples:
         >>> people = bc.datasets.simulated(13, ["ecg"])
         >>> *background, newcomer = people.people
         >>> auth = Authenticator(["ecg"], far=0.01).fit(people.subset(background))
@@ -124,7 +126,11 @@ class Authenticator(Component):
         Raises:
             UnusableError: A required modality has no usable recording. Nothing is changed.
         """
-        self._gallery[person_id(person)] = self.make_templates(self.observe(*samples))
+        name, given = person_id(person), plain_samples(samples)
+        windows = self.observe(given)
+        templates = self.make_templates(windows)
+        marks = marks_of(self.observer_, used(self.observer_, given, windows))
+        self._gallery[name], self._gallery.marks[name] = templates, marks
 
     def verify(self, person: str, *samples: Any) -> Decision:
         """Decide the claim that a sample comes from this person."""
@@ -152,8 +158,7 @@ class Authenticator(Component):
     def observe(self, *samples: Any) -> Windows:
         """Gate samples and take their features: the first step of `enroll` and `verify`."""
         observer = self._observer
-        given = [s for one in samples for s in (one if isinstance(one, list | tuple) else [one])]
-        return pool([observer.observe(sample) for one in given for sample in as_sample(one)])
+        return pool([observer.observe(sample) for sample in plain_samples(samples)])
 
     def make_templates(self, windows: Windows) -> Templates:
         """A person's templates from what `observe` gave, without keeping them."""
@@ -221,6 +226,12 @@ def person_id(person: object) -> str:
     if not isinstance(person, str | int | np.integer) or person == "":
         raise InputError(f"A person's id must be text, got {type(person).__name__} {person!r:.40}.")
     return str(person)
+
+
+def plain_samples(given: Sequence[Any]) -> list[Sample]:
+    """Samples as plain mappings, from any mix of samples, lists of them, and MNE's objects."""
+    flat = [s for one in given for s in (one if isinstance(one, list | tuple) else [one])]
+    return [sample for one in flat for sample in as_sample(one)]
 
 
 def _sentences(reasons: Mapping[str, str]) -> str:

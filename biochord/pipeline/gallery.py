@@ -9,15 +9,21 @@ import pandas as pd
 
 from biochord.arrays import Array
 from biochord.matching.base import Template
+from biochord.pipeline.replay import Marks
 
 Templates = dict[str, Template]
 """One person's templates by modality label."""
 
 
 class Gallery(MutableMapping[str, Templates]):
-    """Templates by person."""
+    """Templates by person.
+
+    Attributes:
+        marks: By person, what a store needs to know their enrolled recordings as replays.
+    """
 
     def __init__(self) -> None:
+        self.marks: dict[str, Marks] = {}
         self._people: dict[str, Templates] = {}
         self._stacks: dict[str, tuple[Array | slice, Sequence[Template]]] = {}
 
@@ -43,11 +49,11 @@ class Gallery(MutableMapping[str, Templates]):
 
     def __setitem__(self, person: str, templates: Templates) -> None:
         self._people[person] = templates
-        self._forget_stacks()
+        self._forget(person)
 
     def __delitem__(self, person: str) -> None:
         del self._people[person]
-        self._forget_stacks()
+        self._forget(person)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._people)
@@ -62,6 +68,7 @@ class Gallery(MutableMapping[str, Templates]):
     def _categories(self) -> pd.CategoricalDtype:
         return pd.CategoricalDtype(list(self._people))
 
-    def _forget_stacks(self) -> None:
+    def _forget(self, person: str) -> None:
+        self.marks.pop(person, None)
         self._stacks.clear()
         vars(self).pop("_categories", None)

@@ -50,6 +50,21 @@ class Observer(Component):
         """What is scored, in the order of the score columns."""
         return [*self.modalities, *self.joints]
 
+    @property
+    def sensors(self) -> list[Modality]:
+        """Every configured modality, with the members of its fusions at any depth."""
+        found = list(self.modalities_.values())
+        for modality in found:
+            if isinstance(modality, JointModality):
+                found += modality.parts.values()
+        return found
+
+    @property
+    def continuous_sources(self) -> list[str]:
+        """The keys of a sample that are cut into windows."""
+        cut = [m for m in self.sensors if m.continuous and not isinstance(m, JointModality)]
+        return list(dict.fromkeys(source for modality in cut for source in modality.sources))
+
     def check(self) -> None:
         """Refuse settings that cannot work."""
         if self.window is not None and not SHORTEST_WINDOW <= self.window <= LONGEST_SAMPLE:

@@ -2,21 +2,20 @@
 
 import math
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from biochord.arrays import Array
 from biochord.authenticator import Authenticator
 from biochord.decision import Decision, Outcome
 from biochord.errors import InputError, UnusableError
+from biochord.pipeline import replay
+from biochord.pipeline.marking import marks_of, used
 from biochord.pipeline.observer import Windows, usable
-from biochord.service import intake, replay
-from biochord.service.ledger import Enrolment, Ledger
+from biochord.service.ledger import Ledger
 from biochord.service.lockout import Account, Policy
+from biochord.service.memory import Memory
 from biochord.signals import Sample
 
 
@@ -94,9 +93,9 @@ class Attempt:
             told = self._tells_of_template(decision, windows)
             self.settle("undecided" if told else "unusable", self.fail if told else self._excuse)
             return decision if self._account.enrolments else replace(decision, evidence={})
-        recordings = intake.used(self._auth, samples, windows)
-        marks = intake.marks_of(self._auth, recordings)
-        return self._guard(decision, windows, recordings, marks, {}, final=True)
+        recordings = used(self._auth.observer_, samples, windows)
+        marks = marks_of(self._auth.observer_, recordings)
+        return self._guard(decision, recordings, marks, {}, final=True)
 
     def judge(
         self, sample: Sample, since: Mapping[str, float], overlapping: replay.Marks
@@ -113,10 +112,12 @@ class Attempt:
         decision = self._score(windows)
         if decision.outcome == Outcome.UNUSABLE:
             return decision, {}
-        fresh = [pair for pair in intake.used(self._auth, [sample], windows) if pair[0] in since]
-        marks = {source: intake.marks_of(self._auth, [(source, r)], since) for source, r in fresh}
+        fresh = [pair for pair in used(self._auth.observer_, [sample], windows) if pair[0] in since]
+        marks = {
+            source: marks_of(self._auth.observer_, [(source, r)], since) for source, r in fresh
+        }
         together = replay.merge(marks.values())
-        return self._guard(decision, windows, fresh, together, overlapping, final=False), marks
+        return self._guard(decision, fresh, together, overlapping, final=False), marks
 
     def settle(self, outcome: str, change: Callable[[Account, float], None]) -> None:
         """Log an outcome, and apply `fail` or `succeed` to the id's account."""
@@ -163,13 +164,12 @@ class Attempt:
     def _guard(
         self,
         decision: GuardedDecision,
-        windows: Windows,
         recordings: list[tuple[str, Any]],
         marks: replay.Marks,
         overlapping: replay.Marks,
         final: bool,
     ) -> GuardedDecision:
-        def presented(memory: replay.Memory) -> bool:
+        def presented(memory: Memory) -> bool:
             earlier = replay.without(replay.merge(memory.marks), overlapping)
             return replay.is_replay(earlier, recordings)
 
@@ -177,7 +177,7 @@ class Attempt:
         # The search runs outside the write lock, and again inside only if a rival try got in.
         with self._ledger(write=False) as book:
             searched = book.memory()
-        enrolled = _was_enrolled(self._auth, self._enrolment, recordings, windows)
+        enrolled = replay.is_replay(self._enrolment.marks, recordings)
         replayed = presented(searched) or (enrolled and known)
         with self._ledger() as book:
             account, memory = book.account(), book.memory()
@@ -195,33 +195,3 @@ class Attempt:
                 outcome = "replay" if decision.replay else decision.outcome if known else "unknown"
                 self._settle(book, outcome, self.succeed if decision else self.fail)
         return decision
-
-
-def _was_enrolled(
-    auth: Authenticator, enrolment: Enrolment, recordings: list[tuple[str, Any]], windows: Windows
-) -> bool:
-    if replay.is_replay(enrolment.marks, recordings):
-        return True
-    if enrolment.imported:
-        # There are no marks, but the whole recording gives the very same template again.
-        with suppress(UnusableError):
-            again, first = auth.make_templates(windows), enrolment.templates[0]
-            return any(_alike(again[label], first.get(label)) for label in again)
-    return False
-
-
-def _alike(one: Any, other: Any) -> bool:
-    """Whether two templates agree in every array, to within rounding."""
-    first, second = list(_arrays(one)), list(_arrays(other))
-    return 0 < len(first) == len(second) and all(
-        a.shape == b.shape and np.linalg.norm(a - b) <= 1e-3 * np.linalg.norm(b - b.mean())
-        for a, b in zip(first, second, strict=True)
-    )
-
-
-def _arrays(template: Any) -> Iterator[Array]:
-    if isinstance(template, np.ndarray) and template.dtype.kind in "biuf" and template.size > 1:
-        yield np.nan_to_num(template.astype(float))
-    elif isinstance(template, Mapping | list | tuple):
-        for part in template.values() if isinstance(template, Mapping) else template:
-            yield from _arrays(part)

@@ -6,7 +6,8 @@ from typing import Any
 
 from biochord.authenticator import Authenticator
 from biochord.decision import Decision
-from biochord.service import intake, replay
+from biochord.pipeline import replay
+from biochord.service import intake
 from biochord.service.attempt import Attempt, refusal
 from biochord.service.monitor import BaseMonitor
 from biochord.service.trust import Trust, TrustPolicy

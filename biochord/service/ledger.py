@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from biochord.errors import StoreError
 from biochord.pipeline.gallery import Templates
+from biochord.pipeline.replay import Marks
 from biochord.service import audit
 from biochord.service.lockout import DAY, Account, Policy
+from biochord.service.memory import Memory
 from biochord.service.records import Records
-from biochord.service.replay import Marks, Memory
 
 ACCOUNT, ENROLMENT, MEMORY = "account", "templates", "marks"
 
@@ -24,12 +25,10 @@ class Enrolment:
     Attributes:
         templates: One entry for each time that samples were given.
         marks: They last as long as the templates, which those recordings would match best.
-        imported: Whether the first entry came from an `Authenticator`, without marks.
     """
 
     templates: list[Templates] = field(default_factory=list)
     marks: Marks = field(default_factory=dict)
-    imported: bool = False
 
 
 class Ledger:

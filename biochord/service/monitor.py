@@ -14,7 +14,6 @@ from biochord.fusion.joint import JointModality
 from biochord.io import as_sample
 from biochord.modalities.base import Features
 from biochord.service.feeds import WholeFeed, WindowFeed
-from biochord.service.intake import continuous_sources, sensors
 from biochord.service.trust import Trust, TrustPolicy
 from biochord.signals import Sample
 
@@ -36,7 +35,7 @@ class BaseMonitor:
     def __init__(self, auth: Authenticator, trust: TrustPolicy | None) -> None:
         self._threshold = float(auth.decider_.calibration_.llr(auth.decider_.cut_))
         self._auth, self._policy = auth, (trust or TrustPolicy()).at(self._threshold)
-        observer, cut = auth.observer_, continuous_sources(auth)
+        observer, cut = auth.observer_, auth.observer_.continuous_sources
         lengths = {source: observer.window or observer.usual_[source] for source in cut}
         self._hop = min([self._policy.hop, *(length / 2 for length in lengths.values())])
         self._windows = {s: WindowFeed(s, length, self._hop) for s, length in lengths.items()}
@@ -202,7 +201,7 @@ class BaseMonitor:
         return all(present) or (sum(present) >= needed and not self._auth.observer_.joints)
 
     def _usable(self, source: str, recording: Any) -> bool:
-        readers = [m for m in sensors(self._auth) if not isinstance(m, JointModality)]
+        readers = [m for m in self._auth.observer_.sensors if not isinstance(m, JointModality)]
         seen = (m.observe(m.take({source: recording})) for m in readers if m.sources == (source,))
         return any(isinstance(observation, Features) for observation in seen)
 
@@ -216,7 +215,7 @@ class BaseMonitor:
 class Monitor(BaseMonitor):
     """Follows one person's stream with a bare authenticator. For a login, use `Store.monitor`.
 
-    Example:
+    Examples:
         >>> people = bc.datasets.simulated(13, ["ecg"])
         >>> *background, newcomer = people.people
         >>> auth = bc.Authenticator(["ecg"], far=0.01, window=10).fit(people.subset(background))

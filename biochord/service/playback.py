@@ -21,7 +21,7 @@ def play(*recordings: Any, seconds: float = 0.5, live: bool = False) -> Iterator
         seconds: The length of a chunk.
         live: Whether each chunk comes only when it would have been recorded.
 
-    Example:
+    Examples:
         >>> sample = {"ecg": bc.Signal(np.zeros(500), rate=250)}
         >>> [chunk["ecg"].duration for chunk in play(sample, seconds=0.8)]
         [0.8, 0.8, 0.4]

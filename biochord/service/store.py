@@ -15,7 +15,9 @@ import pandas as pd
 
 from biochord.authenticator import Authenticator
 from biochord.errors import AlreadyEnrolledError, InputError, StoreError, UnknownPersonError
-from biochord.service import audit, intake, replay
+from biochord.pipeline import replay
+from biochord.pipeline.marking import marks_of, used
+from biochord.service import audit, intake
 from biochord.service.attempt import Attempt, GuardedDecision, refusal
 from biochord.service.database import Database
 from biochord.service.guarded_monitor import GuardedMonitor
@@ -36,7 +38,7 @@ class Store:
         policy: The guards' settings.
         database: The file.
 
-    Example:
+    Examples:
         >>> import tempfile
         >>> people = bc.datasets.simulated(13, ["ecg"])
         >>> *background, newcomer = people.people
@@ -76,8 +78,7 @@ class Store:
 
         Args:
             path: The file to make.
-            auth: A fitted authenticator. Enrol through the store where you can: only then is a
-                cut or rescaled copy of the enrolled recording known as a replay.
+            auth: A fitted authenticator.
             overwrite: Whether to replace an existing store, with everyone in it.
             policy: Other limits than the default ones.
             key: 64 hexadecimal digits. By default it is `BIOCHORD_KEY`, or else is kept in the
@@ -92,7 +93,7 @@ class Store:
             for person, templates in auth.templates.items():
                 book = Ledger(records, intake.checked_name(person), policy, now)
                 book.save(Account(person, 1, secrets.token_hex(8)))
-                book.save(Enrolment([templates], imported=True))
+                book.save(Enrolment([templates], auth.templates.marks.get(person, {})))
             Ledger(records, "", policy, now).log("create", f"{len(auth.templates)} people", "")
             # A model that cannot be read back must not replace a store that works.
             records.get(records.name("model"))
@@ -140,7 +141,7 @@ class Store:
             _check_enrolment(book.account(), overwrite, add)
         windows = auth.observe(given)
         templates = auth.make_templates(windows)
-        marks = intake.marks_of(auth, intake.used(auth, given, windows))
+        marks = marks_of(auth.observer_, used(auth.observer_, given, windows))
         with self._ledger(person) as book:
             account = _check_enrolment(book.account(), overwrite, add)
             if not account.enrolments:
@@ -242,7 +243,7 @@ class Store:
 
 
 def _versions(auth: Authenticator) -> dict[str, int]:
-    return {type(modality).__name__: modality.version for modality in intake.sensors(auth)}
+    return {type(modality).__name__: modality.version for modality in auth.observer_.sensors}
 
 
 def _check_enrolment(account: Account, overwrite: bool, add: bool) -> Account:

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import biochord as bc
-from biochord.service.replay import is_replay, mark, merge
+from biochord.pipeline.replay import is_replay, mark, merge
 from tests.service.test_replay import disguises_for
 
 DATA = Path(os.environ["BIOCHORD_DATA"]).expanduser()

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import biochord as bc
+from biochord.pipeline.replay import is_replay
 from biochord.service.database import FORMAT
-from biochord.service.replay import is_replay
 from tests.service.make_fixture import FIXTURES, KEY, scores, unpack
 
 

@@ -98,11 +98,18 @@ def test_parallel_tries_gain_nothing(store):
 def test_one_recording_sent_in_parallel_is_accepted_once(store, monkeypatch):
     import threading
 
-    from biochord.service import attempt
+    from biochord.pipeline import replay
 
     # All have searched the marks before any has written its own.
-    together, check = threading.Barrier(4, timeout=30), attempt._was_enrolled
-    monkeypatch.setattr(attempt, "_was_enrolled", lambda *a: (together.wait(), check(*a))[1])
+    together, search, met = threading.Barrier(4, timeout=30), replay.is_replay, set()
+
+    def search_together(*arguments):
+        if threading.get_ident() not in met:
+            met.add(threading.get_ident())
+            together.wait()
+        return search(*arguments)
+
+    monkeypatch.setattr(replay, "is_replay", search_together)
     probe = sample("alice")
     with ThreadPoolExecutor(4) as pool:
         assert sum(map(bool, pool.map(lambda _: store.verify("alice", probe), range(4)))) == 1

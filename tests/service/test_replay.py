@@ -5,8 +5,8 @@ import pytest
 import soundfile
 
 import biochord as bc
-from biochord.service import replay
-from biochord.service.replay import Memory, is_replay, mark, merge
+from biochord.pipeline.replay import is_replay, mark, merge
+from biochord.service.memory import MOST_REJECTED, Memory
 from tests.service.users import crop, failures, sample, sql
 
 
@@ -116,9 +116,11 @@ def test_an_unusable_sample_may_be_completed(store):
     assert store.verify("alice", probe)
 
 
-def test_the_enrolment_of_an_imported_person_is_known_whole(auth, tmp_path):
-    auth.enroll("carol", first := sample("carol"))
-    assert bc.Store.create(tmp_path / "s.db", auth).verify("carol", first).replay
+def test_an_enrolment_from_before_the_store_is_known_cut_and_rescaled(auth, tmp_path):
+    auth.enroll("carol", first := sample("carol", 0, 18))
+    copy = {name: s.replace(data=1.1 * s.data) for name, s in crop(first, 3.3, 12).items()}
+    assert auth.verify("carol", copy)
+    assert bc.Store.create(tmp_path / "s.db", auth).verify("carol", copy).replay
 
 
 def test_a_replaced_enrolment_is_still_known(store):
@@ -142,7 +144,7 @@ def test_rejected_tries_cannot_push_out_an_accepted_one():
     memory.add(mark("x", own, 6), True, 1.0)
     noise = np.random.default_rng(0).integers(1 << 16, size=(50_000, 8), dtype=np.uint16)
     memory.add({("x", "fast"): noise}, False, 1.0)
-    assert [len(rows) for rows in memory.marks[False].values()] == [replay.MOST_REJECTED]
+    assert [len(rows) for rows in memory.marks[False].values()] == [MOST_REJECTED]
     assert is_replay(merge(memory.marks), [("x", own)])
 
 

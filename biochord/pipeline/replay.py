@@ -1,7 +1,6 @@
 """Recognising a recording that was presented before, from marks instead of the recording."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import joblib
@@ -10,14 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
 from biochord.arrays import Array, unit_length
-from biochord.service.sketches import SKETCHES
+from biochord.pipeline.sketches import SKETCHES
 from biochord.signals import Keystrokes, Signal
 
 Marks: TypeAlias = dict[tuple[str, str], Array]
 """A row per mark, by sensor and by kind of mark."""
-
-MOST_ACCEPTED = 32_768
-MOST_REJECTED = 2048
 
 _TYPING, _EXACT, _RATE = "typing", "exact", "rate"
 _FEWEST_KEYS, _MOST_KEYS = 4, 10
@@ -74,38 +70,6 @@ def without(marks: Marks, own: Marks) -> Marks:
         key: rows[~np.isin(_whole(rows), _whole(own[key]))] if key in own else rows
         for key, rows in marks.items()
     }
-
-
-@dataclass
-class Memory:
-    """The marks of what was presented under one id, each with its expiry.
-
-    Accepted and rejected recordings have separate room, so an impostor's tries cannot push out
-    the ones worth replaying.
-    """
-
-    marks: list[Marks] = field(default_factory=lambda: [{}, {}])
-    expiry: list[Marks] = field(default_factory=lambda: [{}, {}])
-    version: str = ""
-
-    def add(self, marks: Marks, accepted: bool, until: float) -> None:
-        """Remember more. The oldest marks make room."""
-        room = MOST_ACCEPTED if accepted else MOST_REJECTED
-        times = {key: np.full(len(rows), until) for key, rows in marks.items()}
-        for kept, new in ((self.marks, marks), (self.expiry, times)):
-            kept[accepted] = {key: v[-room:] for key, v in merge([kept[accepted], new]).items()}
-
-    def forget(self, now: float) -> None:
-        """Drop the marks that have expired."""
-        for side, expiry in enumerate(list(self.expiry)):
-            alive = {key: times > now for key, times in expiry.items() if times.max() > now}
-            for kept in (self.marks, self.expiry):
-                kept[side] = {key: kept[side][key][rows] for key, rows in alive.items()}
-
-    @property
-    def expires(self) -> float | None:
-        """When the first mark expires; None if there is none."""
-        return min((float(t.min()) for side in self.expiry for t in side.values()), default=None)
 
 
 def _kinds(signal: Signal, shortest: float | None) -> list[str]:
