@@ -36,7 +36,7 @@ class Signal:
         events: Markers and annotations, as (seconds, label).
         start: Clock time of the first sample in seconds, to align signals recorded together.
 
-    Example:
+    Examples:
         >>> Signal(np.zeros(5000), rate=500, unit="mV", channels=["I"]).duration
         10.0
     """
@@ -147,7 +147,7 @@ class Keystrokes:
         keys: The physical key of each press, named as browsers do ("KeyA", "Space"),
             or None when only the timings of a fixed text are known.
 
-    Example:
+    Examples:
         >>> Keystrokes(press=[0.0, 0.21], release=[0.08, 0.30])
         Keystrokes(2 presses over 0.3 s)
     """

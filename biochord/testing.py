@@ -39,7 +39,7 @@ def check_modality(
         people: At least 12 people with two samples each. By default, its own `simulate` makes them.
         window: As for `Authenticator`.
 
-    Example:
+    Examples:
         >>> check_modality("ecg")
     """
     spec: Any = modality() if isinstance(modality, type) else modality

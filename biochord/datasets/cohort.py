@@ -37,7 +37,7 @@ class Cohort:
         entries: The samples, with each person's in time order.
         caveats: What every result from these people must say, such as "simulated".
 
-    Example:
+    Examples:
         >>> from biochord import Signal
         >>> beat = {"ecg": Signal([0.0, 1.0, 0.0], rate=250, unit="mV")}
         >>> Cohort.from_samples([("ann", "1", beat), ("ann", "2", beat)])

@@ -28,7 +28,7 @@ def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0)
             `{"eeg": first, "ecg": second}` takes only that modality from each.
         seed: Decides who is paired with whom.
 
-    Example:
+    Examples:
         >>> def cohort(sensor, people):
         ...     return Cohort.from_samples((p, s, {sensor: None}) for p in people for s in "12")
         >>> chimeric([cohort("ecg", "abc"), cohort("voice", "xy")], seed=1)

@@ -35,7 +35,7 @@ def read_scores(
             look like distances and are not declared give a `DistanceWarning`.
         failure_codes: Values that mean "no score", for all systems or by system.
 
-    Example:
+    Examples:
         >>> face, finger = np.array([[9, 2], [-1, 8]]), np.array([[0.1, 0.7], [0.9, 0.2]])
         >>> read_scores({"face": face, "finger": finger}, distances="finger", failure_codes=-1)
           claimed actual probe  genuine  face  finger

@@ -27,7 +27,7 @@ class SessionDates:
 
     A date such as 25/03/2026 anywhere among them shows how to read 03/04/2026.
 
-    Example:
+    Examples:
         >>> SessionDates(["25/03/2026", "03/04/2026"]).standard("03/04/2026")
         '2026-04-03'
     """

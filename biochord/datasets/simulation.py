@@ -33,7 +33,7 @@ def simulated(
         seconds: The length of a recording.
         seed: Another seed gives other people.
 
-    Example:
+    Examples:
         >>> simulated(12, ["eeg", "ecg"])
         Cohort(12 people, 24 sessions, 24 samples, simulated)
     """

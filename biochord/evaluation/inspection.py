@@ -59,7 +59,7 @@ class Finding:
 def inspect(sample: Sample) -> list[Finding]:
     """Run each recording through its modality's quality gate, with default settings.
 
-    Example:
+    Examples:
         >>> (finding,) = inspect({"ecg": bc.Signal(np.zeros(5000), rate=500, unit="mV")})
         >>> finding.usable
         False

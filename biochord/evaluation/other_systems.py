@@ -33,7 +33,7 @@ def evaluate_scores(
     Every trial is decided by a rule and a threshold fitted on trials without either of its two
     people: 4 in 7 of all the people. The options are those of `Authenticator`.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> matrices = {name: 3 * np.eye(40) + rng.normal(size=(40, 40)) for name in "ab"}
         >>> evaluate_scores(bc.datasets.read_scores(matrices), far=0.01).table.index.tolist()

@@ -35,7 +35,7 @@ def evaluate(
     sample (or window of one) is a probe against everyone in the fold. The options are those of
     `Authenticator.fit`.
 
-    Example:
+    Examples:
         >>> people = bc.datasets.simulated(18, ["ecg"])
         >>> evaluate(bc.Authenticator(["ecg"], far=0.01), people).scores.shape
         (108, 8)

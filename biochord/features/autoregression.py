@@ -23,7 +23,7 @@ def burg(data: Array, order: int) -> tuple[Array, Array]:
     Returns:
         The coefficients as (..., order), and the variance of e as (...).
 
-    Example:
+    Examples:
         >>> from scipy.signal import lfilter
         >>> noise = np.random.default_rng(0).normal(size=20_000)
         >>> burg(lfilter([1], [1, -0.9, 0.5], noise), 2)[0].round(1)
@@ -70,7 +70,7 @@ def vieira_morf(data: Array, order: int) -> tuple[Array, Array]:
         A as (order, channels, channels), where A[k, i, j] leads from channel j to channel i with
         a delay of k + 1 samples, and the covariance of e.
 
-    Example:
+    Examples:
         >>> data = np.random.default_rng(0).normal(size=(2, 20_000))
         >>> data[1, 1:] += 0.5 * data[0, :-1]
         >>> np.abs(vieira_morf(data, 1)[0]).round(1)

@@ -58,7 +58,7 @@ def plv(data: Array, rate: float, band: Band) -> Array:
     Returns:
         (..., channels, channels), from 0 to 1. A flat channel locks to nothing.
 
-    Example:
+    Examples:
         >>> phase = 2 * np.pi * np.arange(2000) / 200
         >>> waves = np.sin([10 * phase, 10 * phase + 1, 11 * phase])
         >>> plv(waves, 200, (8, 13))[0].round(2)

@@ -23,7 +23,7 @@ def bandpass(data: Array, rate: float, band: Band, *, order: int = 4) -> Array:
             above half the rate a high-pass.
         order: Of one pass.
 
-    Example:
+    Examples:
         >>> time = np.arange(2000) / 200
         >>> wanted = np.sin(2 * np.pi * 10 * time)
         >>> filtered = bandpass(wanted + 100 + np.sin(2 * np.pi * 80 * time), 200, (1, 40))

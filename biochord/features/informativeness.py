@@ -32,7 +32,7 @@ def differences(rows: ArrayLike, people: ArrayLike, *, alpha: float = 0.05) -> A
     Returns:
         Booleans as features x people x people, with the people in sorted order.
 
-    Example:
+    Examples:
         >>> rows = [[1.0, 5.0], [1.1, 6.0], [3.0, 5.1], [3.1, 5.9]]
         >>> differences(rows, ["ann", "ann", "bob", "bob"])[:, 0, 1]
         array([ True, False])
@@ -72,7 +72,7 @@ def informativeness(rows: ArrayLike, people: ArrayLike, *, alpha: float = 0.05) 
 
     It also serves as the `score_func` of scikit-learn's `SelectKBest`.
 
-    Example:
+    Examples:
         >>> informativeness([[1.0, 5.0], [1.1, 6.0], [3.0, 5.1], [3.1, 5.9]], list("aabb"))
         array([1., 0.])
     """
@@ -82,7 +82,7 @@ def informativeness(rows: ArrayLike, people: ArrayLike, *, alpha: float = 0.05) 
 def most_informative(rows: ArrayLike, people: ArrayLike, keep: int) -> Array:
     """The columns of the `keep` most informative features, best first.
 
-    Example:
+    Examples:
         >>> most_informative([[5.0, 1.0], [6.0, 1.1], [5.1, 3.0], [5.9, 3.1]], list("aabb"), 1)
         array([1])
     """

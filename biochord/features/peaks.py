@@ -8,7 +8,7 @@ from biochord.arrays import Array
 def refine_peaks(wave: Array, peaks: Array) -> Array:
     """Fractional indices of local maxima, by a parabola through each and its two neighbours.
 
-    Example:
+    Examples:
         >>> refine_peaks(-((np.arange(5) - 2.25) ** 2), np.array([2]))
         array([2.25])
     """

@@ -17,7 +17,7 @@ def alpha_frequency(data: Array, rate: float, band: Band = (7, 13)) -> Array:
     Returns:
         Hz, as (...) for data of (..., samples). NaN for a flat channel.
 
-    Example:
+    Examples:
         >>> wave = np.sin(2 * np.pi * 10.3 * np.arange(1280) / 128)
         >>> float(alpha_frequency(wave, 128).round(1))
         10.3
@@ -39,7 +39,7 @@ def packet_energies(data: Array, wavelet: str = "db4", level: int = 4) -> Array:
     Returns:
         (..., 2^level) for data of (..., samples).
 
-    Example:
+    Examples:
         >>> wave = np.sin(2 * np.pi * 10 * np.arange(1280) / 128)
         >>> int(packet_energies(wave).argmax())  # 8 to 12 Hz
         2
@@ -68,7 +68,7 @@ def canonical_correlation(data: Array, rate: float, frequency: float, harmonics:
         frequency: Of the stimulus, in Hz.
         harmonics: How many multiples to use, counting the frequency itself.
 
-    Example:
+    Examples:
         >>> noise = np.random.default_rng(0).normal(size=512)
         >>> data = np.array([noise + np.sin(2 * np.pi * 15 * np.arange(512) / 128), noise])
         >>> round(canonical_correlation(data, 128, 15), 3)

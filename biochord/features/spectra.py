@@ -54,7 +54,7 @@ def welch(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Arr
 def log_spectrum(data: Array, rate: float, band: Band, *, seconds: float = 1.0) -> Array:
     """Natural log of the Welch density at every 1 / `seconds` Hz in a band, both edges included.
 
-    Example:
+    Examples:
         >>> alpha = np.sin(2 * np.pi * 10 * np.arange(1280) / 128)
         >>> int(log_spectrum(alpha, 128, (0, 45)).argmax())
         10
@@ -67,7 +67,7 @@ def log_spectrum(data: Array, rate: float, band: Band, *, seconds: float = 1.0) 
 def band_power(data: Array, rate: float, bands: Iterable[Band], *, seconds: float = 1.0) -> Array:
     """Power in unit² from each band's lower edge up to its upper one, as (..., bands).
 
-    Example:
+    Examples:
         >>> alpha = 2 * np.sin(2 * np.pi * 10 * np.arange(1280) / 128)
         >>> band_power(alpha, 128, [(4, 8), (8, 13)]).round(3)
         array([0., 2.])

@@ -20,7 +20,7 @@ class Calibration(Component):
     It is a logistic regression that weighs both kinds of trial equally (Brümmer and du Preez
     2006). Between unit normals at 0 and 2, the true ratio is 2 s - 2:
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> line = Calibration().fit(rng.normal(2, 1, 50_000), rng.normal(0, 1, 50_000))
         >>> line.llr([0.0, 2.0]).round(1)

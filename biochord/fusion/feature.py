@@ -37,7 +37,7 @@ class FeatureFusion(JointModality):
         size: The most dimensions to keep when reducing.
         matcher: Gets the joined vectors. The default is their cosine, with S-norm.
 
-    Example:
+    Examples:
         >>> from biochord.modalities import EEG, EOG
         >>> FeatureFusion([EEG(), EOG(source="eeg")]).sources
         ('eeg',)

@@ -58,7 +58,7 @@ class Normaliser(Component):
             (of the genuine scores; Jain, Nandakumar and Ross 2005), "llr" (calibrated
             log-likelihood ratios), "probability" (that of a true claim, at even odds) or "none".
 
-    Example:
+    Examples:
         >>> scores, genuine = np.array([[10.0], [20.0], [50.0]]), np.array([False, False, True])
         >>> Normaliser("min-max").fit(scores, genuine).transform(scores).ravel()
         array([0.  , 0.25, 1.  ])

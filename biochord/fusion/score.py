@@ -24,7 +24,7 @@ class WeightedSum(Rule):
         by_quality: Also multiply each weight by the quality of that sample.
         normalise: A method of `Normaliser`.
 
-    Example:
+    Examples:
         >>> scores = [[-1, -10], [1, 10], [4, 30]]
         >>> rule = WeightedSum([3, 4]).fit(scores, genuine=[False, False, True])
         >>> rule.fuse([[4, 30], [4, np.nan]])

@@ -20,7 +20,7 @@ _ENOUGH_SEEN = 3
 def people_needed(far: float) -> int:
     """The fewest background people whose n (n - 1) ordered pairs can show this FAR.
 
-    Example:
+    Examples:
         >>> [people_needed(far) for far in (0.01, 0.001, 0.0001)]
         [11, 33, 101]
     """

@@ -39,7 +39,7 @@ def keystrokes_from_events(events: Iterable[Mapping[str, Any]], *, unit: str = "
             or `key`. `repeat` and `isComposing` are used if present.
         unit: Of the times: "ms", as in browsers, or "s", "us" or "ns".
 
-    Example:
+    Examples:
         >>> typed = keystrokes_from_events(
         ...     [
         ...         {"type": "keydown", "code": "KeyA", "t": 1000},

@@ -47,7 +47,7 @@ _NAMED: dict[str, str] = {
 def key_code(key: str | int) -> str:
     """The browser code for a character, a key's name or a numeric `keyCode`, by the US layout.
 
-    Example:
+    Examples:
         >>> key_code("a"), key_code("A"), key_code(65), key_code("!"), key_code(229)
         ('KeyA', 'KeyA', 'KeyA', 'Digit1', 'Process')
     """

@@ -22,7 +22,7 @@ def as_sample(given: Any) -> list[dict[str, Any]]:
 
     `Epochs` give one sample each; all else gives one. Channels marked as bad become NaN.
 
-    Example:
+    Examples:
         >>> import mne
         >>> info = mne.create_info(["Cz", "ECG"], 250, ["eeg", "ecg"])
         >>> (sample,) = as_sample(mne.io.RawArray(np.zeros((2, 500)), info, verbose=False))

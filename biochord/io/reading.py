@@ -43,7 +43,7 @@ def read(
         start: Seconds to skip.
         stop: Where to end, in seconds from the file's start.
 
-    Example:
+    Examples:
         >>> import tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     np.save(f"{folder}/lead.npy", np.zeros(5000))

@@ -40,7 +40,7 @@ class FuzzyCommitment(CodeOffset):
 
     After Juels and Wattenberg (1999). The arguments are those of `KeyScheme`.
 
-    Example:
+    Examples:
         >>> people = bc.datasets.simulated(13, ["ecg"])
         >>> scheme = FuzzyCommitment("ecg").fit(people.subset(people.people[1:]))
         >>> first, _ = people.samples(people.people[0])

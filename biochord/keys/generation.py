@@ -19,7 +19,7 @@ class Quantisation(SymbolScheme):
         modalities: As for `KeyScheme`, and so are `far` and `window`.
         levels: 2 for binary quantisation at the median, or 4 or 8.
 
-    Example:
+    Examples:
         >>> people = bc.datasets.simulated(13, ["ecg"])
         >>> scheme = Quantisation("ecg", levels=4).fit(people.subset(people.people[1:]))
         >>> first, _ = people.samples(people.people[0])

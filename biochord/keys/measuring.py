@@ -160,7 +160,7 @@ def measure(
     Every impostor has the second secret. Whether the key comes back is read from the scheme's
     `margins`, which is exact and spares the decoding. The result is the same on every run.
 
-    Example:
+    Examples:
         >>> people = bc.datasets.simulated(18, ["ecg"])
         >>> measure(bc.keys.KeyCombining("ecg"), people).scores.shape
         (108, 6)

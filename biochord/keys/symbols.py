@@ -29,7 +29,7 @@ def quantise(values: Array, counts: Sequence[int]) -> Array:
 
     Equal counts make the levels equiprobable, whatever the scale of the values.
 
-    Example:
+    Examples:
         >>> quantise(np.array([0.3, -2.0, 9.0, 0.1]), [2, 2]).tolist()
         [1, 0, 1, 0]
     """

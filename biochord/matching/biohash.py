@@ -37,7 +37,7 @@ class BioHash(Matcher):
             replaced by `WhitenedCosine`.
         bits: How many signs; a multiple of 8. They add noise of 1.25 / sqrt(bits) to the cosine.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(22, 60)), 2, axis=0)
         >>> samples = list(people + 0.2 * rng.normal(size=people.shape))

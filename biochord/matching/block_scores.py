@@ -21,7 +21,7 @@ class BlockScores(Blocks):
         floors: The least score of blocks that can differ for an innocent reason, such as a
             sensor's gain. Those cannot veto a match, and stay out of `embed`.
 
-    Example:
+    Examples:
         >>> from biochord.matching import PLDA
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(20, 8)), 2, axis=0)

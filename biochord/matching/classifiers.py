@@ -167,7 +167,7 @@ class Classifier(_PerPerson):
         estimator: An unfitted classifier, `Pipeline` or `GridSearchCV`.
         standardize: Give it features scaled to the background's mean and spread.
 
-    Example:
+    Examples:
         >>> from sklearn.svm import SVC
         >>> rng = np.random.default_rng(0)
         >>> samples = [person + 0.1 * rng.normal(size=(8, 5)) for person in rng.normal(size=(9, 5))]

@@ -45,7 +45,7 @@ class CohortNorm(VectorMatcher):
             At least five are used.
         size: The most people to keep in the cohort.
 
-    Example:
+    Examples:
         >>> from biochord.matching import WhitenedCosine
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(22, 30)), 2, axis=0)

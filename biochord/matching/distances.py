@@ -62,7 +62,7 @@ class Distance(_MetricMatcher):
             "manhattan" this is the scaled Manhattan detector of Killourhy and Maxion (2009).
         reciprocal: Score 1 / (1 + d), which lies between 0 and 1, instead of -d.
 
-    Example:
+    Examples:
         >>> matcher = Distance("euclidean", reciprocal=True)
         >>> matcher.compare([matcher.enroll([np.zeros(2)])], [np.array([0.0, 3.0])])
         array([[0.25]])
@@ -104,7 +104,7 @@ class NearestNeighbours(_MetricMatcher):
         k: How many neighbours; all of them if fewer are enrolled. A template keeps 500 rows.
         metric: As for `Distance`.
 
-    Example:
+    Examples:
         >>> matcher = NearestNeighbours(2)
         >>> template = matcher.enroll([np.array([[0.0], [2.0], [50.0]])])
         >>> matcher.compare([template], [np.array([3.0])])

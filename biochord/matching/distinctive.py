@@ -29,7 +29,7 @@ class Distinctive(VectorMatcher):
         matcher: Gives the vectors, as `embedder_of` finds them; the modality's own if None.
         damping: 0 leaves the vectors as they are.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(20, 40)), 2, axis=0)
         >>> samples = list(people + 0.2 * rng.normal(size=people.shape))

@@ -31,7 +31,7 @@ class GMMUBM(Matcher):
         relevance: r, the number of rows that move a mean halfway.
         least_rows: A shorter enrolment is unusable, and a shorter probe gets NaN.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(12, 6)), 2, axis=0)
         >>> samples = list(people[:, None] + rng.normal(size=(24, 50, 6)))

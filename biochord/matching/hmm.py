@@ -29,7 +29,7 @@ class HMM(Matcher):
         relevance: The number of rows that move a state halfway to the person.
         least_rows: A shorter sample does not enrol, and gets NaN as a probe.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(12, 6)), 2, axis=0)
         >>> samples = list(people[:, None] + rng.normal(size=(24, 50, 6)))

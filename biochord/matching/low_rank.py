@@ -28,7 +28,7 @@ def low_rank_basis(rows: Array, rank: int) -> Array:
     Returns:
         Rank x dimensions, with orthonormal rows.
 
-    Example:
+    Examples:
         >>> rows = np.outer(np.linspace(1, 2, 40), np.ones(16))
         >>> rows[3, 5] += 9
         >>> bool(np.allclose(np.abs(low_rank_basis(rows, 1)), 0.25, atol=1e-3))

@@ -48,7 +48,7 @@ class PLDA(VectorMatcher):
         shrinkage: The share of the mean within-person variance added in every direction.
         standardize: Scale each feature to unit spread first. Turn it off for waveforms.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(20, 8)), 3, axis=0)
         >>> samples = list(people + 0.1 * rng.normal(size=people.shape))

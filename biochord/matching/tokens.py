@@ -54,7 +54,7 @@ class Projection:
         dimensions: The length of the vectors.
         least: The fewest directions wanted.
 
-    Example:
+    Examples:
         >>> projection = Projection(b"token", dimensions=3, least=1000)
         >>> values = projection.apply(np.array([0.6, 0.0, 0.8]))
         >>> values.shape, round(float(values.std()), 2)

@@ -24,7 +24,7 @@ class WhitenedCosine(VectorMatcher):
         shrinkage: a, above 0 and at most 1. None estimates it (Chen et al. 2010, OAS).
         standardize: Scale each feature to unit spread first. Turn it off for waveforms.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(20, 8)), 3, axis=0)
         >>> samples = list(people + 0.1 * rng.normal(size=people.shape))

@@ -27,7 +27,7 @@ def roc(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False)
         impostor: Scores of trials by someone else.
         compared_only: Leave out trials without a score, which gives FMR and FNMR.
 
-    Example:
+    Examples:
         >>> curve = roc([2, 3], [1, 2])
         >>> curve.far.tolist(), curve.frr.tolist()
         ([1.0, 0.5, 0.0, 0.0], [0.0, 0.0, 0.5, 1.0])

@@ -29,7 +29,7 @@ def eer(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False)
         impostor: Scores of trials by someone else.
         compared_only: Leave out trials without a score, for the point where FMR = FNMR.
 
-    Example:
+    Examples:
         >>> eer([0.9, 0.8, 0.7, 0.3], [0.1, 0.2, 0.4, 0.5])
         0.25
     """

@@ -30,7 +30,7 @@ class PairedTest(NamedTuple):
 def zero_error_bound(independent_trials: int) -> float:
     """The rate that no errors in n trials rule out with 95% confidence: 1 - 0.05^(1/n), or ~3/n.
 
-    Example:
+    Examples:
         >>> round(zero_error_bound(300), 4)
         0.0099
     """
@@ -47,7 +47,7 @@ def rate_interval(
     Resampling cannot show a kind of person who is not in the data. So the interval reaches at
     least the `zero_error_bound` for the number of people (FRR) or of pairs of people (FAR).
 
-    Example:
+    Examples:
         >>> people = np.repeat(np.arange(100), 5)
         >>> np.round(rate_interval(np.zeros(500, dtype=bool), people, people), 3)
         array([0.  , 0.03])

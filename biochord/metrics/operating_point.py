@@ -60,7 +60,7 @@ class Rates:
 def rates(genuine: ArrayLike, impostor: ArrayLike, threshold: float) -> Rates:
     """Count the errors when scores at or above `threshold` are accepted.
 
-    Example:
+    Examples:
         >>> result = rates([0.9, 0.8, 0.2, np.nan], [0.1, 0.6], threshold=0.5)
         >>> result.far, result.frr, round(result.fnmr, 3)
         (0.5, 0.5, 0.333)
@@ -85,7 +85,7 @@ def threshold_at_far(impostor: ArrayLike, far: float, genuine: ArrayLike | None 
     the threshold rises as far as it can without rejecting one more of them, to the middle of
     that gap. It describes these scores: new people need a margin on top.
 
-    Example:
+    Examples:
         >>> threshold_at_far([1, 2, 3, 4], far=0.25)
         3.5
         >>> threshold_at_far([1, 2, 3, 4], far=0.25, genuine=[8, 9])

@@ -78,7 +78,7 @@ def cmc(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLi
     counts against the probe, and one without a genuine score is never identified. A person with
     several scores for one probe is ranked by the best.
 
-    Example:
+    Examples:
         >>> cmc([0.9, 0.2, 0.6, 0.5], ["a", "b", "a", "b"], ["a", "a", "b", "b"], [1, 1, 2, 2])
         array([0.5, 1. ])
     """
@@ -111,7 +111,7 @@ def failure_rates(
     A probe was not acquired if none of its trials has a score. A person was not enrolled if no
     trial that claims them has one.
 
-    Example:
+    Examples:
         >>> scores = [0.9, np.nan, 0.1, np.nan]
         >>> failure_rates(scores, ["a", "b", "a", "b"], ["a", "a", "b", "b"], [1, 1, 2, 2])
         Failures(to_acquire=0.0, to_enrol=0.5)

@@ -42,7 +42,7 @@ def register_modality(name: str, *, continuous: bool | None = None) -> Callable[
         name: The sensor's name in manifests, samples and commands.
         continuous: False keeps recordings whole, and lets them be objects of any kind.
 
-    Example:
+    Examples:
         >>> @register_modality("breath")
         ... def Breath(signal):
         ...     return np.quantile(signal.data, [0.1, 0.5, 0.9])

@@ -62,7 +62,7 @@ def get(
         window: Seconds in a window; the recipe's own choice if None.
         options: Any further arguments of the recipe's function, such as `markers`.
 
-    Example:
+    Examples:
         >>> get("plv-gamma", far=0.01).window
         12
     """

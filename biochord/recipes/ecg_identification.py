@@ -92,7 +92,7 @@ def compare_classifiers(
         A row per classifier, best first. "beats" is the share of beats given to the right person,
         and "samples" the share of samples, each by its beats' vote. An unusable sample is a miss.
 
-    Example:
+    Examples:
         >>> people = bc.datasets.simulated(6, ["ecg"])
         >>> list(compare_classifiers(people, models={"k-NN": classifiers()["k-NN"]}).columns)
         ['beats', 'samples']

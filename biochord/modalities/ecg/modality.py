@@ -58,7 +58,7 @@ class ECG(Modality):
         source: The key of the sample to read.
         matcher: Replaces the default, which is `PLDA` on each block.
 
-    Example:
+    Examples:
         >>> ecg = ECG(features=["cardiocycle", "fiducial"])
         >>> signal = ecg.simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
         >>> {name: rows.shape[1] for name, rows in ecg.extract(signal).values.items()}

@@ -64,7 +64,7 @@ def find_strides(motion: Array, rate: float) -> Strides:
     Raises:
         UnusableError: The sensor is at rest or shaken, or its movement does not repeat.
 
-    Example:
+    Examples:
         >>> phase = 2 * np.pi * np.arange(500) / 55
         >>> walk = 0.3 * np.array([np.sin(phase), np.sin(3 * phase), np.cos(2 * phase)])
         >>> float(np.median(find_strides(walk, 50).durations).round(2))

@@ -29,7 +29,7 @@ def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) ->
         durations: Of the strides, in seconds.
         gravity: Whether the acceleration includes it.
 
-    Example:
+    Examples:
         >>> cycles = np.random.default_rng(0).normal(1, 0.3, (5, 3, 64))
         >>> turned = np.roll(cycles[:, [1, 2, 0]], 9, axis=2)
         >>> one, other = (stride_features(c, np.ones(5)) for c in (cycles, turned))

@@ -32,7 +32,7 @@ class Gait(Modality):
         source: The key of the sample to read; "gait" by default.
         matcher: Replaces the default: `Distinctive` over a whitened cosine for each block.
 
-    Example:
+    Examples:
         >>> walk = Gait().simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
         >>> list(Gait().configure([walk]).extract(walk).values)
         ['harmonics', 'coupling', 'cross']

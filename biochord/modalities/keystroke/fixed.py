@@ -48,7 +48,7 @@ class FixedText(VectorMatcher):
     Args:
         memory: How many of the latest repetitions a template keeps; newer ones weigh more.
 
-    Example:
+    Examples:
         >>> entry = np.array([0.1, 0.08, 0.12, 0.2, 0.4, 0.1, 0.32])
         >>> matcher = FixedText()
         >>> scores = matcher.compare([matcher.enroll([entry])], [1.05 * entry, 2 * entry])

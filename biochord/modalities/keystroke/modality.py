@@ -38,7 +38,7 @@ class Keystroke(Modality):
         matcher: Replaces `FixedText` or `FreeText`. Any other gets the times of one shared text,
             or a summary of free text. The usual reference is `Distance("manhattan", scaled=True)`.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng
         >>> typing = Keystroke().simulate(rng(0), rng(1), seconds=3)
         >>> len(typing), Keystroke().extract(typing).values.shape

@@ -28,7 +28,7 @@ def times_by_position(typing: Keystrokes) -> Array:
 
     A key with no release, such as the Enter that sent a form, counts as held for the median time.
 
-    Example:
+    Examples:
         >>> times_by_position(Keystrokes(press=[0.0, 0.25], release=[0.1, 0.3]))
         array([0.1 , 0.05, 0.25, 0.15], dtype=float32)
     """

@@ -43,7 +43,7 @@ class Voice(Modality):
         source: The key of the sample to read; "voice" by default.
         matcher: Replaces the default matcher.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng
         >>> speech = Voice().simulate(rng(0), rng(1), seconds=3)
         >>> Voice().extract(speech).values["wide"].shape

@@ -48,7 +48,7 @@ def find_speech(recording: Signal) -> Speech:
     Raises `UnusableError` unless there is a second or so that swells and fades, has a pitch, and
     changes its timbre.
 
-    Example:
+    Examples:
         >>> hum = Signal(np.sin(np.arange(48000) / 50), rate=16000)
         >>> find_speech(hum)  # doctest: +ELLIPSIS
         Traceback (most recent call last):
