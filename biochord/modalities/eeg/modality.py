@@ -55,7 +55,7 @@ class EEG(Modality):
     """
 
     name = "eeg"
-    version = 2
+    version = 3
 
     def __init__(
         self,

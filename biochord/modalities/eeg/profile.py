@@ -20,8 +20,9 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
 
     In a segment, let P_j be the band power of channel j, and r + i q the coherency of a pair.
     Every channel gives log P_j. Every pair gives the log power of its difference, relative to its
-    channels: log((P_j + P_k) / sqrt(P_j P_k) - 2 r). With six channels or fewer, a pair instead
-    gives Fisher's artanh r and the lagged coherency q / sqrt(1 - r²).
+    channels: log((P_j + P_k) / sqrt(P_j P_k) - 2 r). With six channels or fewer, a pair also
+    gives Fisher's artanh r and the lagged coherency q / sqrt(1 - r²). A lone pair gives
+    just these two.
 
     A blink or a twitch moves a mean of logarithms little. And as no measure involves more than
     two channels, a bad channel spoils only its own columns.
@@ -36,7 +37,8 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
     channels = good.shape[1]
     first, second = channel_pairs(channels)
     both = good[:, first] & good[:, second]
-    used = np.hstack([good, both, both] if channels <= _FEW_CHANNELS else [good, both])
+    coherency, difference = _pair_measures(channels)
+    used = np.hstack([good, *[both] * (2 * coherency + difference)])
     weights = (used / np.maximum(used.sum(axis=0), 1)).astype(np.float32)
     spectra = np.where(good[..., None], spectra, 1).astype(np.complex64, order="C")
     cells = first * channels + second
@@ -51,12 +53,13 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
         size = np.sqrt(np.einsum("scf,scf->sc", parts, parts) + 1e-30)
         parts = parts / size[..., None]
         real = of_pairs(parts @ parts.mT.copy())
-        if channels <= _FEW_CHANNELS:
+        paired = []
+        if coherency:
             lagged = of_pairs(parts.view(np.complex64) @ parts.view(np.complex64).conj().mT).imag
-            paired = [np.arctanh(real * (1 - _FLOOR)), lagged / np.sqrt(1 + _FLOOR - real**2)]
-        else:
+            paired += [np.arctanh(real * (1 - _FLOOR)), lagged / np.sqrt(1 + _FLOOR - real**2)]
+        if difference:
             ratio = size.take(first, axis=1) / size.take(second, axis=1)
-            paired = [np.log(ratio + 1 / ratio - 2 * real + _FLOOR)]
+            paired.append(np.log(ratio + 1 / ratio - 2 * real + _FLOOR))
         rows.append(np.einsum("sc,sc->c", np.hstack([2 * np.log(size), *paired]), weights))
     return np.array(rows, dtype=np.float32), used.max(axis=0)
 
@@ -85,9 +88,15 @@ def mirrored_columns(opposite: list[int]) -> tuple[list[int], list[int]] | None:
     column = np.zeros((channels, channels), dtype=int)
     column[first, second] = column[second, first] = channels + np.arange(len(first))
     left, right = np.take(opposite, first), np.take(opposite, second)
-    order = [*opposite, *column[left, right].tolist()]
-    signs = [1] * len(order)
-    if channels <= _FEW_CHANNELS:
-        order += (column[left, right] + len(first)).tolist()
-        signs += np.sign(right - left).tolist()
+    coherency, difference = _pair_measures(channels)
+    same, turned = [1] * len(first), np.sign(right - left).tolist()
+    order, signs = list(opposite), [1] * channels
+    for measure, sign in enumerate([same, turned] * coherency + [same] * difference):
+        order += (column[left, right] + measure * len(first)).tolist()
+        signs += sign
     return order, signs
+
+
+def _pair_measures(channels: int) -> tuple[bool, bool]:
+    """Whether a pair gives the two parts of its coherency, and the power of its difference."""
+    return channels <= _FEW_CHANNELS, channels > 2

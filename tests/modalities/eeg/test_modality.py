@@ -141,7 +141,23 @@ def test_the_profile_of_signals_with_known_relations():
     np.testing.assert_allclose(many[:, 9], np.log((3 - 1) ** 2 / 3), atol=0.01)
 
 
-@pytest.mark.parametrize("names", [["C4", "O1", "P7", "C3", "O2"], rest(0).channels])
+def test_a_headsets_pairs_give_the_power_of_their_bipolar_derivations():
+    spectra = rng(0).normal(size=(9, 3, 45)) + 1j * rng(1).normal(size=(9, 3, 45))
+    profile = band_profile(spectra, np.ones((9, 3), bool))[0]
+    left, _, right = spectra[..., 32:].swapaxes(0, 1)
+    left, right, bipolar = (np.log((abs(x) ** 2).sum(axis=1)) for x in (left, right, left - right))
+    assert profile[-1, -2] == pytest.approx(np.mean(bipolar - (left + right) / 2), abs=0.002)
+
+
+def test_a_bad_channel_of_a_headset_changes_no_known_column():
+    window = screen(rest(0).pick(["Fp1", "C3", "C4", "O2"]))
+    whole = band_profile(window.spectra, window.good)[0]
+    profile, known = band_profile(window.spectra, window.good & [True, False, True, True])
+    assert known.sum() == 3 + 3 * 3
+    np.testing.assert_allclose(profile, whole * known, atol=1e-5)
+
+
+@pytest.mark.parametrize("names", [["C4", "C3"], ["C4", "O1", "P7", "C3", "O2"], rest(0).channels])
 def test_mirrored_columns_equal_the_profile_of_a_mirrored_head(names):
     window, opposite = screen(rest(0).pick(names)), opposite_rows(names)
     order, signs = mirrored_columns(opposite)
