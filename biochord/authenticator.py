@@ -1,15 +1,14 @@
 """The authenticator: `fit` once on background people, then `enroll`, `verify` and `identify`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort, as_cohort
-from biochord.decision import Decision, Evidence, Identification, Outcome
+from biochord.decision import Decision, Identification
 from biochord.errors import InputError, NotFittedError, UnknownPersonError, UnusableError
 from biochord.fusion.decider import Decider
 from biochord.fusion.joint import JointModality
@@ -20,16 +19,14 @@ from biochord.io import as_sample
 from biochord.modalities.plugins import ModalitySpec, by_label
 from biochord.pipeline.extraction import extract
 from biochord.pipeline.gallery import Gallery, Templates
+from biochord.pipeline.judging import JOINT, NO_SCORE, Judge, sentences
 from biochord.pipeline.marking import marks_of, used
 from biochord.pipeline.observer import Observer, Windows, pool, why_unusable
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.scoring import fit_matchers, make_templates, mean_quality, score_probes
+from biochord.pipeline.scoring import fit_matchers, make_templates, score_probes
 from biochord.pipeline.splits import cross_fitting, score_splits
 from biochord.signals import Sample
 from biochord.state import Component
-
-JOINT = "fused"
-"""The label under which signal or feature fusion is scored beside its members."""
 
 
 class Authenticator(Component):
@@ -47,8 +44,8 @@ class Authenticator(Component):
         min_modalities: How many modalities are enough; all by default.
 
     Examples:
-        >>> people = bc.datasets.simulated(13, ["ecg"])
-        >>> *background, newcomer = people.people
+        >>> people = bc.datasets.simulated(16, ["ecg"])
+        >>> newcomer, *background = people.people
         >>> auth = Authenticator(["ecg"], far=0.01).fit(people.subset(background))
         >>> first, later = people.samples(newcomer)
         >>> auth.enroll(newcomer, first)
@@ -116,7 +113,7 @@ class Authenticator(Component):
     @property
     def sources(self) -> list[str]:
         """The sensors that a complete sample holds."""
-        return self._sources(self._observer.labels)
+        return self._observer.sources(self._observer.labels)
 
     def enroll(self, person: str, *samples: Any) -> None:
         """Make a person's templates from one or more samples, replacing any they had.
@@ -134,10 +131,10 @@ class Authenticator(Component):
 
     def verify(self, person: str, *samples: Any) -> Decision:
         """Decide the claim that a sample comes from this person."""
-        self._observer.check()
-        if person_id(person) not in self._gallery:
+        name, windows = person_id(person), self.observe(*samples)
+        if name not in self._gallery:
             raise UnknownPersonError(f"Nobody is enrolled as {person!r}.")
-        return self.decide([self._gallery[person_id(person)]], self.observe(*samples))
+        return self.decide([self._gallery[name]], windows, self._gallery.others(name))
 
     def identify(self, *samples: Any) -> Identification:
         """Rank everyone enrolled by their fused score against a sample."""
@@ -148,11 +145,11 @@ class Authenticator(Component):
         for row, (label, matcher) in zip(scores, self.matchers_.items(), strict=True):
             who, templates = self._gallery.stack(label)
             row[who] = score_probes(matcher, templates, [windows], label)[0]
-        fused = self.decider_.rank(scores.T, self._quality(windows))
+        fused = self.decider_.rank(scores.T, self._judge(windows).quality)
         order = np.argsort(-fused)
         if np.isnan(fused[order[0]]):
             reasons = {label: why_unusable(windows, label) for label in self.matchers_}
-            return Identification(pd.Series(dtype=float), _sentences(reasons) or _NO_SCORE)
+            return Identification(pd.Series(dtype=float), sentences(reasons) or NO_SCORE)
         return Identification(pd.Series(fused[order], self._gallery.ids(order), copy=False))
 
     def observe(self, *samples: Any) -> Windows:
@@ -164,42 +161,26 @@ class Authenticator(Component):
         """A person's templates from what `observe` gave, without keeping them."""
         templates, reasons = make_templates(self.matchers_, windows)
         if len(templates) < (self.min_modalities or len(self.matchers_)) or JOINT in reasons:
-            raise UnusableError(f"Cannot enrol. {_sentences(reasons)}")
+            raise UnusableError(f"Cannot enrol. {sentences(reasons)}")
         return templates
 
-    def decide(self, enrolments: Sequence[Templates], windows: Windows) -> Decision:
-        """Decide on what `observe` gave, by the mean score against one person's enrolments."""
-        labels = self._observer.labels
-        scores = np.full((1, len(labels)), np.nan)
-        reasons = {}
-        for column, (label, matcher) in enumerate(self.matchers_.items()):
-            own = [templates[label] for templates in enrolments if label in templates]
-            if own:
-                scores[0, column] = score_probes(matcher, own, [windows], label).mean()
-            if np.isnan(scores[0, column]):
-                reasons[label] = (
-                    (why_unusable(windows, label) or _NO_SCORE) if own else _NO_TEMPLATE
-                )
+    def decide(
+        self, enrolments: Sequence[Templates], windows: Windows, others: Iterable[Templates] = ()
+    ) -> Decision:
+        """Decide on what `observe` gave, by the mean score against one person's enrolments.
 
-        quality = self._quality(windows)
-        verdict = self.decider_.decide(scores, quality)
-        score, asked = float(verdict.scores[0]), verdict.consulted[0]
-        weights = self.decider_.rule_.influence(scores, quality)[0] * asked * np.isfinite(score)
-        shown = len(self._observer.modalities)
-        shares = weights / (weights[:shown].sum() or 1)
-        columns = np.array([scores[0], self.decider_.modality_thresholds_, quality[0], shares])
-        evidence = {
-            label: Evidence(*columns[:, column].tolist(), reasons.get(label, ""))  # type: ignore[call-arg]
-            for column, label in enumerate(labels[:shown])
-        }
-        if np.isnan(score):
-            wanted = {k: why for k, why in reasons.items() if asked[labels.index(k)]} or reasons
-            needs = self._sources(label for label in wanted if label != JOINT or len(wanted) == 1)
-            why = _sentences(wanted)
-            return Decision(Outcome.UNUSABLE, why, score, verdict.threshold, score, evidence, needs)
-        outcome, why = _ACCEPTED if verdict.accepted[0] else _REJECTED
-        llr = float(self.decider_.llr(scores, quality)[0])
-        return Decision(outcome, why, score, verdict.threshold, llr, evidence)
+        A sample that passes is also compared with a few `others`, who are read only then. If it
+        matches them better than strangers did in the background, the threshold rises by as much.
+        """
+        return self._judge(windows).decide(enrolments, others)
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings. What was fitted and enrolled under the old ones is dropped."""
+        for learned in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, learned)
+        self._gallery = Gallery()
+        changed: Self = super().set_params(**settings)
+        return changed
 
     @property
     def _observer(self) -> Observer:
@@ -207,18 +188,8 @@ class Authenticator(Component):
             raise NotFittedError("Call fit with background people first.")
         return self.observer_
 
-    def _quality(self, windows: Windows) -> Array:
-        return np.array([[mean_quality(windows, label) for label in self.matchers_]])
-
-    def _sources(self, labels: Iterable[str]) -> list[str]:
-        modalities = self._observer.modalities_
-        return list(dict.fromkeys(s for label in labels for s in modalities[label].sources))
-
-
-_ACCEPTED = (Outcome.ACCEPT, "The sample matches.")
-_REJECTED = (Outcome.REJECT, "The sample does not match.")
-_NO_SCORE = "The recording cannot be compared with the enrolment; record it as you did then."
-_NO_TEMPLATE = "This sensor was not enrolled; use another, or enrol again with it."
+    def _judge(self, windows: Windows) -> Judge:
+        return Judge(self._observer, self.matchers_, self.decider_, windows)
 
 
 def person_id(person: object) -> str:
@@ -228,13 +199,17 @@ def person_id(person: object) -> str:
     return str(person)
 
 
+def as_authenticator(auth: object) -> Authenticator:
+    """The argument, if it is an `Authenticator`."""
+    if not isinstance(auth, Authenticator):
+        raise InputError(
+            f"Give an Authenticator first, such as Authenticator(['eeg', 'ecg'], far=0.01); "
+            f"got {type(auth).__name__}."
+        )
+    return auth
+
+
 def plain_samples(given: Sequence[Any]) -> list[Sample]:
     """Samples as plain mappings, from any mix of samples, lists of them, and MNE's objects."""
     flat = [s for one in given for s in (one if isinstance(one, list | tuple) else [one])]
     return [sample for one in flat for sample in as_sample(one)]
-
-
-def _sentences(reasons: Mapping[str, str]) -> str:
-    """The members' reasons. A joint modality's would only repeat them."""
-    own = {label: why for label, why in reasons.items() if why and label != JOINT}
-    return " ".join(f"{label}: {why}" for label, why in own.items()) or reasons.get(JOINT, "")

@@ -96,9 +96,11 @@ class Signal:
         return self.replace(data=self.data[picked], channels=[self.channels[i] for i in picked])
 
     def to_unit(self, unit: str) -> "Signal":
-        """The same signal in another unit of the same quantity."""
+        """The same signal in another unit of the same quantity. `gyro` channels stay in rad/s."""
         target = standard_unit(unit)
-        return self.replace(data=self.data * conversion_factor(self.unit, target), unit=target)
+        turning = np.array([[name.lower().startswith("gyro")] for name in self.channels])
+        factors = np.where(turning, 1.0, conversion_factor(self.unit, target))
+        return self.replace(data=self.data * factors, unit=target)
 
     def resample(self, rate: float) -> "Signal":
         """The same signal at another rate, low-passed as needed. Gaps stay gaps."""
@@ -179,6 +181,8 @@ class Keystrokes:
 
 
 def _channel_matrix(data: ArrayLike) -> Array:
+    if hasattr(data, "ch_names"):
+        raise InputError("An MNE object needs no Signal around it: pass it as the sample.")
     try:
         matrix = np.atleast_2d(np.asarray(data, dtype=np.float64))
     except (TypeError, ValueError) as error:

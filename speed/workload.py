@@ -19,6 +19,8 @@ def manifest(scratch: Path) -> Path:
             file = f"{entry.person}-{entry.session}-{name}.csv"
             header = ",".join(signal.channels)
             np.savetxt(scratch / file, signal.data.T, "%.5g", ",", header=header, comments="")
-            rows.append(f"{entry.person},{entry.session},1,{file},{name},{signal.rate},{signal.unit}")
+            rows.append(
+                f"{entry.person},{entry.session},1,{file},{name},{signal.rate},{signal.unit}"
+            )
     (scratch / "manifest.csv").write_text("\n".join(rows))
     return scratch / "manifest.csv"

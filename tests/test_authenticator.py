@@ -174,3 +174,37 @@ def test_calls_out_of_order_are_refused(auth):
         bc.Authenticator(["ecg"])
     with pytest.raises(bc.InputError, match="none has that; found tones, hums"):
         bc.Authenticator(["ecg"], far=0.01).fit(BACKGROUND)
+
+
+def test_changing_a_setting_drops_the_fit(auth):
+    with pytest.raises(NotFittedError):
+        copy.deepcopy(auth).set_params(far=0.005).verify(ALICE, later(ALICE))
+
+
+def through_another_sensor(sample):
+    """Everyone's recordings with one and the same strong colouring."""
+    gains = np.repeat(np.exp(0.6 * np.random.default_rng(1).normal(size=51)), 6)[2:303]
+    return {k: s.replace(data=np.fft.irfft(np.fft.rfft(s.data) * gains)) for k, s in sample.items()}
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_sensor_unlike_the_backgrounds_does_not_let_strangers_in(auth, stored, tmp_path):
+    auth = copy.deepcopy(auth)
+    for person in USERS:
+        auth.enroll(person, through_another_sensor(PEOPLE.samples(person, "1")[0]))
+    probes = {person: through_another_sensor(later(person)) for person in USERS}
+    pairs = [(a, b) for a in USERS for b in USERS[:4] if a != b]
+    unaided = [auth.decide([auth.templates[a]], auth.observe(probes[b])) for a, b in pairs]
+    assert sum(map(bool, unaided)) > 0.8 * len(pairs)
+    guarded = bc.Store.create(tmp_path / "people.db", auth) if stored else auth
+    decisions = [guarded.verify(a, probes[b]) for a, b in pairs]
+    assert sum(map(bool, decisions)) <= 1
+    assert "unlike the background's" in decisions[0].reason
+    assert decisions[0].score < decisions[0].threshold
+
+
+def test_a_person_under_several_ids_still_gets_in():
+    auth = toy.authenticator().fit(BACKGROUND)
+    for name in "abcd":
+        auth.enroll(name, PEOPLE.samples(ALICE, "1"))
+    assert auth.verify("a", later(ALICE))

@@ -46,3 +46,8 @@ def test_tiny_gaps_are_bridged_and_longer_ones_split():
 
 def test_keystrokes_never_print_their_keys():
     assert "Key" not in repr(Keystrokes([0, 1], [0.1, 1.1], ["KeyA", "KeyB"])).replace("Keystr", "")
+
+
+def test_a_change_of_unit_leaves_the_gyroscope_alone():
+    walk = Signal(np.ones((2, 5)), 50, "g", ["acc_x", "gyro_x"]).to_unit("m/s^2")
+    assert walk.data[:, 0].tolist() == [9.80665, 1]

@@ -70,7 +70,7 @@ def _merged(partners: Sequence[list[Entry]]) -> Iterator[Entry]:
 
 
 def _entry(person: str, session: str, parts: Sequence[Entry]) -> Entry:
-    name = f"{person}: {' + '.join(part.name for part in parts)}"
+    name = f"chimeric {person}: {' + '.join(part.name for part in parts)}"
     known = all(part.fingerprint for part in parts)
     fingerprint = partial(_fingerprint, parts, "") if known else None
     return Entry(person, session, name, partial(_load, parts), fingerprint)

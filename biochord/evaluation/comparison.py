@@ -171,7 +171,9 @@ class Comparison:
         report = self.reports[self.recommended]
         files = {
             "scores.csv": report.scores,
-            "ranking.csv": self.table.reset_index(names="strategy"),
+            "ranking.csv": self.table.reset_index(names="strategy").assign(
+                caveats=" ".join(report.caveats)
+            ),
             "report.json": as_json(self.to_dict()),
             "report.html": render_page(report, self),
         }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biochord.authenticator import Authenticator
+from biochord.authenticator import Authenticator, as_authenticator
 from biochord.datasets.cohort import Cohort
 from biochord.evaluation.folds import Fold, decide, trial_table
 from biochord.evaluation.report import Report
@@ -40,7 +40,7 @@ def evaluate(
         >>> evaluate(bc.Authenticator(["ecg"], far=0.01), people).scores.shape
         (108, 8)
     """
-    observer, decider = auth.plan()
+    observer, decider = as_authenticator(auth).plan()
     splits = deal_folds(people, auth.far)
     runner = Runner.of(n_jobs, cache, progress)
     observer, observed = extract(observer, people, runner)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from biochord.authenticator import Authenticator
+from biochord.authenticator import Authenticator, as_authenticator
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
 from biochord.evaluation.comparison import DEFAULT, Comparison
@@ -46,7 +46,7 @@ def compare(
         cache: A folder in which to keep features between runs.
         progress: Whether to show a bar; by default only in a terminal.
     """
-    modalities = by_label(auth.modalities)
+    modalities = by_label(as_authenticator(auth).modalities)
     labels = list(modalities)
     made = name_strategies(strategies, labels) | name_strategies([auth.fusion], labels)
     splits = deal_folds(people, auth.far)
@@ -95,6 +95,7 @@ def name_strategies(
     if len(labels) < 2:
         raise InputError(f"Comparing fusion needs two or more modalities; got only {labels[0]}.")
     given = FUSIONS.names() if strategies is None else strategies
+    given = [given] if isinstance(given, str) else given
     named = dict(given) if isinstance(given, Mapping) else {str(one): one for one in given}
     if clash := set(named).intersection(labels):
         raise InputError(f"{', '.join(clash)} names both a strategy and a modality; rename one.")

@@ -1,11 +1,13 @@
 """A rule with the threshold that meets a FAR, whichever modalities an impostor leaves out."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import clone
 
 from biochord.arrays import Array
@@ -58,6 +60,7 @@ class Decider(Component):
             self.cut_ = max(self.cut_, self._cut(self._out_of_fold(trials, people), support))
         fused = self.rule_.fuse(trials.scores, trials.quality)
         self.calibration_ = Calibration().fit(fused[trials.genuine], fused[~trials.genuine])
+        self.stranger_ = float(np.nanmedian(fused[~trials.genuine]))
         return self
 
     def required(self, count: int) -> int:
@@ -74,11 +77,36 @@ class Decider(Component):
             )
         return int(self.min_modalities)
 
-    def decide(self, scores: Array, quality: Array) -> Verdicts:
+    def decide(self, scores: Array, quality: Array, lift: float = 0.0) -> Verdicts:
         """Decide trials x modalities scores. With too few of them, the fused score is NaN."""
-        verdicts = self.rule_.decide(as_matrix(scores), quality, self.cut_)
+        verdicts = self.rule_.decide(as_matrix(scores), quality, self.cut_ + lift)
         enough = np.isfinite(scores).sum(axis=1) >= self.required_
         return verdicts._replace(scores=np.where(enough, verdicts.scores, np.nan))
+
+    def lift(self, claim: Array, others: Array, quality: Array) -> float:
+        """How far to raise the threshold for a probe, given its scores against other people.
+
+        A sensor unlike the background's gives all its recordings something in common, which lifts
+        every score. One person's samples cannot show that, but other people's templates do. The
+        lower median counts, since one of them may be the same person under another id.
+
+        Args:
+            claim: 1 x modalities: the scores against the person claimed.
+            others: People x modalities.
+            quality: 1 x modalities.
+        """
+        like_claim = np.where(np.isnan(claim), np.nan, others)
+        copies = np.isclose(like_claim, claim, rtol=1e-3, equal_nan=True).all(axis=1)
+        like_claim = like_claim[~copies]
+        fused = self.rank(like_claim, quality) if len(like_claim) > 1 else np.empty(0)
+        fused = np.sort(fused[np.isfinite(fused)])
+        if len(fused) < 2:
+            return 0.0
+        excess = float(fused[(len(fused) - 1) // 2]) - self.stranger_
+        # The way from a typical stranger to the threshold is the one scale that all rules share.
+        deviation = float((self.cut_ - self.stranger_) / ndtri(1 - min(self.far, 0.1)))
+        chance = deviation / math.sqrt(len(fused))
+        return excess + chance if excess > 1.1 * chance + deviation / 4 else 0.0
 
     def rank(self, scores: Array, quality: Array) -> Array:
         """Fused scores without the ties of a vote, to rank people by. NaN with too few scores."""
@@ -86,9 +114,9 @@ class Decider(Component):
         fused[np.isfinite(scores).sum(axis=1) < self.required_] = np.nan
         return fused
 
-    def llr(self, scores: Array, quality: Array) -> Array:
+    def llr(self, scores: Array, quality: Array, lift: float = 0.0) -> Array:
         """The calibrated natural-log likelihood ratio of each trial."""
-        return self.calibration_.llr(self.rule_.fuse(scores, quality))
+        return self.calibration_.llr(self.rule_.fuse(scores, quality) - lift)
 
     def _own_threshold(self, trials: Trials, label: str) -> float:
         people, pairs = trials.support()

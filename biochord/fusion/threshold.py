@@ -42,14 +42,14 @@ def check_support(far: float, people: int, described: str = "background people")
 def safe_threshold(impostor: Array, far: float, people: int, pairs: int) -> float:
     """The threshold for a FAR, with a margin for the small number of people.
 
-    It aims at far / (1 + e / 2), where e is roughly the relative standard error of a FAR measured on
+    It aims at far / (1 + e), where e grows with the error of a FAR measured on
     this many people and ordered pairs. It is the higher of two estimates: the scores' own
     quantile, and that of an exponential tail, which can see past the highest score.
     """
     best_first = np.sort(impostor[np.isfinite(impostor)])[::-1]
     count = len(best_first)
-    error = math.sqrt(1 / (far * pairs) + 2 / people)
-    allowed = count * far / (1 + error / 2)
+    sparse = 1 / (far * pairs)
+    allowed = count * far / (1 + max(math.sqrt(sparse + 2 / people) / 2, min(sparse, 1)))
     tail = min(max(round(_TAIL_REACH * allowed), _LEAST_TAIL), count // 2)
     quantile = float(best_first[int(allowed)])
     if tail <= allowed:

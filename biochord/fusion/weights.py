@@ -16,9 +16,10 @@ SHRINKAGE = 2.0
 
 def given_weights(given: ArrayLike, count: int) -> Array:
     """The user's weights, checked."""
-    weights = np.asarray(given, dtype=float)
-    if weights.shape != (count,) or not (0 < weights.min() <= weights.max() < np.inf):
-        raise InputError(f"Give {count} positive weights, got {given!r}.")
+    weights = np.asarray(given)
+    numbers = weights.shape == (count,) and weights.dtype.kind in "iuf"
+    if not numbers or not 0 < weights.min() <= weights.max() < np.inf:
+        raise InputError(f"Give {count} positive weights, as a list in order; got {given!r}.")
     return _shares(weights)
 
 

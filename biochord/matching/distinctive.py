@@ -15,13 +15,15 @@ from biochord.matching.whitening import WhitenedCosine, principal_axes
 
 _MOST_PEOPLE = 200
 _MOST_SAMPLES_EACH = 12
+_OWN_SHARE_KEPT = 0.9
 
 
 class Distinctive(VectorMatcher):
     """Embeds by another matcher, then damps the directions that many people share.
 
-    A direction that holds the share v of the background people's mean vectors is multiplied by
-    (1 + damping u^2 v)^(-1/2). Strangers who look alike mostly do so along those few directions.
+    A direction that holds the share v of n background people's mean vectors is multiplied by
+    (1 + damping u^2 max(v - 0.9/n, 0))^(-1/2). 1/n is what one person holds alone, which is spared
+    since that person may enrol. Strangers who look alike mostly do so along a few directions.
     u is the share of a person's vector outside the span of other people's. Where it is small,
     as with few features, damping would leave little but noise.
 
@@ -62,7 +64,8 @@ class Distinctive(VectorMatcher):
         centres = unit_length(np.array(means))
         shares, self.axes_ = principal_axes(centres)
         damping = self.damping * _own_share(centres) ** 2
-        self.removed_ = (1 - (1 + damping * shares) ** -0.5).astype(np.float32)
+        shared = np.maximum(shares - _OWN_SHARE_KEPT / len(centres), 0)
+        self.removed_ = (1 - (1 + damping * shared) ** -0.5).astype(np.float32)
         return self
 
     def embed(self, samples: Sequence[Values]) -> Array:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from biochord.arrays import Array, unit_length
+from biochord.errors import InputError
 from biochord.matching.base import Values, VectorMatcher, as_rows, mean_vectors
 
 # Bounds the Gram matrix, and so the time and memory of `fit`, however large the background.
@@ -44,6 +45,10 @@ class WhitenedCosine(VectorMatcher):
         sessions: Sequence[str] | None = None,
     ) -> Self:
         blocks = [as_rows(sample) for sample in samples]
+        if len(lengths := {block.shape[1] for block in blocks}) > 1:
+            raise InputError(
+                f"Features must all have one length, got {min(lengths)} to {max(lengths)}."
+            )
         rows = np.concatenate(blocks)
         owner = np.repeat(np.unique(people, return_inverse=True)[1], [len(b) for b in blocks])
         # Once the offset is gone, single precision is enough for features that came in it.

@@ -143,6 +143,8 @@ def _checked(values: Values) -> Values:
     if isinstance(values, Mapping):
         return {name: _checked(block) for name, block in values.items()}
     rows = np.atleast_2d(values)
+    if rows.ndim > 2 or rows.dtype.kind not in "biuf":
+        raise TypeError(f"features must be real, with 1 or 2 axes; got {rows.dtype} {rows.shape}")
     if not rows.size or not (np.abs(rows) < _LARGEST_FEATURE).all():
         raise UnusableError("The recording gave no valid features; record again.")
     return rows

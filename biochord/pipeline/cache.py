@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import inspect
 import os
+import sys
 import tempfile
 from collections.abc import Mapping
 from functools import cache
@@ -16,6 +17,7 @@ from biochord.errors import InputError, StoreError
 
 _SUFFIX = ".biochord-cache"
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "mne", "neurokit2", "librosa")
+_TRUSTED_PACKAGES = {"biochord", "sklearn", *_LIBRARIES, *sys.stdlib_module_names}
 
 
 class FeatureCache:
@@ -36,7 +38,7 @@ class FeatureCache:
         if key is None:
             return None
         try:
-            described = state.dumps([key, _outside_code(key), _own_code()])
+            described = state.dumps([key, _outside_code(key, set()), _own_code()])
         except (StoreError, OSError):
             return None
         return self.folder / (hashlib.sha256(described).hexdigest() + _SUFFIX)
@@ -44,7 +46,7 @@ class FeatureCache:
     def get(self, place: Path | None) -> Any:
         """What was put there; None if nothing was, or if it is damaged."""
         if place is not None:
-            with contextlib.suppress(FileNotFoundError, StoreError):
+            with contextlib.suppress(OSError, StoreError):
                 return state.loads(place.read_bytes())
         return None
 
@@ -82,19 +84,32 @@ def _own_code() -> str:
     return digest.hexdigest()
 
 
-def _outside_code(part: Any) -> list[object]:
-    """The version and source of each plug-in within a key: a notebook's change all the time."""
-    if inspect.isfunction(part):
-        return [] if part.__module__.startswith("biochord.") else [inspect.getsource(part)]
+def _outside_code(part: Any, seen: set[int]) -> object:
+    """A part with all that its plug-in code refers to, since a notebook's changes all the time."""
+    if inspect.ismodule(part):
+        return part.__name__
+    if isinstance(part, Mapping):
+        return [[name, _outside_code(item, seen)] for name, item in part.items()]
+    if isinstance(part, list | tuple):
+        return [_outside_code(item, seen) for item in part]
     if isinstance(part, state.Component):
-        kinds = [kind for kind in type(part).__mro__ if issubclass(kind, state.Component)]
-        methods = [
-            [f for f in vars(kind).values() if inspect.isfunction(f)]
-            for kind in kinds
-            if not kind.__module__.startswith("biochord.")
-        ]
-        return [getattr(part, "version", None), *_outside_code([vars(part), methods])]
-    if isinstance(part, Mapping | list | tuple):
-        items = part.values() if isinstance(part, Mapping) else part
-        return [found for item in items for found in _outside_code(item)]
-    return []
+        return _outside_code([type(part), part.get_params(deep=False)], seen)
+    if not callable(part):
+        return part
+    home = getattr(part, "__module__", None) or ""
+    if id(part) in seen or home.partition(".")[0] in _TRUSTED_PACKAGES:
+        return f"{home}:{getattr(part, '__name__', '')}"
+    seen.add(id(part))
+    if inspect.isclass(part):
+        own = {name: v for name, v in vars(part).items() if not name.startswith(("__", "_abc"))}
+        members = {name: getattr(v, "fget", getattr(v, "__func__", v)) for name, v in own.items()}
+        return _outside_code([members, part.__bases__], seen)
+    if inspect.isfunction(part):
+        nested = [part.__code__]
+        for code in nested:
+            nested += filter(inspect.iscode, code.co_consts)
+        names = sorted({name for code in nested for name in code.co_names} & set(part.__globals__))
+        used = [part.__globals__[name] for name in names], inspect.getclosurevars(part).nonlocals
+        defaults = part.__defaults__, part.__kwdefaults__
+        return [inspect.getsource(part), _outside_code([used, defaults], seen)]
+    return part

@@ -44,6 +44,10 @@ class Gallery(MutableMapping[str, Templates]):
             self._stacks[label] = (slice(None) if has.all() else has, templates)
         return self._stacks[label]
 
+    def others(self, person: str) -> Iterator[Templates]:
+        """Everyone else's templates."""
+        return (templates for name, templates in self._people.items() if name != person)
+
     def __getitem__(self, person: str) -> Templates:
         return self._people[person]
 

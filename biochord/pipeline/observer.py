@@ -1,6 +1,7 @@
 """Cuts a sample into windows, and gets each modality's features or reason from each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -65,9 +66,16 @@ class Observer(Component):
         cut = [m for m in self.sensors if m.continuous and not isinstance(m, JointModality)]
         return list(dict.fromkeys(source for modality in cut for source in modality.sources))
 
+    def sources(self, labels: Iterable[str]) -> list[str]:
+        """The keys of a sample that these configured modalities read."""
+        return list(dict.fromkeys(s for label in labels for s in self.modalities_[label].sources))
+
     def check(self) -> None:
         """Refuse settings that cannot work."""
-        if self.window is not None and not SHORTEST_WINDOW <= self.window <= LONGEST_SAMPLE:
+        if self.window is not None and not (
+            isinstance(self.window, Real)
+            and SHORTEST_WINDOW <= float(self.window) <= LONGEST_SAMPLE
+        ):
             raise InputError(
                 f"window must be from {SHORTEST_WINDOW} to {LONGEST_SAMPLE:g} seconds, "
                 f"got {self.window!r}."

@@ -30,7 +30,10 @@ def fit_matchers(
                 f"Too few background people have usable {label}. Most often: "
                 f"{max(reasons, key=reasons.count)}"
             )
-        matchers[label] = matcher.fit(*map(list, zip(*rows, strict=True)))
+        try:
+            matchers[label] = matcher.fit(*map(list, zip(*rows, strict=True)))
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from error
     return matchers
 
 

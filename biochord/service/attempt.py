@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +11,7 @@ from biochord.authenticator import Authenticator
 from biochord.decision import Decision, Outcome
 from biochord.errors import InputError, UnusableError
 from biochord.pipeline import replay
+from biochord.pipeline.gallery import Templates
 from biochord.pipeline.marking import marks_of, used
 from biochord.pipeline.observer import Windows, usable
 from biochord.service.ledger import Ledger
@@ -150,7 +151,13 @@ class Attempt:
                 templates = [self._auth.make_templates(windows)]
             except UnusableError as error:
                 return GuardedDecision(Outcome.UNUSABLE, str(error).removeprefix("Cannot enrol. "))
-        return GuardedDecision(**vars(self._auth.decide(templates, windows)))
+        return GuardedDecision(**vars(self._auth.decide(templates, windows, self._others())))
+
+    def _others(self) -> Iterator[Templates]:
+        """A generator, so that only a try which would pass reads them."""
+        with self._ledger(write=False) as book:
+            found = book.others()
+        yield from found
 
     def _tells_of_template(self, decision: Decision, windows: Windows) -> bool:
         """Whether "unusable" came from a comparison, so that free tries could learn from it."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from biochord.errors import StoreError
 from biochord.pipeline.gallery import Templates
+from biochord.pipeline.judging import MOST_OTHERS
 from biochord.pipeline.replay import Marks
 from biochord.service import audit
 from biochord.service.lockout import DAY, Account, Policy
@@ -44,8 +45,17 @@ class Ledger:
     def enrolment(self) -> Enrolment:
         """The person's enrolment. For an unknown id it is someone else's, to take as long."""
         name = self._name(ENROLMENT)
-        found = self._records.get(name) or self._records.get(self._records.nearest(name) or name)
-        return Enrolment(**found or {})
+        decoy = next(iter(self._records.following(name, 1)), name)
+        return Enrolment(**self._records.get(name) or self._records.get(decoy) or {})
+
+    def others(self) -> list[Templates]:
+        """The first templates of a few other people."""
+        found = []
+        for name in self._records.following(self._name(ENROLMENT), MOST_OTHERS):
+            # Someone else's damaged row must not stop this person.
+            with contextlib.suppress(StoreError):
+                found += Enrolment(**self._records.get(name, {})).templates[:1]
+        return found
 
     def memory(self) -> Memory:
         """What was presented under the id lately."""

@@ -230,7 +230,9 @@ class Monitor(BaseMonitor):
         if not auth.sources or person_id(person) not in auth.templates:
             raise UnknownPersonError(f"Nobody is enrolled as {person!r}.")
         super().__init__(auth, trust)
-        self._templates = auth.templates[person_id(person)]
+        self._person = person_id(person)
+        self._templates = auth.templates[self._person]
 
     def _decide(self, window: Sample, fresh: Collection[str]) -> Decision:
-        return self._auth.decide([self._templates], self._auth.observe(window))
+        others = self._auth.templates.others(self._person)
+        return self._auth.decide([self._templates], self._auth.observe(window), others)

@@ -86,12 +86,12 @@ class Records:
             elif child.startswith(f"{kind}/"):
                 yield child
 
-    def nearest(self, name: str) -> str | None:
-        """This name if it has a row, else the next one of its kind, going round."""
+    def following(self, name: str, most: int) -> list[str]:
+        """The next names of its kind that have a row, going round."""
         kind = name.partition("/")[0]
-        query = "SELECT name FROM sealed WHERE name >= ? AND name < ? ORDER BY name LIMIT 1"
-        found = [self._sql(query, (low, f"{kind}0")).fetchone() for low in (name, f"{kind}/")]
-        return next((row[0] for row in found if row), None)
+        query = "SELECT name FROM sealed WHERE name > ? AND name < ? ORDER BY name LIMIT ?"
+        spans = ((name, f"{kind}0"), (f"{kind}/", name))
+        return [found for span in spans for (found,) in self._sql(query, (*span, most))][:most]
 
     def expired(self, now: float, most: int) -> list[str]:
         """Some records whose time has come."""

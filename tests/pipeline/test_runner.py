@@ -88,3 +88,17 @@ def test_the_cache_is_private_survives_damage_and_clears_only_its_own(people, tm
     (cache / "notes.txt").touch()
     assert bc.FeatureCache(cache).clear() > 36
     assert [file.name for file in cache.iterdir()] == ["notes.txt"]
+
+
+LOWEST = 1
+
+
+def test_the_cache_notices_a_change_to_what_a_plug_in_refers_to(people, tmp_path, monkeypatch):
+    @bc.register_modality("buzz")
+    def Buzz(signal):
+        return [np.abs(np.fft.rfft(row))[LOWEST:20] for row in signal.data.reshape(-1, 100)]
+
+    scores(people, cache=tmp_path / "cache")
+    assert any((tmp_path / "cache").iterdir())
+    monkeypatch.setitem(globals(), "LOWEST", 12)
+    pd.testing.assert_frame_equal(scores(people, cache=tmp_path / "cache"), scores(people))

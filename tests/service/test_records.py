@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import biochord as bc
 from biochord.errors import StoreError, UnknownPersonError
+from biochord.pipeline.judging import MOST_OTHERS
 from biochord.service.key_files import KeySource, new_key
 from tests.service.users import failures, row_name, sample, sql
 
@@ -166,8 +166,9 @@ def test_a_try_reads_as_many_rows_in_a_large_store(auth, tmp_path, monkeypatch):
     from biochord.service.records import Records
 
     read, counts = Records.read, []
-    for size in (1, 1000):
-        auth.templates.update({f"p{n}": {"tones": np.ones(10)} for n in range(size)})
+    for size in (15, 1000):
+        template = auth.make_templates(auth.observe(sample("bob")))
+        auth.templates.update({f"p{n}": template for n in range(size)})
         store = bc.Store.create(tmp_path / f"{size}.db", auth)
         store.enroll("alice", sample("alice"))
         seen = []
@@ -175,4 +176,5 @@ def test_a_try_reads_as_many_rows_in_a_large_store(auth, tmp_path, monkeypatch):
             patch.setattr(Records, "read", lambda *a, seen=seen: seen.append(1) or read(*a))
             assert store.verify("alice", sample("alice"))
         counts.append(len(seen))
-    assert counts[1] <= counts[0] + 2
+    # The tree is a level deeper, for this person and for the others who are compared.
+    assert counts[1] <= counts[0] + 2 + MOST_OTHERS

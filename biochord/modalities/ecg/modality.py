@@ -66,7 +66,6 @@ class ECG(Modality):
     """
 
     name = "ecg"
-    version = 4
 
     # What holds until `configure` has seen recordings.
     leads_: Sequence[str] = ()

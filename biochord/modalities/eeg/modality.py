@@ -45,7 +45,7 @@ class EEG(Modality):
         source: The key of the sample to read; "eeg" by default.
         matcher: Replaces the default matcher.
 
-    Example:
+    Examples:
         >>> eeg = EEG()
         >>> rest = eeg.simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
         >>> eeg.configure([rest]).observe(rest).values["profile"].shape
@@ -55,7 +55,6 @@ class EEG(Modality):
     """
 
     name = "eeg"
-    version = 3
 
     def __init__(
         self,

@@ -42,7 +42,7 @@ def usual_layout(recordings: Sequence[Signal]) -> tuple[list[str], float, str | 
 def opposite_rows(channels: Sequence[str]) -> list[int]:
     """For each channel, the row of its twin on the other side of the head, or else its own.
 
-    Example:
+    Examples:
         >>> opposite_rows(["TP9", "AF7", "Cz", "TP10"])
         [3, 1, 2, 0]
     """

@@ -20,7 +20,7 @@ class Frames(Component):
         seconds: The length of a frame.
         step: Seconds from one frame to the next; `seconds` if left out.
 
-    Example:
+    Examples:
         >>> from biochord.modalities.eeg.measures import AR
         >>> from biochord.signals import Signal
         >>> noise = Signal(np.random.default_rng(0).normal(size=(4, 1280)), rate=128)
@@ -63,7 +63,7 @@ class Epochs(Component):
         baseline: Subtract each channel's mean over this stretch, in seconds from the marker.
         average: Average the epochs into one before taking features.
 
-    Example:
+    Examples:
         >>> from biochord.modalities.eeg.measures import Waveform
         >>> from biochord.signals import Signal
         >>> signal = Signal([1, 3, 4, 9, 9, 13, 14], rate=1, events=[(1, "go"), (5, "go")])

@@ -69,7 +69,7 @@ class Notch(Component):
 class AverageReference(Component):
     """Subtracts the mean of all channels from each.
 
-    Example:
+    Examples:
         >>> from biochord.signals import Signal
         >>> AverageReference()(Signal([[1, 2, 3], [3, 2, 7]], rate=1)).data
         array([[-1.,  0., -2.],
@@ -85,7 +85,7 @@ class AverageReference(Component):
 class FirstDifference(Component):
     """x[t] - x[t-1], which removes offsets and drift. The first is 0, so markers keep their place.
 
-    Example:
+    Examples:
         >>> from biochord.signals import Signal
         >>> FirstDifference()(Signal([5, 7, 6], rate=1)).data
         array([[ 0.,  2., -1.]])

@@ -52,7 +52,7 @@ def find_blinks(vertical: Array) -> Blinks:
     Args:
         vertical: One channel at `RATE`, without gaps.
 
-    Example:
+    Examples:
         >>> time = np.arange(1280) / 128
         >>> noise = np.random.default_rng(0).normal(0, 5, 1280)
         >>> find_blinks(noise - 200 * np.exp(-(((time - 4) / 0.08) ** 2))).times.round(1)

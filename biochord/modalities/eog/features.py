@@ -30,7 +30,7 @@ def blink_features(vertical: Array, sides: Array, blinks: Blinks) -> Array:
         sides: Other channels x samples, each less the vertical EOG. There may be none.
         blinks: As found in `vertical`.
 
-    Example:
+    Examples:
         >>> from biochord.modalities.eog.blinks import find_blinks
         >>> wave = 200 * np.exp(-(((np.arange(640) - 300) / 10) ** 2))
         >>> rows = blink_features(wave, np.empty((0, 640)), find_blinks(wave))

@@ -33,7 +33,7 @@ class RowPLDA(VectorMatcher):
         between_shrinkage: The same between people, since a few people span few directions.
         drift: The variance that more rows do not average away, as a share of one row's.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> people = np.repeat(rng.normal(size=(20, 1, 8)), 2, axis=0)
         >>> samples = list(people + 0.5 * rng.normal(size=(40, 5, 8)))

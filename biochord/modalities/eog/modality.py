@@ -42,7 +42,7 @@ class EOG(Modality):
         source: The key of the sample to read; "eog" by default.
         matcher: Replaces the default, `RowPLDA`.
 
-    Example:
+    Examples:
         >>> eyes = EOG().simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
         >>> eog = EOG().configure([eyes])
         >>> len(eog.extract(eyes).values) == len(eog.landmarks(eyes)["blinks"]) > 0

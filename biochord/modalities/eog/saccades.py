@@ -36,7 +36,7 @@ def find_saccades(horizontal: Array, blink_times: Array) -> Saccades:
         horizontal: One channel at `RATE`, without gaps.
         blink_times: In seconds.
 
-    Example:
+    Examples:
         >>> time = np.arange(640) / 128
         >>> gaze = 80 * np.tanh((time - 2) / 0.02) + np.random.default_rng(0).normal(0, 2, 640)
         >>> find_saccades(gaze, np.empty(0)).times

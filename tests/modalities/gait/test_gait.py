@@ -166,3 +166,15 @@ def test_real_walks_verify_when_turned_resampled_or_in_another_unit(data):
         for probe in (walk, in_si(walk).resample(100), walk.resample(32)):
             assert auth.verify(str(person), {"gait": probe}).accepted
             assert not auth.verify(str(person % 4 + 1), {"gait": probe}).accepted
+
+
+def test_people_of_the_background_can_enrol_too(data):
+    people = bc.datasets.motionsense(data / "motionsense")
+    people = people.subset(people.people[:16])
+    auth = bc.Authenticator(["gait"], far=0.01, window=10).fit(people)
+    accepted = []
+    for person in people.people:
+        first, *later = people.samples(person)
+        auth.enroll(person, first)
+        accepted += [auth.verify(person, sample).accepted for sample in later]
+    assert np.mean(accepted) > 0.85
