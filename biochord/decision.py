@@ -74,7 +74,8 @@ class Decision:
         summary = f"score {self.score:.3g}, threshold {self.threshold:.3g}. " if scored else ""
         width = max(map(len, self.evidence), default=0)
         parts = [
-            f"\n  {label:<{width}}  score {e.score:.3g}, quality {e.quality:.2f}, share {e.share:.0%}"
+            f"\n  {label:<{width}}  score {e.score:.3g}, quality {e.quality:.2f}, "
+            f"share {e.share:.0%}"
             for label, e in self.evidence.items()
             if math.isfinite(e.score)
         ]

@@ -19,8 +19,6 @@ def measure() -> list[Ratio]:
             rounds=1,
         )
     return [
-        Ratio(
-            "Compare all 15 strategies", "one evaluation", compared, plain, must=1 / 3, aim=1 / 2
-        ),
+        Ratio("Compare all strategies", "one evaluation", compared, plain, must=1 / 3, aim=1 / 2),
         Ratio("Evaluate again with the cache", "without", cached, plain, must=5, aim=10),
     ]

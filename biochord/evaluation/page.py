@@ -26,7 +26,7 @@ def render_page(report: Report, comparison: "Comparison | None" = None) -> str:
     from biochord.evaluation import plots
 
     drawings: dict[str, Callable[..., Any]] = {
-        "Lower left is better, and no errors lie on the edge. Dots are the thresholds in use.": partial(
+        "Lower left is better; the edges are 0%. Dots are the thresholds in use.": partial(
             plots.det, report
         ),
         "Fused scores of genuine and impostor trials.": partial(plots.distributions, report),

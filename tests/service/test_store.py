@@ -131,7 +131,7 @@ def test_the_log_says_who_when_and_what(store, clock):
 def _enrol_until_killed(path, confirm, worker):
     opened = bc.Store.open(path)
     for number in range(10_000):
-        opened.enroll(f"{worker}-{number}", sample(f"{worker}-{number}", number))
+        opened.enroll(f"{worker}-{number}", sample("carol", number))
         os.write(confirm, f"{worker}-{number} ".encode())
 
 
@@ -156,4 +156,4 @@ def test_killed_writers_lose_nothing_that_was_confirmed(store):
         names += os.read(confirmed, 1 << 16)
         assert set(names.decode().split()) <= set(store.people)
     assert len(store.audit()) == 1 + len(store.people)
-    assert store.verify(store.people[0], sample(store.people[0], 10_001))
+    assert store.verify(store.people[0], sample("carol", 10_001)).evidence["tones"].score > 0.9
