@@ -65,7 +65,7 @@ class Keystroke(Modality):
         typed = [without_modifiers(r) for r in recordings if isinstance(r, Keystrokes)]
         typed = [typing for typing in typed if len(typing) >= _LEAST_FIXED]
         texts = [tuple(typing.keys) for typing in typed if typing.keys]
-        self.looks_free_ = len(set(texts)) > max(len(typed) / 2, 1) and bool(
+        self.looks_free_ = len(set(texts)) > len(typed) / 2 and bool(
             np.median([len(text) for text in texts]) >= _SENTENCE
         )
         lengths = Counter(map(len, typed)).most_common(1)

@@ -42,7 +42,9 @@ def test_sentences_mean_free_text_and_passwords_or_one_phrase_fixed_text():
 
     sentences = [typed(p, free=True, keys=40) for p in range(8)]
     assert chosen(sentences) is FreeText
-    assert chosen(sentences[:1] * 8) is FixedText
+    assert chosen(sentences[:1]) is FreeText
+    assert chosen([typed(0)]) is FixedText
+    assert chosen(sentences[:1] * 2) is chosen(sentences[:1] * 8) is FixedText
     assert chosen([typed(p, free=True, keys=8 + p) for p in range(8)]) is FixedText
     assert chosen([Keystrokes(s.press, s.release) for s in sentences]) is FixedText
 
