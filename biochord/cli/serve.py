@@ -1,6 +1,8 @@
 """The commands of the server: `serve` and `api-key`."""
 
+import math
 import socket
+import ssl
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +31,10 @@ def serve(
     """
     from biochord.service.server import Limits, make_server
 
+    if not 0 < max_body * 1e6 < math.inf:
+        raise InputError(f"--max-body must be a positive number of MB, got {max_body:g}.")
+    if tls_key and not tls_cert:
+        raise InputError("--tls-key needs its certificate. Give --tls-cert too.")
     limits = Limits(body=round(max_body * 1e6), per_minute=per_minute)
     server = make_server(
         bc.Store.open(store),
@@ -41,10 +47,12 @@ def serve(
         server.config.load()
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
-    except (OSError, AssertionError) as error:
+    except ssl.SSLError as error:
         raise InputError(
-            f"Cannot serve on {host}:{port}: {error or 'give --tls-cert too'}"
+            f"Cannot use {tls_cert} for TLS ({error}). Give --tls-cert and its --tls-key, as PEM."
         ) from error
+    except OSError as error:
+        raise InputError(f"Cannot serve on {host}:{port}: {error}") from error
     if tls_cert is None and host not in ("127.0.0.1", "::1", "localhost"):
         print(
             "Warning: without --tls-cert, recordings and keys travel in the clear.", file=sys.stderr

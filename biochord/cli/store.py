@@ -174,7 +174,7 @@ def unlock(person: Person, store: StorePath) -> None:
 def audit(
     store: StorePath,
     person: Annotated[str | None, Argument(metavar="[PERSON]", help="Only this id.")] = None,
-    last: Annotated[int, Option(metavar="N", min=1, help="How many of the newest entries.")] = 100,
+    last: Annotated[int | None, Option(metavar="N", min=1, help="Only the newest entries.")] = None,
     as_json: Annotated[bool, Option("--json", help="A line of JSON per entry.")] = False,
 ) -> None:
     """Show who tried what, when (in UTC), and with what outcome.
@@ -205,4 +205,6 @@ def _read(store: "bc.Store", files: list[Path], *values: Any) -> "list[Sample]":
     from biochord.service.files import read_files
 
     names = ("modality", "rate", "unit", "channels", "start", "stop")
-    return read_files(files, store.policy.longest, **dict(zip(names, values, strict=True)))
+    given = dict(zip(names, values, strict=True))
+    given["channels"] = options.split_names(given["channels"])
+    return read_files(files, store.policy.longest, **given)

@@ -1,11 +1,13 @@
 import json
 import sys
+import time
 
 import numpy as np
 import pytest
 
 import biochord as bc
 from biochord.cli import main
+from biochord.service.ledger import Ledger
 
 OPTIONS = ["--modality", "ecg", "--rate", "250", "--unit", "mV"]
 
@@ -46,11 +48,18 @@ def test_a_day_in_the_life_of_a_store(run, tmp_path, monkeypatch):
     assert run("enroll", "alice", "p013-2.npy", *OPTIONS)[0] == 2
     assert verify("p013-1.npy", "--start", 20) == (0, "accept: The sample matches.\n")
     assert verify("flat.npy")[0] == 3
+    (tmp_path / "leads.csv").write_text("I,II,III\n" + "0,0,0\n" * 2500)
+    assert {verify("leads.csv", "--channels", names)[0] for names in ("I,II", "I|II")} == {3}
     assert {verify(f)[0] for f in ("missing.npy", "long.npy")} == {2}
     assert verify("p013-2.npy", person="alcie")[0] == 2
     assert [verify("p013-1.npy", "--start", 3)[0] for _ in range(6)] == [1] * 5 + [4]
     assert run("list")[1].split()[-4:] == ["alice", "1", "5", "waiting"]
     assert run("unlock", "alice")[0] == run("rotate-key")[0] == 0
+    store = bc.Store.open("s.db")
+    with store.database.transaction() as records:
+        for _ in range(120):
+            Ledger(records, "bob", store.policy, time.time()).log("verify", "unknown", "")
+    assert len(run("audit", "bob", "--json")[1].splitlines()) == 120
 
     with monkeypatch.context() as patch:
         patch.setattr(bc.Authenticator, "decide", lambda *_: 1 / 0)
@@ -58,6 +67,14 @@ def test_a_day_in_the_life_of_a_store(run, tmp_path, monkeypatch):
     assert run("serve")[0] == 2
     assert run("api-key", "desk", "--admin")[1].startswith("bc_")
     assert run("api-key") == (0, "desk (administrator)\n")
+    for option, value, advice in [
+        ("--max-body", "nan", "positive number"),
+        ("--tls-key", "m.csv", "--tls-cert too"),
+        ("--tls-cert", "m.csv", "as PEM"),
+    ]:
+        status, message = run("serve", "--port", 0, option, value)
+        assert status == 2
+        assert advice in message
     assert [run("api-key", "desk", "--withdraw")[0] for _ in range(2)] == [0, 2]
     assert [run("revoke", "alice")[0] for _ in range(2)] == [0, 2]
     assert json.loads(run("audit", "alice", "--last", 1, "--json")[1])["action"] == "revoke"
