@@ -67,7 +67,8 @@ def percent(fraction: float) -> str:
 def with_interval(row: Mapping[str, float], name: str) -> str:
     """Such as "0.52 (0.00-1.56)", in percent."""
     low, high = 100 * row[f"{name}_low"], 100 * row[f"{name}_high"]
-    return f"{percent(row[name])} ({low:.1f}-{high:.1f})"
+    digits = 1 if high >= 1 else 2
+    return f"{percent(row[name])} ({low:.{digits}f}-{high:.{digits}f})"
 
 
 def main_rates(table: pd.DataFrame) -> pd.DataFrame:

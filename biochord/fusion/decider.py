@@ -15,6 +15,7 @@ from biochord.errors import InputError
 from biochord.fusion.calibration import Calibration
 from biochord.fusion.normalisation import by_class
 from biochord.fusion.rule import Rule, Verdicts, as_matrix
+from biochord.fusion.sequential import Sequential
 from biochord.fusion.threshold import check_support, safe_threshold
 from biochord.fusion.trials import Trials
 from biochord.metrics import DistanceWarning, looks_like_distances
@@ -46,7 +47,10 @@ class Decider(Component):
         self.modality_thresholds_ = np.array(
             [self._own_threshold(trials.columns([i]), label) for i, label in enumerate(labels)]
         )
-        self.rule_: Rule = clone(self.rule).fit(trials.scores, trials.genuine, people)
+        self.rule_: Rule = clone(self.rule)
+        if isinstance(self.rule_, Sequential):
+            self.rule_.least = max(self.rule_.least, self.required_)
+        self.rule_.fit(trials.scores, trials.genuine, people)
 
         attempts = self._attempts(self.rule_, trials)
         if np.isnan(attempts).all():

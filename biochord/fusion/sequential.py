@@ -3,6 +3,7 @@
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.errors import InputError
 from biochord.fusion.rule import Rule, Verdicts
 from biochord.fusion.weights import sum_weights
 
@@ -16,17 +17,23 @@ class Sequential(Rule):
     Args:
         caution: How many standard deviations more it takes to be accepted before the last step.
         miss: The share of genuine people whom an early step may reject without asking on.
+        least: How many modalities it takes before any answer. `min_modalities` raises it.
         normalise: A method of `Normaliser`.
     """
 
     stops_early = True
 
-    def __init__(self, *, caution: float = 0.5, miss: float = 0.005, normalise: str = "z") -> None:
+    def __init__(
+        self, *, caution: float = 0.5, miss: float = 0.005, least: int = 1, normalise: str = "z"
+    ) -> None:
         super().__init__(normalise=normalise)
         self.caution = caution
         self.miss = miss
+        self.least = least
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        if self.least not in range(1, scores.shape[1] + 1):
+            raise InputError(f"least must be from 1 to {scores.shape[1]}, got {self.least!r}.")
         self.weights_ = sum_weights(scores, genuine, people)
         sums = np.cumsum(scores * self.weights_, axis=1)[~genuine]
         self.centre_ = np.nanmean(sums, axis=0)
@@ -36,6 +43,7 @@ class Sequential(Rule):
 
     def combine(self, scores: Array, quality: Array) -> Array:
         steps = self._steps(scores)
+        steps[:, : self.least - 1] = np.nan
         hopeless = steps < self.give_up_
         reached = hopeless.cumsum(axis=1) == hopeless
         best: Array = np.fmax.reduce(np.where(reached, steps, np.nan), axis=1)
@@ -43,7 +51,8 @@ class Sequential(Rule):
 
     def decide(self, scores: Array, quality: Array, cut: float) -> Verdicts:
         steps = self._steps(self.normalised(scores))
-        stops = np.isnan(steps) | (steps >= cut) | (steps < self.give_up_)
+        clear = (steps >= cut) | (steps < self.give_up_)
+        stops = np.isnan(steps) | (clear & (np.arange(steps.shape[1]) >= self.least - 1))
         stops[:, -1] = True
         last = stops.argmax(axis=1)
         consulted = np.arange(steps.shape[1]) <= last[:, None]

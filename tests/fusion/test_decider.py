@@ -60,3 +60,13 @@ def test_distances_are_pointed_out():
 
 def test_a_threshold_stays_within_reach_of_bounded_scores():
     assert 0.98 < safe_threshold(np.random.default_rng(0).uniform(size=2000), 0.01, 20, 380) < 0.999
+
+
+def test_sequential_weighs_at_least_min_modalities():
+    decider = Decider(make_strategy("sequential"), far=0.01, min_modalities=2).fit(
+        BACKGROUND, "abc"
+    )
+    scores = np.array([[5, -9, np.nan], [5, 4, np.nan], [5, np.nan, 4]])
+    verdicts = decider.decide(scores, np.ones_like(scores))
+    assert verdicts.accepted.tolist() == [False, True, False]
+    assert verdicts.consulted.sum(axis=1).tolist() == [2, 2, 2]
