@@ -3,7 +3,8 @@
 import sys
 from importlib import import_module
 
-SCRIPTS = ["ecg", "eeg", "eer", "identify", "startup", "runs", "scale", "store", "server"]
+# "scale" is first, since a new process inherits the peak memory of the one that starts it.
+SCRIPTS = ["scale", "ecg", "eeg", "eer", "identify", "startup", "runs", "store", "server"]
 
 missed = False
 for name in sys.argv[1:] or SCRIPTS:

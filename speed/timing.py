@@ -33,8 +33,8 @@ class Ratio:
             return f"{speedup:.3g}x as fast" if self.must >= 1 else f"{1 / speedup:.3g}x the time"
 
         return (
-            f"{'ok  ' if self.holds else 'MISS'} {self.work}: {1000 * self.our_seconds:.3g} ms, "
-            f"{self.peer} {1000 * self.peer_seconds:.4g} ms: {shown(self.speedup)} "
+            f"{'ok  ' if self.holds else 'MISS'} {self.work}: {_milliseconds(self.our_seconds)}, "
+            f"{self.peer} {_milliseconds(self.peer_seconds)}: {shown(self.speedup)} "
             f"(must {shown(self.must)}, aim {shown(self.aim)})"
         )
 
@@ -49,3 +49,7 @@ def side_by_side(*jobs: Callable[[], object], rounds: int = 7) -> list[float]:
                 job()
                 best[number] = min(best[number], time.perf_counter() - start)
     return best
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.99 else f"{seconds:.3g} s"

@@ -1,14 +1,15 @@
 """Benchmarks that are `evaluate` with default settings on a manifest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from biochord import metrics
+from biochord import datasets, metrics
 from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import Figure, Result
 from biochord.datasets.cohort import Cohort
@@ -26,6 +27,7 @@ class ManifestBenchmark:
 
     Attributes:
         manifest: Its path within the data folder.
+        loader: Reads the publisher's folder instead, if there is no manifest in it.
         most_eer: By modality, and for "fused". None reports the figure without a bound.
         window: As for `Authenticator`.
         min_modalities: As for `Authenticator`.
@@ -34,15 +36,23 @@ class ManifestBenchmark:
     """
 
     manifest: str
+    loader: Callable[[Path], Cohort]
     most_eer: Mapping[str, float | None]
     window: float | None = None
     min_modalities: int | None = None
     compared_only: bool = False
     least_scored: float = 0.0
 
+    def people(self, data: Path) -> Cohort:
+        """The benchmark's cohort in the data folder."""
+        manifest = data / self.manifest
+        if manifest.parent.is_dir() and not manifest.exists():
+            return self.loader(manifest.parent)
+        return Cohort.from_manifest(manifest)
+
     def run(self, data: Path, *, peers: bool = True, **options: Any) -> Result:
         """Evaluate the defaults, and the peer methods on the same trials."""
-        people = Cohort.from_manifest(data / self.manifest)
+        people = self.people(data)
         sensors = [label for label in self.most_eer if label != "fused"]
         auth = Authenticator(
             sensors, far=FAR, window=self.window, min_modalities=self.min_modalities
@@ -108,20 +118,34 @@ class ManifestBenchmark:
 
 MANIFESTS = {
     "eegmat": ManifestBenchmark(
-        "eegmat/manifest.csv", {"eeg": 0.042, "ecg": 0.047, "fused": 0.01}, 10
+        "eegmat/manifest.csv", datasets.eegmat, {"eeg": 0.042, "ecg": 0.047, "fused": 0.01}, 10
     ),
-    "eegmmidb": ManifestBenchmark("eegmmidb/manifest.csv", {"eeg": 0.007}, 10),
-    "eegmmidb-2s": ManifestBenchmark("eegmmidb/manifest.csv", {"eeg": 0.013}, 2),
+    "eegmmidb": ManifestBenchmark("eegmmidb/manifest.csv", datasets.eegmmidb, {"eeg": 0.007}, 10),
+    "eegmmidb-2s": ManifestBenchmark("eegmmidb/manifest.csv", datasets.eegmmidb, {"eeg": 0.013}, 2),
     # A window may hold no blink.
     "muse": ManifestBenchmark(
-        "muse/manifest.csv", {"eeg": None, "eog": None, "fused": 0.11}, 10, min_modalities=1
+        "muse/manifest.csv",
+        datasets.muse,
+        {"eeg": None, "eog": None, "fused": 0.11},
+        10,
+        min_modalities=1,
     ),
-    "ecg-id": ManifestBenchmark("ecg-id/manifest.csv", {"ecg": 0.025}),
-    "heartprint": ManifestBenchmark("heartprint/manifest.csv", {"ecg": 0.045}),
-    "heartprint-years": ManifestBenchmark("heartprint/manifest-years.csv", {"ecg": 0.08}),
-    "motionsense": ManifestBenchmark("motionsense/manifest.csv", {"gait": 0.012}, 10),
-    "librispeech": ManifestBenchmark("librispeech/manifest.csv", {"voice": 0.1}),
+    "ecg-id": ManifestBenchmark("ecg-id/manifest.csv", datasets.ecg_id, {"ecg": 0.025}),
+    "heartprint": ManifestBenchmark("heartprint/manifest.csv", datasets.heartprint, {"ecg": 0.045}),
+    "heartprint-years": ManifestBenchmark(
+        "heartprint/manifest-years.csv", partial(datasets.heartprint, years=True), {"ecg": 0.08}
+    ),
+    "motionsense": ManifestBenchmark(
+        "motionsense/manifest.csv", datasets.motionsense, {"gait": 0.012}, 10
+    ),
+    "librispeech": ManifestBenchmark(
+        "librispeech/manifest.csv", datasets.librispeech, {"voice": 0.1}
+    ),
     "blinks": ManifestBenchmark(
-        "eegmmidb/manifest-blinks.csv", {"eog": 0.12}, compared_only=True, least_scored=38 / 48
+        "eegmmidb/manifest-blinks.csv",
+        partial(datasets.eegmmidb, blinks=True),
+        {"eog": 0.12},
+        compared_only=True,
+        least_scored=38 / 48,
     ),
 }

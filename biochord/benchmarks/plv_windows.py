@@ -14,6 +14,7 @@ import pandas as pd
 from biochord import metrics
 from biochord.arrays import Array
 from biochord.benchmarks.base import Figure, Result
+from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
 from biochord.features.filters import Band
@@ -37,7 +38,7 @@ Runs = Mapping[str, Signal]
 
 def run(data: Path) -> Result:
     """The paper's two best cases at 12 s, and two short windows beside the default system."""
-    people = Cohort.from_manifest(data / "eegmmidb" / "manifest.csv")
+    people = MANIFESTS["eegmmidb"].people(data)
     beta = paper_trials(filtered(runs(people, 1), HIGH_BETA), "plv", 12)
     eyes_open = runs(people, 0)
     in_gamma = filtered(eyes_open, GAMMA)

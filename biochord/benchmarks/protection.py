@@ -10,8 +10,7 @@ import pandas as pd
 from biochord import keys, metrics
 from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import ANY_BITS, Figure, Result
-from biochord.benchmarks.manifests import FAR
-from biochord.datasets.cohort import Cohort
+from biochord.benchmarks.manifests import FAR, MANIFESTS
 from biochord.errors import UnusableError
 from biochord.evaluation.folds import decide
 from biochord.evaluation.protocol import score_folds
@@ -34,7 +33,7 @@ _MOST_EXTRA_EER, _MOST_EXTRA_D_SYS = 0.007, 0.1
 
 def run_biohash(data: Path) -> Result:
     """`eegmmidb` with `EEG(matcher=BioHash())`, beside the unprotected default."""
-    people, runner = Cohort.from_manifest(data / "eegmmidb/manifest.csv"), Runner()
+    people, runner = MANIFESTS["eegmmidb"].people(data), Runner()
     observer, decider = Authenticator(EEG(matcher=BioHash()), far=FAR, window=_WINDOW).plan()
     splits = deal_folds(people, FAR)
     observer, observed = extract(observer, people, runner)
@@ -88,7 +87,7 @@ run_fused = partial(_run_scheme, keys.FuzzyCommitment, folder="eegmat")
 @lru_cache(maxsize=1)
 def _prepared(data: Path, folder: str) -> Prepared:
     """Shared by the schemes of one run, since it takes most of their time."""
-    people = Cohort.from_manifest(data / folder / "manifest.csv")
+    people = MANIFESTS[folder].people(data)
     return Prepared.of(keys.FuzzyCommitment(_SENSORS[folder], window=_WINDOW), people, Runner())
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from biochord import metrics
 from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import Figure, Result
+from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
 from biochord.service import Monitor, Trust, play
 from biochord.signals import Sample
@@ -24,7 +25,7 @@ _MOST_SECONDS, _MOST_FALSE_LOCKS = 15, 0.1
 
 def run(data: Path) -> Result:
     """Follow `eegmat`'s second sessions with EEG and ECG, and default settings."""
-    steps = trace(Cohort.from_manifest(data / "eegmat/manifest.csv"), ["eeg", "ecg"])
+    steps = trace(MANIFESTS["eegmat"].people(data), ["eeg", "ecg"])
     streams = summarise(steps)
     genuine, taken, strangers = (
         streams[streams["kind"] == kind] for kind in ("genuine", "takeover", "impostor")

@@ -26,9 +26,7 @@ def render_page(report: Report, comparison: "Comparison | None" = None) -> str:
     from biochord.evaluation import plots
 
     drawings: dict[str, Callable[..., Any]] = {
-        "Lower left is better; the edges are 0%. Dots are the thresholds in use.": partial(
-            plots.det, report
-        ),
+        "Lower left is better; edges are 0%. Dots mark the thresholds.": partial(plots.det, report),
         "Fused scores of genuine and impostor trials.": partial(plots.distributions, report),
         "Errors are seldom spread evenly over people.": partial(plots.per_person, report),
         "How often the right person is among the first few.": partial(plots.cmc, report),

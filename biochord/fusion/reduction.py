@@ -7,7 +7,6 @@ dimensions to keep. It gives axes (kept x all dimensions) to project the joined 
 import numpy as np
 from scipy.linalg import block_diag
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.feature_selection import f_classif
 
 from biochord.arrays import Array
 from biochord.errors import InputError
@@ -48,6 +47,8 @@ def cca_axes(blocks: list[Array], owner: Array, size: int) -> Array:
 
 def selected_axes(blocks: list[Array], owner: Array, size: int) -> Array:
     """The single features that differ most between people, for how much they vary within one."""
+    from sklearn.feature_selection import f_classif
+
     joined = np.hstack(blocks)
     varying = np.flatnonzero(np.ptp(joined, axis=0) > 0)
     best = varying[np.argsort(-f_classif(joined[:, varying], owner)[0], kind="stable")[:size]]

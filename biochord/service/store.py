@@ -86,6 +86,8 @@ class Store:
         """
         if not isinstance(auth, Authenticator) or not auth.sources:
             raise InputError(f"A store needs a fitted Authenticator, got {type(auth).__name__}.")
+        if not isinstance(policy, Policy | None):
+            raise InputError(f"policy must be a service.Policy, got {type(policy).__name__}.")
         database, policy, now = Database(path, key), policy or Policy(), time.time()
         model = {"authenticator": auth, "policy": asdict(policy), "versions": _versions(auth)}
         with database.creating(overwrite) as records:

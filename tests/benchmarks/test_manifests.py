@@ -52,3 +52,10 @@ def test_recordings_without_a_heartbeat_are_failures(data):
     report = bc.evaluate(bc.Authenticator(["ecg"], far=0.01, window=10), people)
     assert set(report.unusable["person"]) == {f"Subject{n}" for n in ("02", "13", "20", "35")}
     assert report.table.loc["fused", ["fta", "fte"]].tolist() == pytest.approx([2 / 36, 2 / 36])
+
+
+def test_a_publishers_folder_needs_no_manifest(data, tmp_path):
+    (tmp_path / "motionsense").mkdir()
+    for walk in (data / "motionsense").glob("wlk_*"):
+        (tmp_path / "motionsense" / walk.name).symlink_to(walk)
+    assert len(benchmarks.MANIFESTS["motionsense"].people(tmp_path).entries) == 72
