@@ -20,6 +20,7 @@ def simulated(
     *,
     sessions: int = 2,
     seconds: float = 20.0,
+    dropouts: float = 0.0,
     seed: int = 0,
 ) -> Cohort:
     """People whose traits last, and whose recordings change from session to session.
@@ -31,6 +32,7 @@ def simulated(
         modalities: Any that have a `simulate` method, plug-ins too.
         sessions: Per person, named "1", "2" and so on, with one sample each.
         seconds: The length of a recording.
+        dropouts: The share of continuous recordings in whose last third the sensor came loose.
         seed: Another seed gives other people.
 
     Examples:
@@ -44,7 +46,7 @@ def simulated(
             person=f"p{person:0{width}}",
             session=str(session),
             name=f"p{person:0{width}}/{session}",
-            load=partial(_sample, sensors, seed, person, session, seconds),
+            load=partial(_sample, sensors, seed, person, session, seconds, dropouts),
         )
         for person in range(1, people + 1)
         for session in range(1, sessions + 1)
@@ -53,11 +55,19 @@ def simulated(
 
 
 def _sample(
-    sensors: Sequence[Modality], seed: int, person: int, session: int, seconds: float
+    sensors: Sequence[Modality],
+    seed: int,
+    person: int,
+    session: int,
+    seconds: float,
+    dropouts: float,
 ) -> Sample:
     sample = {}
     for sensor in sensors:
         traits = [seed, zlib.crc32(sensor.name.encode()), person]
         lasting, passing = np.random.default_rng(traits), np.random.default_rng([*traits, session])
-        sample[sensor.sources[0]] = sensor.simulate(lasting, passing, seconds)
+        recording = sensor.simulate(lasting, passing, seconds)
+        if sensor.continuous and passing.random() < dropouts:
+            recording.data[:, 2 * recording.data.shape[1] // 3 :] = 0
+        sample[sensor.sources[0]] = recording
     return sample
