@@ -25,7 +25,7 @@ def demo(
     """
     sensors = bc.datasets.simulation.SENSORS
     print(f"Simulated cohort: {people} people, two sessions each, with {', '.join(sensors)}.\n")
-    cohort = bc.datasets.simulated(people, seconds=30, dropouts=0.01, seed=seed)
+    cohort = bc.datasets.simulated(people, seconds=30, dropouts=0.02, seed=seed)
     auth = bc.Authenticator(sensors, far=0.01, window=10)
     _show(bc.evaluate(auth, cohort, n_jobs=n_jobs), out)
 
