@@ -42,7 +42,7 @@ def evaluate(
     n_jobs: options.Jobs = None,
     cache: options.Cache = None,
 ) -> None:
-    """Measure FAR, FRR and EER, per modality and fused, on unseen people.
+    """Measure FAR, FRR and EER, per modality and fused.
 
     Example: biochord evaluate people/manifest.csv --window 10 --out results
     """

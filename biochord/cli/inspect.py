@@ -22,7 +22,7 @@ def inspect(
     start: options.Start = None,
     stop: options.Stop = None,
 ) -> None:
-    """Say what a file holds, and whether it passes the quality gate.
+    """Say what a file holds, and whether it is usable.
 
     Example: biochord inspect watch.csv --plot watch.png
     """

@@ -25,7 +25,9 @@ def serve(
     max_body: Annotated[float, Option(metavar="MB", help="The largest request.")] = 32,
     per_minute: Annotated[int, Option(metavar="N", help="Requests by one API key.")] = 600,
 ) -> None:
-    """Serve a store over HTTP, to clients that have a key from `biochord api-key`.
+    """Serve a store over HTTP.
+
+    Clients need a key from `biochord api-key`.
 
     Example: biochord serve --store people.db --port 8000
     """

@@ -61,7 +61,7 @@ def fit(
     n_jobs: options.Jobs = None,
     cache: options.Cache = None,
 ) -> None:
-    """Learn from background people, and make an encrypted store with its key.
+    """Fit on background people, and make a store and its key.
 
     Example: biochord fit people/manifest.csv --far 0.01 --window 10 --store people.db
     """
@@ -190,7 +190,9 @@ def audit(
 
 
 def rotate_key(store: StorePath) -> None:
-    """Encrypt the store under a new key: a random one, or that in BIOCHORD_NEW_KEY.
+    """Encrypt the store under a new key.
+
+    The key is a random one, or that in BIOCHORD_NEW_KEY.
 
     Example: biochord rotate-key --store people.db
     """

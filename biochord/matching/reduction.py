@@ -19,7 +19,7 @@ _MOST_PEOPLE = 60
 _MOST_SAMPLES_EACH = 4
 
 
-class _Reducing(Matcher):
+class Reducing(Matcher):
     """Runs `matcher` on what `_reduce` leaves of each sample."""
 
     matcher: Matcher
@@ -50,7 +50,7 @@ class _Reducing(Matcher):
         return self.matcher_.compare(templates, [self._reduce(probe) for probe in probes])
 
 
-class Reduced(_Reducing):
+class Reduced(Reducing):
     """Any matcher on the first principal components of the background's standardised rows.
 
     Args:
@@ -75,7 +75,7 @@ class Reduced(_Reducing):
         return components
 
 
-class BestBlocks(_Reducing):
+class BestBlocks(Reducing):
     """Any matcher on the few named blocks, such as channels, that tell the background apart best.
 
     Each block scores pairs of samples by the cosine of its standardised features. Blocks are added

@@ -14,12 +14,12 @@ from biochord.authenticator import Authenticator
 from biochord.features.informativeness import most_informative
 from biochord.matching import Classifier, Matcher, NearestNeighbours
 from biochord.matching.base import Values, as_rows
-from biochord.matching.reduction import _Reducing
+from biochord.matching.reduction import Reducing
 from biochord.modalities.ecg import ECG
 from biochord.recipes.estimators import svm
 
 
-class Informative(_Reducing):
+class Informative(Reducing):
     """Any matcher on the features that pairwise t-tests on the background rank highest.
 
     Args:

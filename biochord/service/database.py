@@ -108,7 +108,7 @@ class Database:
             with (
                 self._turn,
                 closing(
-                    sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+                    sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
                 ) as connection,
             ):
                 # The rollback journal is gone after each commit. A write-ahead log would go on
