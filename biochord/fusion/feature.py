@@ -14,6 +14,7 @@ from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import embedder_of, has_fixed_length
+from biochord.matching.rows import evenly
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, wraps_default
 from biochord.modalities.plugins import ModalitySpec
@@ -105,7 +106,7 @@ class Concatenation(VectorMatcher):
             self.embedders_[label] = clone(embedder).fit(values, people, sessions)
 
         most = len(samples) if self.reduce else _SPREAD_SAMPLES
-        used = np.linspace(0, len(samples) - 1, min(len(samples), most)).astype(int)
+        used = evenly(range(len(samples)), most)
         owner = np.unique(people, return_inverse=True)[1][used]
         self.gains_ = np.ones(len(self.embedders), np.float32)
         blocks = self._blocks([samples[i] for i in used])

@@ -14,7 +14,8 @@ from biochord.fusion.joint import JointModality
 from biochord.io import as_sample
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
-from biochord.pipeline.observer import Observer, Windows, holds, pool, usable
+from biochord.pipeline.marking import used
+from biochord.pipeline.observer import Observer, Windows, holds, pool
 from biochord.pipeline.runner import Runner
 from biochord.registry import MODALITIES
 from biochord.signals import Keystrokes, Sample, Signal
@@ -69,12 +70,11 @@ def sources_in(cohort: Cohort) -> list[str]:
 def _configure(observer: Observer, entries: Sequence[Entry]) -> Observer:
     _announce(observer)
     examples: list[Sample] = []
-    # The first person's samples too: an even spread may step over all rows of one sensor.
-    first = [entry for entry in entries[:_EXAMPLES] if entry.person == entries[0].person]
     for entry in evenly(entries, _EXAMPLES):
         if sum(_size(example) for example in examples) < _EXAMPLE_VALUES:
             examples.append(load(entry)[0])
-    for entry in [*first, *entries]:
+    # An even spread may step over all rows of one sensor.
+    for entry in entries:
         lacking = [
             m for m in observer.modalities.values() if not any(holds(s, m) for s in examples)
         ]
@@ -95,12 +95,7 @@ def _observe(observer: Observer, entry: Entry) -> tuple[dict[str, list[Any]], li
         error.args = (f"{entry.name}: {error}",)
         raise
     # Two flat lines are no copies of each other.
-    read = {
-        s for label, m in observer.modalities_.items() if usable(windows, label) for s in m.sources
-    }
-    digests = [
-        _digest(sample[source]) for sample in samples for source in sorted(read & set(sample))
-    ]
+    digests = [_digest(recording) for _, recording in used(observer, samples, windows)]
     packed = {
         label: [seen if isinstance(seen, str) else (seen.values, seen.quality) for seen in found]
         for label, found in windows.items()

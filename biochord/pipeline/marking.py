@@ -10,8 +10,7 @@ from biochord.signals import Sample
 
 def used(observer: Observer, samples: Sequence[Sample], windows: Windows) -> list[tuple[str, Any]]:
     """The recordings, with their sensors, of the modalities that passed their gates."""
-    modalities = observer.modalities_
-    sources = {s for label in windows if usable(windows, label) for s in modalities[label].sources}
+    sources = observer.sources(label for label in windows if usable(windows, label))
     return [
         (s, one)
         for sample in samples

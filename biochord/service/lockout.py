@@ -1,9 +1,9 @@
 """The rules on failed tries, as plain state that a store keeps for each claimed id."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
-from biochord.errors import InputError
+from biochord.service.settings import check_positive
 
 DAY = 86_400.0
 
@@ -31,10 +31,7 @@ class Policy:
     longest: float = 600.0
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            if not isinstance(value, int | float) or not 0 < value < math.inf:
-                raise InputError(f"{setting.name} must be a positive number, got {value!r}.")
+        check_positive(self)
 
     @property
     def replay_seconds(self) -> float:

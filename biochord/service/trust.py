@@ -1,10 +1,10 @@
 """How evidence about a stream adds up and runs out."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from biochord.errors import InputError
+from biochord.service.settings import check_positive
 
 
 class Trust(StrEnum):
@@ -51,10 +51,7 @@ class TrustPolicy:
     hold: float = 60.0
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            if not isinstance(value, int | float) or not 0 < value < math.inf:
-                raise InputError(f"{setting.name} must be a positive number, got {value!r}.")
+        check_positive(self)
 
     def at(self, threshold: float) -> "TrustPolicy":
         """The policy with `lock` as a margin, below a threshold of this log-likelihood ratio."""

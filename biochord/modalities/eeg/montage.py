@@ -3,17 +3,15 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeVar
+from statistics import mode
 
 import numpy as np
 
 from biochord.errors import InputError, UnusableError
 from biochord.signals import Signal
 from biochord.units import quantity
-
-Item = TypeVar("Item")
 
 # The 10-10 system renamed four sites of the 10-20 system.
 _RENAMED = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
@@ -35,8 +33,8 @@ def usual_layout(recordings: Sequence[Signal]) -> tuple[list[str], float, str | 
     channels = [names[key] for key, count in counts.items() if 2 * count > len(recordings)]
     if not channels:
         raise InputError("No EEG channel is in most of the recordings; name their channels alike.")
-    unit = _commonest("uV" if quantity(s.unit) == "voltage" else s.unit for s in recordings)
-    return channels, _commonest(signal.rate for signal in recordings), unit
+    unit = mode("uV" if quantity(s.unit) == "voltage" else s.unit for s in recordings)
+    return channels, mode(signal.rate for signal in recordings), unit
 
 
 def opposite_rows(channels: Sequence[str]) -> list[int]:
@@ -82,7 +80,3 @@ def conform(signal: Signal, channels: Sequence[str], unit: str | None, *, spare:
 
 def _rows(signal: Signal) -> dict[str, int]:
     return {site(name): row for row, name in enumerate(signal.channels)}
-
-
-def _commonest(items: Iterable[Item]) -> Item:
-    return Counter(items).most_common(1)[0][0]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import mode
 from typing import Self
 
 import numpy as np
@@ -120,7 +121,7 @@ def _compress(seconds: Array) -> Array:
 
 def _repetitions(samples: Sequence[Values]) -> Array:
     rows = [row for sample in samples for row in as_rows(sample)]
-    usual = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+    usual = mode(len(row) for row in reversed(rows))
     return np.array([_compress(row) for row in rows if len(row) == usual])
 
 

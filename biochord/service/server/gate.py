@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
@@ -11,8 +11,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from biochord.errors import InputError
 from biochord.service.api_keys import ApiKeys, Client
+from biochord.service.settings import check_positive
 
 OPEN_PATHS = ("/health", "/public-key", "/docs", "/openapi.json")
 
@@ -41,9 +41,7 @@ class Limits:
     stream_grant: int = 10
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            if not 0 < getattr(self, setting.name) < math.inf:
-                raise InputError(f"The limit {setting.name} must be a positive number.")
+        check_positive(self)
 
 
 class Gate:

@@ -1,0 +1,15 @@
+"""The check that the service's policies and limits share."""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+from biochord.errors import InputError
+
+
+def check_positive(settings: Any) -> None:
+    """Refuse a dataclass in which any field is not a finite, positive number."""
+    for setting in fields(settings):
+        value = getattr(settings, setting.name)
+        if not isinstance(value, int | float) or not 0 < value < math.inf:
+            raise InputError(f"{setting.name} must be a positive number, got {value!r}.")
