@@ -20,15 +20,15 @@ from biochord.fusion.trials import KeptTrials
 from biochord.io import as_sample
 from biochord.modalities.plugins import ModalitySpec, by_label
 from biochord.model_file import read_model, write_model
-from biochord.pipeline.deciding import JOINT, NO_SCORE, decide_claim, sentences
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.adaptation import keep
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import FrontEnd, Windows, pool, why_unusable
 from biochord.pipeline.gallery import Gallery, Peers, Reference, Templates
-from biochord.pipeline.kept_features import keep
-from biochord.pipeline.marking import marks_of, used
 from biochord.pipeline.model import Model
+from biochord.pipeline.replay import marks_of, used
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import mean_quality, score_probes
+from biochord.pipeline.wording import JOINT, NO_SCORE, decide_claim, sentences
 from biochord.signals import Sample
 
 

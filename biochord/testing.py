@@ -15,7 +15,7 @@ from biochord.errors import BiochordError, PluginError, StoreError
 from biochord.evaluation.stressing import Stress, stress
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.plugins import by_label
-from biochord.pipeline.extraction import Extracted, extract, load
+from biochord.pipeline.cohort.extraction import Extracted, extract, load
 from biochord.pipeline.front_end import FrontEnd, holds, usable_values
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers

@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import biochord as bc
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.runner import Runner
 from speed.timing import Ratio
 

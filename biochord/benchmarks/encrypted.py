@@ -23,9 +23,9 @@ from biochord.evaluation.protocol import Study, enrol_and_compare
 from biochord.evaluation.report import Report
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.rule import Decisions
+from biochord.pipeline.cohort.splits import Tested
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Tested
 from biochord.service.lockout import Policy
 
 _MOST_EXTRA_EER, _MOST_FAR, _MOST_FRR, _MOST_TIME = 0.005, 0.02, 0.05, 2.0

@@ -20,7 +20,7 @@ from biochord.evaluation.folds import decide, trial_table
 from biochord.evaluation.protocol import Study
 from biochord.matching.rows import evenly
 from biochord.modalities.forgers import Forger
-from biochord.pipeline.extraction import load
+from biochord.pipeline.cohort.extraction import load
 from biochord.pipeline.forgery_detector import ForgeryDetector, examples_of
 from biochord.pipeline.front_end import usable
 from biochord.pipeline.runner import Runner

@@ -18,10 +18,10 @@ from biochord.keys.measuring import Prepared, Protected, linkage, links
 from biochord.matching.biohash import SALT_BYTES, BioHash
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.eeg import EEG
+from biochord.pipeline.cohort.splits import Tested
 from biochord.pipeline.front_end import Windows, usable_values, why_unusable
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Tested
 
 _WINDOW = 10
 _SENSORS = {"eegmmidb": ["eeg"], "eegmat": ["eeg", "ecg"]}

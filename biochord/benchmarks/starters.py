@@ -8,9 +8,9 @@ import pandas as pd
 from biochord.benchmarks.base import Figure, Result
 from biochord.datasets.cohort import Cohort
 from biochord.datasets.pairing import chimeric
-from biochord.pipeline.extraction import extract_with
+from biochord.pipeline.cohort.extraction import extract_with
+from biochord.pipeline.cohort.splits import Split, Tested, returning_people
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Split, Tested, returning_people
 from biochord.starters import starter
 
 FAR, MOST_FAR = 0.01, 0.03

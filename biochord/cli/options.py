@@ -79,7 +79,7 @@ def build_authenticator(
 ) -> "Authenticator":
     """The unfitted authenticator that the options describe."""
     from biochord.authenticator import Authenticator
-    from biochord.pipeline.extraction import sources_in
+    from biochord.pipeline.cohort.extraction import sources_in
 
     if recipe is None:
         auth = Authenticator(split_names(modalities) or sources_in(people), far=far, window=window)

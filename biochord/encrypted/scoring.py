@@ -19,8 +19,8 @@ from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
 from biochord.modalities.base import Modality
-from biochord.pipeline.deciding import JOINT
-from biochord.pipeline.protection import asks_protection
+from biochord.pipeline.scoring import asks_protection
+from biochord.pipeline.wording import JOINT
 
 _LINEAR_RULES = (WeightedSum, Sum, LastScore)
 _LINEAR_NORMALISERS = ("none", "z", "min-max", "median-mad", "llr")

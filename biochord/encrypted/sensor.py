@@ -17,10 +17,10 @@ from biochord.encrypted.scoring import encrypted_labels, plan_sums, probe_terms,
 from biochord.errors import InputError, UnusableError
 from biochord.fusion.trials import FORGED
 from biochord.matching.base import NO_FEATURES
-from biochord.pipeline.deciding import MATCH, MISMATCH, NO_TEMPLATE, sentences
 from biochord.pipeline.front_end import Windows, usable_values, why_unusable
 from biochord.pipeline.gallery import Reference
 from biochord.pipeline.scoring import mean_quality
+from biochord.pipeline.wording import MATCH, MISMATCH, NO_TEMPLATE, sentences
 from biochord.service.attempt import GuardedDecision, refusal
 
 _MOST_CIPHERTEXTS = 64

@@ -14,12 +14,12 @@ from biochord.datasets.entries import ATTACK, FORGER, one_spelling
 from biochord.evaluation.error_table import Table, percent, with_interval
 from biochord.evaluation.folds import Decided
 from biochord.fusion.trials import Trials
-from biochord.pipeline.extraction import Extracted, extract_with
+from biochord.pipeline.cohort.extraction import Extracted, extract_with
+from biochord.pipeline.cohort.splits import Probe
 from biochord.pipeline.front_end import FrontEnd
 from biochord.pipeline.gallery import Gallery
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Probe
 
 
 def attack_probes(front_end: FrontEnd, people: Cohort, runner: Runner) -> list[Probe]:

@@ -17,11 +17,11 @@ from biochord.modalities.base import Features, Modality
 from biochord.modalities.ecg.orientation import MIRRORED
 from biochord.modalities.eeg import EEG
 from biochord.modalities.plugins import by_label
-from biochord.pipeline.extraction import Extracted, extract
+from biochord.pipeline.cohort.extraction import Extracted, extract
+from biochord.pipeline.cohort.splits import Split, Tested, deal_folds
 from biochord.pipeline.front_end import FrontEnd, usable_values
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers, make_templates, score_everyone
-from biochord.pipeline.splits import Split, Tested, deal_folds
 
 Part = tuple[str, str]
 """A kind of part, and its name."""

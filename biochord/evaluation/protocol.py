@@ -21,12 +21,12 @@ from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.trials import Trials
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.plugins import ModalitySpec, by_label
-from biochord.pipeline.extraction import Extracted, extract, extract_with, refuse_copies
+from biochord.pipeline.cohort.extraction import Extracted, extract, extract_with, refuse_copies
+from biochord.pipeline.cohort.splits import Probe, Split, Tested, deal_folds
 from biochord.pipeline.front_end import FrontEnd
 from biochord.pipeline.gallery import Gallery
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Probe, Split, Tested, deal_folds
 
 
 def evaluate(

@@ -12,9 +12,9 @@ from biochord.component import Component, Range
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.errors import InputError
 from biochord.fusion.threshold import check_support
-from biochord.pipeline.extraction import Extracted
+from biochord.pipeline.cohort.extraction import Extracted
+from biochord.pipeline.cohort.splits import FOLDS, Split, deal_folds, returning_people
 from biochord.pipeline.front_end import FrontEnd
-from biochord.pipeline.splits import FOLDS, Split, deal_folds, returning_people
 
 
 class Protocol(Component):

@@ -16,7 +16,7 @@ from biochord.fusion.joint import JointModality
 from biochord.fusion.rule import Rule
 from biochord.fusion.strategies import Strategy, make_strategy, plan_calibration
 from biochord.modalities.plugins import by_label
-from biochord.pipeline.extraction import load
+from biochord.pipeline.cohort.extraction import load
 from biochord.pipeline.front_end import FrontEnd, holds
 from biochord.pipeline.runner import Runner
 from biochord.registry import FUSIONS

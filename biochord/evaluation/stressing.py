@@ -22,10 +22,10 @@ from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.matching.rows import evenly
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.troubles import Trouble
-from biochord.pipeline.extraction import Extracted, extract_with, load
+from biochord.pipeline.cohort.extraction import Extracted, extract_with, load
+from biochord.pipeline.cohort.splits import Split
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Split
 from biochord.signals import Sample, Signal
 
 # Of each fold and each person. A trouble that matters shows in few trials.

@@ -20,7 +20,7 @@ from biochord.evaluation.output import caveat_sentences
 from biochord.evaluation.protocol import Study, evaluate
 from biochord.evaluation.report import Report
 from biochord.evaluation.splitting import Protocol
-from biochord.pipeline.extraction import load
+from biochord.pipeline.cohort.extraction import load
 from biochord.pipeline.runner import Runner
 from biochord.signals import Sample, Signal
 

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from biochord.arrays import Array
 from biochord.errors import StoreError
 from biochord.fusion.calibrated_rule import CalibratedRule
-from biochord.pipeline.checks import LIKE_EVERYONE
+from biochord.pipeline.calibration.checks import LIKE_EVERYONE
 from biochord.pipeline.front_end import FrontEnd, Windows
 from biochord.pipeline.gallery import Peers, Templates
 from biochord.pipeline.model import Comparisons, Model

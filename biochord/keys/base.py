@@ -30,7 +30,7 @@ from biochord.keys.envelope import KEY_BYTES, NO_SECRET, Envelope, Secret
 from biochord.matching.tokens import random_bytes
 from biochord.modalities.plugins import ModalitySpec
 from biochord.model_file import read_model, write_model
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import Windows, pool
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner

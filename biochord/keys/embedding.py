@@ -13,12 +13,12 @@ from biochord.fusion.threshold import check_support, safe_threshold
 from biochord.matching.base import NO_FEATURES, VectorMatcher
 from biochord.matching.distinctive import Distinctive
 from biochord.modalities.plugins import ModalitySpec, by_label
-from biochord.pipeline.extraction import Extracted
+from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import FrontEnd, Windows, usable_values, why_unusable
 from biochord.pipeline.gallery import Reference
 from biochord.pipeline.model import Model
-from biochord.pipeline.protection import asks_protection
 from biochord.pipeline.runner import Runner
+from biochord.pipeline.scoring import asks_protection
 
 _USUAL_FAR, _HIGHEST_USUAL_FAR = 0.001, 0.01
 _LEAST_CUT = 0.01

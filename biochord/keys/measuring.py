@@ -21,11 +21,11 @@ from biochord.keys.base import KeyScheme
 from biochord.keys.embedding import Background, learn, penalised, plan_front_end, vector_of
 from biochord.keys.envelope import HEADER_BYTES, KEY_BYTES, Envelope
 from biochord.matching.tokens import random_bytes, repeatable_tokens
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.cohort.extraction import extract
+from biochord.pipeline.cohort.splits import Tested, deal_folds
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.splits import Tested, deal_folds
 
 Made = TypeVar("Made")
 

@@ -1,23 +1,136 @@
-"""Templates that follow their person, and stay anchored to the first enrolment.
+"""The features that are kept of an enrolment, and templates that follow their person.
 
-An adapted template is made anew from the enrolment's features and a window of each recent
-confident accept.
+An adapted template is made anew from the enrolment's features and a window of each recent login,
+so it stays anchored to the first enrolment. Kept features also let another model enrol a person.
 """
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.component import Component, learned
 from biochord.errors import UnusableError
 from biochord.fusion.calibrated_rule import CalibratedRule
-from biochord.pipeline.front_end import Windows, usable, usable_values
+from biochord.fusion.feature import FeatureFusion
+from biochord.matching.base import Values
+from biochord.matching.rows import evenly
+from biochord.modalities.base import Features, Modality
+from biochord.pipeline.front_end import FrontEnd, Windows, usable, usable_values
 from biochord.pipeline.gallery import Peers, Reference, Templates, as_reference, conditions_of
-from biochord.pipeline.kept_features import MOST_BYTES, Kept, keep, size_of
 from biochord.pipeline.model import Model
-from biochord.pipeline.scoring import score_probes
+from biochord.pipeline.scoring import protects, score_probes
+
+MOST_WINDOWS, MOST_BYTES = 100, 1_000_000
+"""Of one modality in one enrolment. A single window is kept whatever its size."""
+
+# A front end without a window cuts its own pieces up to this much longer than usual.
+_LENGTH_RATIO = 1.5
+_RATE_RATIO = 1.1
+
+Kept: TypeAlias = dict[str, list[tuple[Any, ...]]]
+"""By label, the fields of each window's `Features`, as plain data that can be stored."""
+
+
+def keep(model: Model, windows: Windows) -> Kept:
+    """What may be kept of them: nothing if a template is protected, or under format 1."""
+    return as_kept(windows) if keeps_features(model) else {}
+
+
+def as_kept(windows: Windows) -> Kept:
+    """The usable windows, thinned evenly to the bounds."""
+    kept = {}
+    for label in windows:
+        if found := [tuple(vars(one).values()) for one in usable(windows, label)]:
+            room = MOST_BYTES // max(size_of(values) for values, *_ in found)
+            kept[label] = evenly(found, min(max(room, 1), MOST_WINDOWS))
+    return kept
+
+
+def keeps_features(model: Model) -> bool:
+    """Whether people enrolled on this model can adapt, and move to another."""
+    return bool(model.conditions_) and not any(map(protects, model.matchers_.values()))
+
+
+def as_windows(kept: Kept) -> Windows:
+    """Kept features, as the front end gave them."""
+    return {label: [Features(*one) for one in own] for label, own in kept.items()}
+
+
+def size_of(values: Values) -> int:
+    """The bytes of one window's features."""
+    return sum(map(size_of, values.values())) if isinstance(values, Mapping) else values.nbytes
+
+
+def same_features(old: FrontEnd, new: FrontEnd) -> dict[str, str]:
+    """For each new label, the old one that extracts the same from the same recording, if any."""
+    return {
+        label: before
+        for label, modality in new.modalities_.items()
+        for before, earlier in old.modalities_.items()
+        if _alike(earlier, modality) and all(_cut_alike(old, new, s) for s in modality.sensors)
+    }
+
+
+def carry_over(kept: Kept, new: FrontEnd, same: Mapping[str, str]) -> Windows:
+    """Kept features under the new front end's labels, given the result of `same_features`."""
+    before = as_windows(kept)
+    windows = {label: before[old] for label, old in same.items() if old in before}
+    for label, joint in new.joints.items():
+        fused = new.modalities_[label]
+        # Of the joints, only this one needs no recording.
+        if isinstance(fused, FeatureFusion) and not joint.members and label not in windows:
+            parts = {name: windows.get(name, []) for name in fused.parts}
+            count = max(map(len, parts.values())) * all(parts.values())
+            windows[label] = [
+                fused.join({name: own[i * len(own) // count] for name, own in parts.items()}, {})
+                for i in range(count)
+            ]
+    return windows
+
+
+def _cut_alike(old: FrontEnd, new: FrontEnd, sensor: Modality) -> bool:
+    """Whether windows are as long, and their conditions measured in the same way."""
+    source = sensor.sources[0]
+    if old.rates_ is None or new.rates_ is None or old.simulated_ != new.simulated_:
+        return False
+    rates = [front_end.get(source, 1.0) for front_end in (old.rates_, new.rates_)]
+    lengths = [front_end.window or front_end.usual_.get(source, 1.0) for front_end in (old, new)]
+    allowed = 1.0 if old.window and new.window else _LENGTH_RATIO
+    return max(rates) <= _RATE_RATIO * min(rates) and (
+        not sensor.continuous or max(lengths) <= allowed * min(lengths)
+    )
+
+
+def _alike(old: Any, new: Any, leeway: tuple[float, float] = (0, 0)) -> bool:
+    if isinstance(old, Component):
+        if type(old) is not type(new):
+            return False
+        before, after = _determinants(old), _determinants(new)
+        allowed = getattr(old, "leeway", {})
+        return before.keys() == after.keys() and all(
+            _alike(before[name], after[name], allowed.get(name, (0, 0))) for name in before
+        )
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        return _alike(list(old.items()), list(new.items()))
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        return len(old) == len(new) and all(map(_alike, old, new))
+    if any(leeway) and old is not None and new is not None and np.shape(old) == np.shape(new):
+        share, amount = leeway
+        return bool(np.all(np.abs(old - new) <= amount + share * np.minimum(abs(old), abs(new))))
+    return old is new or np.array_equal(old, new)
+
+
+def _determinants(part: Component) -> dict[str, Any]:
+    """What a part's features depend on. A matcher bears on them only through `needs`."""
+    found = part.get_params(deep=False) | learned(part)
+    if isinstance(part, Modality):
+        found |= {"matcher": part.needs, "source": part.sources, "members": None}
+    return found
+
 
 MOST_RECENT = 40
 # Recent windows for each enrolled one, so that the enrolment stays a fifth of a template.

@@ -11,7 +11,8 @@ from biochord.fusion.trials import Trials
 from biochord.matching.base import Matcher
 from biochord.matching.rows import evenly
 from biochord.matching.tokens import repeatable_tokens
-from biochord.pipeline.extraction import Extracted
+from biochord.pipeline.cohort.extraction import Extracted
+from biochord.pipeline.cohort.splits import FOLDS, Split, Tested
 from biochord.pipeline.front_end import FrontEnd, usable_values
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import (
@@ -22,7 +23,6 @@ from biochord.pipeline.scoring import (
     score_probes,
     self_scores,
 )
-from biochord.pipeline.splits import FOLDS, Split, Tested
 
 # A trouble moves all strangers' scores, so two rounds of pairs show it.
 _TROUBLED_SPLITS = 2 * FOLDS

@@ -10,8 +10,7 @@ from biochord.component import Component
 from biochord.errors import PluginError
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features
-from biochord.pipeline.extraction import Extracted
-from biochord.pipeline.forging import guarded
+from biochord.pipeline.cohort.extraction import Extracted, guarded
 from biochord.pipeline.front_end import UNTROUBLED, FrontEnd, usable
 
 ALARMS = 0.01

@@ -16,10 +16,14 @@ from biochord.matching.base import Matcher
 from biochord.matching.encoders import sharing_encoders
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.forgers import MACHINE_MADE
-from biochord.pipeline.batch import MOST_PEERS, Batch
-from biochord.pipeline.checks import run_checks
+from biochord.pipeline.calibration.batch import MOST_PEERS, Batch
+from biochord.pipeline.calibration.checks import run_checks
+from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing, Window
+from biochord.pipeline.calibration.novelty import stacked
+from biochord.pipeline.calibration.sensors import find_sensors
+from biochord.pipeline.cohort.extraction import Extracted, troubled_people
+from biochord.pipeline.cohort.splits import cross_fitting
 from biochord.pipeline.cross_fitting import cross_fit
-from biochord.pipeline.extraction import Extracted, troubled_people
 from biochord.pipeline.forgery_detector import ForgeryDetector, learn_detectors
 from biochord.pipeline.front_end import (
     UNTROUBLED,
@@ -37,19 +41,16 @@ from biochord.pipeline.gallery import (
     as_reference,
     conditions_of,
 )
-from biochord.pipeline.known_conditions import KnownConditions, Placing, Window
-from biochord.pipeline.novelty import stacked
-from biochord.pipeline.protection import make_matchers, protects
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import (
     fit_matchers,
+    make_matchers,
     make_templates,
     mean_quality,
+    protects,
     score_probes,
     self_scores,
 )
-from biochord.pipeline.sensors import find_sensors
-from biochord.pipeline.splits import cross_fitting
 
 
 class Comparisons(NamedTuple):

@@ -9,10 +9,56 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import clone
 from biochord.errors import InputError, PluginError, UnusableError
+from biochord.fusion.feature import OnVectors
 from biochord.matching.base import Matcher, Template, Values, VectorMatcher
+from biochord.matching.biohash import BioHash
 from biochord.matching.rows import evenly
-from biochord.pipeline.extraction import Extracted
+from biochord.modalities.base import Modality
+from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import Windows, usable, usable_values, why_unusable
+
+
+def make_matchers(modalities: Mapping[str, Modality]) -> dict[str, Matcher]:
+    """Unfitted matchers by label. `BioHash` covers all that share a sensor with a protected one."""
+    matchers = {label: modality.make_matcher() for label, modality in modalities.items()}
+    covered: set[str] = set()
+    # Each pass can reach further sensors, through a joint modality.
+    for _ in modalities:
+        for modality in modalities.values():
+            if asks_protection(modality) or covered.intersection(modality.sources):
+                covered.update(modality.sources)
+    return {
+        label: _protected(matcher, label) if covered & set(modalities[label].sources) else matcher
+        for label, matcher in matchers.items()
+    }
+
+
+def asks_protection(modality: Modality) -> bool:
+    """Whether a protecting matcher stands anywhere in this modality or its members."""
+    return any(_holds_protection(part.make_matcher()) for part in {modality, *modality.sensors})
+
+
+def protects(matcher: Matcher) -> bool:
+    """Whether this matcher's templates are protected."""
+    return (matcher.matcher if isinstance(matcher, OnVectors) else matcher).protects
+
+
+def _holds_protection(part: object) -> bool:
+    if isinstance(part, Matcher):
+        return part.protects or _holds_protection(part.get_params(deep=False))
+    return isinstance(part, Mapping) and any(map(_holds_protection, part.values()))
+
+
+def _protected(matcher: Matcher, label: str) -> Matcher:
+    if protects(matcher):
+        return matcher
+    if _holds_protection(matcher):
+        raise InputError(
+            f"{label} has BioHash inside {type(matcher).__name__}, which could keep unprotected "
+            "data beside it. Put BioHash outermost, as in BioHash(CohortNorm())."
+        )
+    return BioHash(matcher)
+
 
 _BATCH_WINDOWS = 512
 _SELF_COMPARED = 4

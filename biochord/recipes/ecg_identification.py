@@ -24,7 +24,7 @@ from biochord.matching.base import as_rows
 from biochord.modalities.base import Modality
 from biochord.modalities.ecg import ECG
 from biochord.modalities.plugins import by_label
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import FrontEnd, usable_values
 from biochord.pipeline.runner import Runner
 

@@ -12,9 +12,9 @@ from typing import Any
 from biochord.decision import Decision, Outcome
 from biochord.errors import BiochordError, InputError, UnusableError
 from biochord.pipeline import replay
-from biochord.pipeline.deciding import MISMATCH, sentences
 from biochord.pipeline.front_end import Windows, usable, why_unusable
-from biochord.pipeline.marking import marks_of, used
+from biochord.pipeline.replay import marks_of, used
+from biochord.pipeline.wording import MISMATCH, sentences
 from biochord.service.adapting import Accept, follow
 from biochord.service.intake import Caller
 from biochord.service.lockout import Account

@@ -7,17 +7,17 @@ from typing import NamedTuple
 from biochord.authenticator import Authenticator, plain_id
 from biochord.errors import BiochordError, InputError, StoreError, UnusableError
 from biochord.matching.rows import evenly
-from biochord.pipeline.adaptation import adapted
-from biochord.pipeline.front_end import Windows
-from biochord.pipeline.gallery import Templates, conditions_of
-from biochord.pipeline.kept_features import (
+from biochord.pipeline.adaptation import (
     Kept,
+    adapted,
     as_kept,
     as_windows,
     carry_over,
     keeps_features,
     same_features,
 )
+from biochord.pipeline.front_end import Windows
+from biochord.pipeline.gallery import Templates, conditions_of
 from biochord.service import audit, store_records
 from biochord.service.lockout import DAY, Account, Policy
 from biochord.service.peers import MOST_LISTED, drop_roster, update_roster

@@ -6,7 +6,7 @@ from dataclasses import replace
 from biochord.authenticator import Authenticator
 from biochord.errors import AlreadyEnrolledError, InputError, UnknownPersonError
 from biochord.pipeline import replay
-from biochord.pipeline.kept_features import Kept
+from biochord.pipeline.adaptation import Kept
 from biochord.service import store_records
 from biochord.service.lockout import Account
 from biochord.service.person_records import Adaptation, Enrolment, PersonRecords

@@ -10,8 +10,8 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import StoreError
+from biochord.pipeline.adaptation import Kept
 from biochord.pipeline.gallery import Templates
-from biochord.pipeline.kept_features import Kept
 from biochord.pipeline.replay import ReplayMarks, merge
 from biochord.service import audit
 from biochord.service.lockout import DAY, Account, ClientFailures, Policy

@@ -16,9 +16,9 @@ from biochord.authenticator import Authenticator, plain_id
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError, StoreError, UnknownPersonError
+from biochord.pipeline.adaptation import keep
 from biochord.pipeline.gallery import Gallery, conditions_of
-from biochord.pipeline.kept_features import keep
-from biochord.pipeline.marking import marks_of, used
+from biochord.pipeline.replay import marks_of, used
 from biochord.service import adapting, audit, changes, enrolling, intake, store_records
 from biochord.service.attempt import Attempt, GuardedDecision, refusal
 from biochord.service.database import Database

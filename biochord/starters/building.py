@@ -14,14 +14,14 @@ from biochord.matching.rows import evenly
 from biochord.modalities import ECG, Keystroke, Modality, Voice
 from biochord.modalities.conditions import measure_conditions
 from biochord.modalities.voice.bands import WidestBand
+from biochord.pipeline.calibration.known_conditions import KnownConditions, Window
+from biochord.pipeline.cohort.extraction import Extracted, extract_with, load, troubled_people
+from biochord.pipeline.cohort.splits import Split
 from biochord.pipeline.cross_fitting import CrossFitted, cross_fit
-from biochord.pipeline.extraction import Extracted, extract_with, load, troubled_people
 from biochord.pipeline.front_end import UNTROUBLED, FrontEnd
-from biochord.pipeline.known_conditions import KnownConditions, Window
 from biochord.pipeline.model import Model, background_windows
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers
-from biochord.pipeline.splits import Split
 from biochord.signals import Signal
 from biochord.starters import MODELS, NAMES
 from biochord.starters.sources import TESTED_ONLY, background

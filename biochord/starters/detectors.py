@@ -9,7 +9,7 @@ from biochord.authenticator import Authenticator
 from biochord.datasets.cohort import Cohort
 from biochord.matching.rows import evenly
 from biochord.model_file import write_model
-from biochord.pipeline.extraction import extract_with
+from biochord.pipeline.cohort.extraction import extract_with
 from biochord.pipeline.forgery_detector import ForgeryDetector, examples_of
 from biochord.pipeline.runner import Runner
 from biochord.starters import DETECTED, MODELS

@@ -19,7 +19,7 @@ from biochord.errors import (
 )
 from biochord.fusion.trials import FORGED
 from biochord.model_file import read_model
-from biochord.pipeline import checks
+from biochord.pipeline.calibration import checks
 from tests import toy
 from tests.encrypted.tries import opened, probe_of, score_of, verify
 

@@ -12,8 +12,8 @@ from biochord.fusion.strategies import make_strategy
 from biochord.fusion.trials import FORGED
 from biochord.matching import PLDA, BioHash, CohortNorm, Distance
 from biochord.modalities import Voice
-from biochord.pipeline import checks
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.calibration import checks
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import usable_values
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner

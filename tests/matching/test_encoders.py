@@ -113,7 +113,7 @@ def test_an_encoder_never_learns_from_those_who_set_the_threshold():
     people = bc.datasets.simulated(12, ["ecg"], seconds=8)
     front_end, _ = bc.Authenticator([ECG("cardiocycle", matcher=Spy())], far=0.05).plan()
     runner = bc.pipeline.runner.Runner()
-    front_end, samples = bc.pipeline.extraction.extract(front_end, people, runner)
+    front_end, samples = bc.pipeline.cohort.extraction.extract(front_end, people, runner)
     trials = bc.pipeline.model.Model(front_end).learn(samples, 0.05, runner)
     assert taught == [set(people.people) - {*trials.claimed, *trials.actual}]
     assert len(taught[0]) == 6

@@ -11,9 +11,9 @@ from biochord import keys
 from biochord.fusion import CalibratedRule, WeightedSum
 from biochord.modalities import Trouble
 from biochord.modalities import troubles as change
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.calibration.sensors import find_sensors
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.sensors import find_sensors
 from biochord.service import peers
 from tests import toy
 

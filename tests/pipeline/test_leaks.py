@@ -3,7 +3,7 @@ import pytest
 
 import biochord as bc
 from biochord.modalities import ECG, EEG, Gait, Keystroke, Precomputed, Voice
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import FrontEnd
 from biochord.pipeline.runner import Runner
 

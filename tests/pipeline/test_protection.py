@@ -5,7 +5,7 @@ import pytest
 import biochord as bc
 from biochord.fusion import FeatureFusion, SignalFusion
 from biochord.matching import BioHash, Blocks, CohortNorm, WhitenedCosine
-from biochord.pipeline.protection import make_matchers
+from biochord.pipeline.scoring import make_matchers
 from tests.toy import Hums, Tones, cohort
 
 PEOPLE = cohort(9, seconds=4)

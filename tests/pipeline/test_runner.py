@@ -57,7 +57,7 @@ def test_a_dask_cluster_gives_the_same_scores(people):
 
 def test_a_second_run_reads_no_recording(people, tmp_path, monkeypatch):
     first = scores(people, cache=tmp_path / "cache")
-    monkeypatch.setattr("biochord.pipeline.extraction.load", None)
+    monkeypatch.setattr("biochord.pipeline.cohort.extraction.load", None)
     pd.testing.assert_frame_equal(first, scores(people, cache=tmp_path / "cache"), check_exact=True)
 
 

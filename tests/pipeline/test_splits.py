@@ -2,7 +2,7 @@ from itertools import combinations
 
 import pytest
 
-from biochord.pipeline.splits import cross_fitting
+from biochord.pipeline.cohort.splits import cross_fitting
 
 
 @pytest.mark.parametrize("count", [5, 11, 12, 21, 32])

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import biochord as bc
-from biochord.pipeline import adaptation, checks
+from biochord.pipeline import adaptation
+from biochord.pipeline.calibration import checks
 from biochord.service import adapting
 from tests.service.users import _chord, _shape, only_sqlite, sample
 

@@ -10,8 +10,8 @@ import pytest
 import biochord as bc
 from biochord.matching import BioHash
 from biochord.modalities import EOG
+from biochord.pipeline.adaptation import same_features
 from biochord.pipeline.front_end import FrontEnd
-from biochord.pipeline.kept_features import same_features
 from biochord.service import ApiKeys, changes
 from biochord.service.records import SealedRecords
 from tests.service.make_fixture import FIXTURES, KEY, probe

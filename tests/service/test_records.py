@@ -6,7 +6,7 @@ import pytest
 
 import biochord as bc
 from biochord.errors import StoreError, UnknownPersonError
-from biochord.pipeline.batch import MOST_PEERS
+from biochord.pipeline.calibration.batch import MOST_PEERS
 from biochord.service.records import shard_of
 from biochord.service.tables import Row
 from tests.service.users import only_postgres, only_sqlite, row_name, sample, sql

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 import biochord as bc
 from biochord.benchmarks.starters import CASES, MOST_FAR, enrolled_alone
 from biochord.cli.app import app
-from biochord.pipeline.extraction import extract
+from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import FrontEnd
 from biochord.pipeline.runner import Runner
 from biochord.starters import MODELS, NAMES, building, sources

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft
 
 from biochord.arrays import Array
-from biochord.pipeline.retracing import (
+from biochord.pipeline.replay.retracing import (
     BANDS,
     BITS,
     WORD,

@@ -21,7 +21,7 @@ from scipy.spatial import KDTree
 from biochord.arrays import Array
 from biochord.matching.base import Values
 from biochord.pipeline.replay import sketch_kinds
-from biochord.pipeline.sketches import SKETCHES, summits
+from biochord.pipeline.replay.sketches import SKETCHES, summits
 from biochord.signals import Keystrokes, Signal
 
 Marks: TypeAlias = dict[str, Array]

@@ -26,7 +26,7 @@ After `revoke` or `enroll --overwrite` the marks stay, and those of the old enro
 days more. Only `erase` wipes them.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import joblib
@@ -36,10 +36,10 @@ from scipy.spatial import KDTree
 
 from biochord.arrays import Array, unit_length
 from biochord.features.strokes import is_trace
-from biochord.pipeline.beats import beat_marks, has_beats_of
-from biochord.pipeline.pen_marks import has_pace_of, pen_marks
-from biochord.pipeline.sketches import SKETCHES
-from biochord.signals import Keystrokes, Signal
+from biochord.pipeline.front_end import FrontEnd, Windows, usable
+from biochord.pipeline.replay.sketches import SKETCHES
+from biochord.pipeline.replay.timing import beat_marks, has_beats_of, has_pace_of, pen_marks
+from biochord.signals import Keystrokes, Sample, Signal
 
 ReplayMarks: TypeAlias = dict[tuple[str, str], Array]
 """A row per mark, by sensor and by kind of mark."""
@@ -163,3 +163,24 @@ def _hash(recording: Any) -> Array:
 def _whole(rows: Array) -> Array:
     """Each row as one value."""
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
+def used(front_end: FrontEnd, samples: Sequence[Sample], windows: Windows) -> list[tuple[str, Any]]:
+    """The recordings, with their sensors, of the modalities that passed their gates."""
+    sources = front_end.sources(label for label in windows if usable(windows, label))
+    return [
+        (s, one)
+        for sample in samples
+        for s, one in sample.items()
+        if s in sources and one is not None
+    ]
+
+
+def marks_of(
+    front_end: FrontEnd, recordings: Iterable[tuple[str, Any]], since: Mapping[str, float] = {}
+) -> ReplayMarks:
+    """Marks that any stretch of these recordings which is long enough to be scored will hit."""
+    shortest = {
+        s: front_end.window or front_end.shortest_.get(s) for s in front_end.continuous_sources
+    }
+    return merge(mark(s, one, shortest.get(s), since.get(s, 0.0)) for s, one in recordings)

@@ -15,7 +15,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.fusion.trials import FORGED
-from biochord.pipeline.batch import LEAST_ALIKE, LEAST_PENALTY, MOST_PEERS, ONSET, Batch
+from biochord.pipeline.calibration.batch import LEAST_ALIKE, LEAST_PENALTY, MOST_PEERS, ONSET, Batch
 
 # How much faster than linearly the cost of suspicion grows beyond its onset.
 _CURVE = 0.2

@@ -13,7 +13,7 @@ from biochord.errors import InputError
 from biochord.fusion.threshold import check_support
 from biochord.fusion.trials import Trials
 from biochord.matching.rows import evenly
-from biochord.pipeline.extraction import Extracted
+from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import FrontEnd, Windows, pool
 
 FOLDS = 3

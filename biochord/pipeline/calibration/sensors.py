@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.pipeline.extraction import Extracted
+from biochord.pipeline.calibration.novelty import stacked
+from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import usable
-from biochord.pipeline.novelty import stacked
 
 # Fewer people than this have too few pairs to show anything.
 _LEAST_PEOPLE, _LEAST_SHARE = 5, 0.1

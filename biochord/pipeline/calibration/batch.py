@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.pipeline.known_conditions import TAIL, KnownConditions, Placing
+from biochord.pipeline.calibration.known_conditions import TAIL, KnownConditions, Placing
 
 MOST_PEERS = 24
 """How many other enrolled people, the nearest in conditions, a probe is also compared with."""

@@ -10,8 +10,8 @@ from biochord.arrays import Array
 from biochord.component import Component
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
+from biochord.pipeline.calibration.novelty import Novelty, known_mean, stacked, usual_blocks
 from biochord.pipeline.front_end import UNTROUBLED
-from biochord.pipeline.novelty import Novelty, known_mean, stacked, usual_blocks
 
 TAIL = 2.3
 """Conditions are compared by their strangers' scores this many deviations above the mean."""
