@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import biochord as bc
-from biochord.service.key_files import new_key
+from biochord.service.storage.key_files import new_key
 from speed.timing import Ratio, side_by_side
 
 SIZES = (100_000, 10)

@@ -38,7 +38,7 @@ def fit(
 
     Example: biochord fit people/manifest.csv --far 0.01 --window 10 --store people.db
     """
-    from biochord.service.database import Database
+    from biochord.service.storage.database import Database
 
     Database(store).check_vacant(overwrite)
     if manifest and not starter:

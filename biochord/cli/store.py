@@ -183,7 +183,7 @@ def export(
 
     Example: biochord export alice --out alice.json --store people.db
     """
-    from biochord.service.key_files import owner_only
+    from biochord.service.storage.key_files import owner_only
 
     text = json.dumps(bc.Store.open(store).export(person), allow_nan=False)
     if out is None:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from biochord.errors import InputError
 from biochord.service.intake import checked_name
 from biochord.service.person_records import PersonRecords
-from biochord.service.records import SealedRecords
+from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import CLIENTS, policy
 from biochord.service.store import Store
-from biochord.service.store_records import CLIENTS, policy
 
 
 class Client(NamedTuple):

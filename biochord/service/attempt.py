@@ -22,8 +22,8 @@ from biochord.service.memory import Memory
 from biochord.service.pacing import ClientPace
 from biochord.service.peers import StoredPeers
 from biochord.service.person_records import ACCOUNT, ENROLMENT, PersonRecords
-from biochord.service.records import SealedRecords
-from biochord.service.store_records import Setup
+from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import Setup
 from biochord.signals import Sample
 
 

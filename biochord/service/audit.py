@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import NamedTuple
 
-from biochord.service.records import SHARDS, LogSpan, SealedRecords, shard_of
+from biochord.service.storage.records import SHARDS, LogSpan, SealedRecords, shard_of
 
 ERASED = "(erased)"
 

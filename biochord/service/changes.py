@@ -18,12 +18,13 @@ from biochord.pipeline.adaptation import (
 )
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.gallery import Templates, conditions_of
-from biochord.service import audit, store_records
+from biochord.service import audit
 from biochord.service.lockout import DAY, Account, Policy
 from biochord.service.peers import MOST_LISTED, drop_roster, update_roster
 from biochord.service.person_records import ACCOUNT, Adaptation, Enrolment, PersonRecords
-from biochord.service.records import SHARDS, SealedRecords
-from biochord.service.store_records import Setup
+from biochord.service.storage import store_records
+from biochord.service.storage.records import SHARDS, SealedRecords
+from biochord.service.storage.store_records import Setup
 
 # The roster picks its people from this many at most, since each choice takes milliseconds.
 _MOST_CANDIDATES = 4 * MOST_LISTED

@@ -7,10 +7,10 @@ from biochord.authenticator import Authenticator
 from biochord.errors import AlreadyEnrolledError, InputError, UnknownPersonError
 from biochord.pipeline import replay
 from biochord.pipeline.adaptation import Kept
-from biochord.service import store_records
 from biochord.service.lockout import Account
 from biochord.service.person_records import Adaptation, Enrolment, PersonRecords
-from biochord.service.store_records import Setup
+from biochord.service.storage import store_records
+from biochord.service.storage.store_records import Setup
 
 MOST_ENROLMENTS = 20
 

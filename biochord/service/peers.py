@@ -12,7 +12,7 @@ from biochord.errors import StoreError
 from biochord.pipeline.gallery import Roster, Templates
 from biochord.pipeline.model import Model
 from biochord.service.person_records import ENROLMENT, Enrolment, PersonRecords
-from biochord.service.records import SealedRecords
+from biochord.service.storage.records import SealedRecords
 
 MOST_LISTED = 256
 """People in a store's roster. It gives up the commonest conditions first."""

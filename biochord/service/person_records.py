@@ -16,7 +16,7 @@ from biochord.pipeline.replay import ReplayMarks, merge
 from biochord.service import audit
 from biochord.service.lockout import DAY, Account, ClientFailures, Policy
 from biochord.service.memory import Memory
-from biochord.service.records import SealedRecords
+from biochord.service.storage.records import SealedRecords
 
 ACCOUNT, ENROLMENT, MEMORY = "account", "templates", "marks"
 FEATURES, ADAPTATION = "features", "adaptation"

@@ -19,13 +19,11 @@ from biochord.errors import InputError, StoreError, UnknownPersonError
 from biochord.pipeline.adaptation import keep
 from biochord.pipeline.gallery import Gallery, conditions_of
 from biochord.pipeline.replay import marks_of, used
-from biochord.service import adapting, audit, changes, enrolling, intake, store_records
+from biochord.service import adapting, audit, changes, enrolling, intake
 from biochord.service.attempt import Attempt, GuardedDecision, refusal
-from biochord.service.database import Database
 from biochord.service.export import as_json
 from biochord.service.guarded_monitor import GuardedMonitor
 from biochord.service.intake import Caller
-from biochord.service.key_files import read_private
 from biochord.service.lockout import Account, Policy, as_policy
 from biochord.service.peers import ROSTER, update_roster
 from biochord.service.person_records import (
@@ -35,8 +33,11 @@ from biochord.service.person_records import (
     PersonRecords,
     accounts,
 )
-from biochord.service.records import SealedRecords
-from biochord.service.store_records import Setup
+from biochord.service.storage import store_records
+from biochord.service.storage.database import Database
+from biochord.service.storage.key_files import read_private
+from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import Setup
 from biochord.service.trust import TrustPolicy
 
 if TYPE_CHECKING:

@@ -15,11 +15,12 @@ from biochord import state
 from biochord.authenticator import plain_id
 from biochord.errors import StoreError
 from biochord.format1.stores import listed_rows, logged_events, stored_model
-from biochord.service import audit, store_records
+from biochord.service import audit
 from biochord.service.lockout import DAY, Policy
 from biochord.service.person_records import ACCOUNT, LOG, MEMORY, PersonRecords
-from biochord.service.records import SealedRecords
-from biochord.service.tables import FORMAT
+from biochord.service.storage import store_records
+from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.tables import FORMAT
 
 
 def upgrade(records: SealedRecords, key_file: Path | None) -> None:

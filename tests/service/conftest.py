@@ -13,7 +13,7 @@ from tests.service.users import Chord, Clock, fit, sample
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     """That only guards against a power cut, which no test causes."""
-    monkeypatch.setattr("biochord.service.sqlite._SYNCHRONOUS", "OFF")
+    monkeypatch.setattr("biochord.service.storage.sqlite._SYNCHRONOUS", "OFF")
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import biochord as bc
-from biochord.service.key_files import new_key
+from biochord.service.storage.key_files import new_key
 
 DATA = Path(os.environ.get("BIOCHORD_DATA", "")).expanduser()
 ENTRIES_A_DAY, LATE = 50, 5

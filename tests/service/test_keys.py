@@ -9,8 +9,8 @@ import pytest
 
 import biochord as bc
 from biochord.errors import StoreError
-from biochord.service import database
-from biochord.service.key_files import KeySource, new_key
+from biochord.service.storage import database
+from biochord.service.storage.key_files import KeySource, new_key
 from tests.service.users import failures, keys_of, only_sqlite, sample, sql
 
 

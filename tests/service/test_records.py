@@ -7,8 +7,8 @@ import pytest
 import biochord as bc
 from biochord.errors import StoreError, UnknownPersonError
 from biochord.pipeline.calibration.batch import MOST_PEERS
-from biochord.service.records import shard_of
-from biochord.service.tables import Row
+from biochord.service.storage.records import shard_of
+from biochord.service.storage.tables import Row
 from tests.service.users import only_postgres, only_sqlite, row_name, sample, sql
 
 KINDS = ("account", "templates", "marks")
@@ -153,7 +153,7 @@ def test_revoking_leaves_no_trace_of_any_version_of_a_row(store):
 
 
 def test_a_try_reads_as_many_rows_in_a_large_store(auth, tmp_path, monkeypatch):
-    from biochord.service.records import SealedRecords
+    from biochord.service.storage.records import SealedRecords
 
     read, counts = SealedRecords.read, []
     for size in (15, 1000):

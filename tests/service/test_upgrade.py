@@ -14,8 +14,9 @@ import pytest
 import biochord as bc
 from biochord.errors import StoreError
 from biochord.modalities import Keystroke
-from biochord.service import ApiKeys, sqlite
+from biochord.service import ApiKeys
 from biochord.service.server.grants import Grants
+from biochord.service.storage import sqlite
 from tests.service.make_fixture import FIXTURES, KEY, probe
 
 THEN = json.loads((FIXTURES / "format-1/history.json").read_text())

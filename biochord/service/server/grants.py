@@ -20,9 +20,9 @@ from jwt.algorithms import OKPAlgorithm
 from jwt.utils import base64url_encode
 
 from biochord.errors import StoreError
-from biochord.service.database import Database
-from biochord.service.key_files import append_private, read_private
-from biochord.service.store_records import SIGNING_KEY, signing_key_file
+from biochord.service.storage.database import Database
+from biochord.service.storage.key_files import append_private, read_private
+from biochord.service.storage.store_records import SIGNING_KEY, signing_key_file
 
 ISSUER = "biochord"
 

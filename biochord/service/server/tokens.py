@@ -23,9 +23,9 @@ from typing import NamedTuple
 from biochord.service.api_keys import fingerprint
 from biochord.service.intake import checked_id
 from biochord.service.person_records import TOKENS
-from biochord.service.records import SealedRecords
+from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import CLIENTS
 from biochord.service.store import Store
-from biochord.service.store_records import CLIENTS
 
 _MOST_PER_PERSON = 20
 

@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from biochord import state
 from biochord.errors import StoreError
-from biochord.service.tables import Row, Tables
+from biochord.service.storage.tables import Row, Tables
 
 SHARDS = 64
 """Of people. One more, with this number, has the records of the whole store."""

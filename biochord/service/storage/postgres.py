@@ -18,7 +18,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from biochord.errors import MissingExtraError, StoreError
-from biochord.service.tables import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
+from biochord.service.storage.tables import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
 
 try:
     import psycopg

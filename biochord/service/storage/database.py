@@ -12,10 +12,18 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from biochord.errors import StoreError
-from biochord.service.key_files import KeySource, add_key, destroy_key, new_key, parse_keys
-from biochord.service.records import SealedRecords, digest, head_of, reseal, seal, shard_of, unseal
-from biochord.service.sqlite import SQLite
-from biochord.service.tables import FORMAT, Backend, Row, Tables, damaged
+from biochord.service.storage.key_files import KeySource, add_key, destroy_key, new_key, parse_keys
+from biochord.service.storage.records import (
+    SealedRecords,
+    digest,
+    head_of,
+    reseal,
+    seal,
+    shard_of,
+    unseal,
+)
+from biochord.service.storage.sqlite import SQLite
+from biochord.service.storage.tables import FORMAT, Backend, Row, Tables, damaged
 
 _SECRET = "secret"
 _ID_BYTES = 16
@@ -190,7 +198,7 @@ class Database:
 def _backend(place: str | PathLike[str]) -> Backend:
     text = os.fspath(place)
     if text.startswith(("postgresql://", "postgres://")):
-        from biochord.service.postgres import Postgres
+        from biochord.service.storage.postgres import Postgres
 
         return Postgres(text)
     # Taken for a file's name, a mistyped URL would be printed with its password.

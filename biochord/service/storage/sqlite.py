@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from biochord.errors import StoreError
-from biochord.service.tables import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
+from biochord.service.storage.tables import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
 
 _APPLICATION = int.from_bytes(b"bioc")
 _PAGE_BYTES = 1024

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from biochord.authenticator import Authenticator
-from biochord.service.database import Database
 from biochord.service.lockout import Policy
-from biochord.service.records import SealedRecords
+from biochord.service.storage.database import Database
+from biochord.service.storage.records import SealedRecords
 
 CLIENTS, SIGNING_KEY = "clients", "signing key"
 
