@@ -22,8 +22,8 @@ from biochord.matching import Distance, Matcher
 from biochord.matching.base import Values
 from biochord.modalities.base import Features
 from biochord.modalities.eeg import EEG
-from biochord.recipes.parts.measures import GAMMA, HIGH_BETA, PhaseCoupling
-from biochord.recipes.parts.steps import AverageReference, FIRBandPass
+from biochord.modalities.eeg.measures import GAMMA, HIGH_BETA, PhaseCoupling
+from biochord.modalities.eeg.steps import AverageReference, FIRBandPass
 from biochord.signals import Signal
 
 WINDOWS = tuple(half / 2 for half in range(1, 25))

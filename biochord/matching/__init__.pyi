@@ -1,26 +1,18 @@
 from . import base as base
-from .base import Matcher, VectorMatcher
+from .base import Encoder, Matcher, VectorMatcher
 from .biohash import BioHash
-from .block_scores import BlockScores
-from .blocks import Blocks
+from .blocks import Blocks, BlockScores
+from .classifiers import Classifier, OneClass, SimilarityRemoval
 from .cohort_norm import CohortNorm
+from .discriminants import CSP, HDCA
 from .distances import Distance, NearestNeighbours
 from .distinctive import Distinctive
-from .encoders import Encoded, Encoder
-from .gmm import GMMUBM
+from .encoders import Encoded
+from .gmm import GMMUBM, HMM
+from .low_rank import LowRankBackground
 from .onnx import Onnx
 from .plda import PLDA
-from .published import (
-    CSP,
-    HDCA,
-    HMM,
-    BestBlocks,
-    Classifier,
-    LowRankBackground,
-    OneClass,
-    Reduced,
-    SimilarityRemoval,
-)
+from .reduction import BestBlocks, Reduced
 from .whitening import WhitenedCosine
 
 __all__ = [

@@ -127,6 +127,32 @@ class VectorMatcher(Matcher):
         return self.embed(probes)
 
 
+class Encoder(Component, ABC):
+    """Maps a window's features to one vector. It may be slow to train.
+
+    A system trains it once, on half of the background people. Their scores would flatter it, so
+    only the other half set the threshold.
+    """
+
+    learns: ClassVar[bool] = True
+    """False for one that was trained elsewhere, for which no people need be set aside."""
+    needs: ClassVar[Needs] = "rows"
+    """The kind of features that it asks of its modality."""
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        """Learn as a `Matcher` does, into attributes that end in `_`."""
+        return self
+
+    @abstractmethod
+    def encode(self, samples: Sequence[Values]) -> Array:
+        """The vectors, as samples x dimensions."""
+
+
 def as_rows(values: Values) -> Array:
     """Features as one rows x dimensions array. Blocks with unequal row counts are averaged."""
     if not isinstance(values, Mapping):

@@ -1,45 +1,20 @@
 """The place for a learned encoder: between a modality's features and the back end."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.component import Component, clone, parts_of
+from biochord.component import clone, parts_of
 from biochord.errors import InputError, PluginError
-from biochord.matching.base import Matcher, Needs, Template, Values, VectorMatcher
+from biochord.matching.base import Encoder, Matcher, Needs, Template, Values, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
+from biochord.matching.onnx import Onnx
+from biochord.matching.transformers import from_sklearn
 from biochord.matching.whitening import WhitenedCosine
-
-
-class Encoder(Component, ABC):
-    """Maps a window's features to one vector. It may be slow to train.
-
-    A system trains it once, on half of the background people. Their scores would flatter it, so
-    only the other half set the threshold.
-    """
-
-    learns: ClassVar[bool] = True
-    """False for one that was trained elsewhere, for which no people need be set aside."""
-    needs: ClassVar[Needs] = "rows"
-    """The kind of features that it asks of its modality."""
-
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
-        """Learn as a `Matcher` does, into attributes that end in `_`."""
-        return self
-
-    @abstractmethod
-    def encode(self, samples: Sequence[Values]) -> Array:
-        """The vectors, as samples x dimensions."""
 
 
 class Encoded(VectorMatcher):
@@ -106,9 +81,6 @@ class Encoded(VectorMatcher):
 
 
 def _as_encoder(given: Any) -> Encoder:
-    from biochord.matching.onnx import Onnx
-    from biochord.matching.transformers import from_sklearn
-
     if isinstance(given, Encoder):
         return given
     if not isinstance(given, type):

@@ -14,8 +14,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError, MissingExtraError, ReadError
-from biochord.matching.base import Values, as_rows
-from biochord.matching.encoders import Encoder
+from biochord.matching.base import Encoder, Values, as_rows
 
 TORCH_LOCK = threading.RLock()
 """PyTorch's seed and its exporter belong to the whole process, and folds may run in threads."""

@@ -10,8 +10,7 @@ from scipy.special import expit
 from biochord.arrays import Array
 from biochord.component import clone
 from biochord.errors import InputError
-from biochord.matching.base import Values, as_rows
-from biochord.matching.encoders import Encoder
+from biochord.matching.base import Encoder, Values, as_rows
 from biochord.matching.rows import evenly
 
 _MOST_ROWS, _MOST_KEPT_ROWS = 20_000, 1000

@@ -9,8 +9,7 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import Range
 from biochord.errors import InputError, MissingExtraError
-from biochord.matching.base import Values, as_rows
-from biochord.matching.encoders import Encoder
+from biochord.matching.base import Encoder, Values, as_rows
 from biochord.matching.onnx import Onnx
 from biochord.matching.rows import evenly
 

@@ -13,10 +13,10 @@ RECIPES = Registry(
     "recipe",
     "biochord.recipes",
     {
-        "plv-gamma": "biochord.recipes.connectivity:plv_gamma",
-        "plv-beta": "biochord.recipes.connectivity:plv_beta",
-        "pli-gamma": "biochord.recipes.connectivity:pli_gamma",
-        "pli-beta": "biochord.recipes.connectivity:pli_beta",
+        "plv-gamma": "biochord.recipes.ongoing:plv_gamma",
+        "plv-beta": "biochord.recipes.ongoing:plv_beta",
+        "pli-gamma": "biochord.recipes.ongoing:pli_gamma",
+        "pli-beta": "biochord.recipes.ongoing:pli_beta",
         "mental-password": "biochord.recipes.evoked:mental_password",
         "mental-password-psd": "biochord.recipes.evoked:mental_password_psd",
         "familiarity": "biochord.recipes.evoked:familiarity",
@@ -46,7 +46,7 @@ RECIPES = Registry(
         "eeg-gait": "biochord.recipes.multimodal:eeg_gait",
         "eeg-eog": "biochord.recipes.multimodal:eeg_eog",
         "eeg-keystroke-forest": "biochord.recipes.multimodal:eeg_keystroke_forest",
-        "eeg-signature-lstm": "biochord.recipes.signature:eeg_signature_lstm",
+        "eeg-signature-lstm": "biochord.recipes.multimodal:eeg_signature_lstm",
         "eeg-voice-hmm": "biochord.recipes.multimodal:eeg_voice_hmm",
     },
 )

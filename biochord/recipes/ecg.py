@@ -12,12 +12,12 @@ from sklearn.ensemble import ExtraTreesClassifier
 from biochord.arrays import Array
 from biochord.authenticator import Authenticator
 from biochord.component import Range
+from biochord.features.informativeness import most_informative
 from biochord.matching import Classifier, Matcher, NearestNeighbours
 from biochord.matching.base import Values, as_rows
+from biochord.matching.reduction import Reducing
 from biochord.modalities.ecg import ECG
 from biochord.recipes.estimators import svm
-from biochord.recipes.parts.informativeness import most_informative
-from biochord.recipes.parts.reduction import Reducing
 
 
 class Informative(Reducing):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from biochord.authenticator import Authenticator
 from biochord.matching import HDCA, Classifier, Reduced, SimilarityRemoval
 from biochord.modalities.eeg import EEG
+from biochord.modalities.eeg.measures import MVAR, BurgSpectrum, SteadyState, Waveform
 from biochord.modalities.eeg.parts import Extractor
+from biochord.modalities.eeg.pieces import Epochs, Frames, Records
+from biochord.modalities.eeg.steps import ICA, BandPass, FirstDifference, Notch
 from biochord.recipes.estimators import lda, svm
-from biochord.recipes.parts.measures import MVAR, BurgSpectrum, SteadyState, Waveform
-from biochord.recipes.parts.pieces import Epochs, Frames, Records
-from biochord.recipes.parts.steps import ICA, BandPass, FirstDifference, Notch
 
 Markers = Sequence[str] | None
 

@@ -8,11 +8,13 @@ from biochord.authenticator import Authenticator
 from biochord.component import Component, Range
 from biochord.features.spectra import log_power, periodograms
 from biochord.fusion import FeatureFusion, SignalFusion
-from biochord.matching import HMM, Classifier
-from biochord.modalities import EEG, EOG, Gait, Keystroke
+from biochord.matching import HMM, Classifier, Encoded
+from biochord.modalities import EEG, EOG, Gait, Keystroke, Signature
+from biochord.modalities.eeg.extractors import Segments
+from biochord.modalities.eeg.measures import AR, BandPower
+from biochord.modalities.eeg.steps import BandPass, Notch
+from biochord.networks import LSTM
 from biochord.recipes.estimators import forest
-from biochord.recipes.parts.measures import AR, BandPower
-from biochord.recipes.parts.steps import Notch
 from biochord.signals import Signal
 
 _VOTERS = 3
@@ -79,3 +81,16 @@ class MixedCepstra(Component):
         spectra = periodograms(mixed, joined.rate, seconds=0.032)[1]
         cepstra: Array = dct(log_power(spectra), norm="ortho")[:, 1:21].astype(np.float32)
         return cepstra
+
+
+def eeg_signature_lstm(*, far: float, window: float = 10, steps: int = 400) -> Authenticator:
+    """An LSTM on the EEG's gamma band and one on the signature, fused by score (Kumar et al.).
+
+    The paper's networks read both ways and classify the people that they trained on. These read
+    one way, and are encoders that learn from half of the background.
+
+    Published: accuracy 97.57% in the gamma band; 58 people.
+    """
+    brain, hand = (Encoded(LSTM("softmax", steps=steps)) for _ in range(2))
+    eeg = EEG(prepare=BandPass(30, 45), features=Segments(1), matcher=brain)
+    return Authenticator([eeg, Signature(matcher=hand)], far=far, window=window)

@@ -8,8 +8,8 @@ from biochord.authenticator import Authenticator
 from biochord.matching import Encoded
 from biochord.modalities.eeg import EEG
 from biochord.modalities.eeg.extractors import Connectivity, Segments
+from biochord.modalities.eeg.steps import BandPass
 from biochord.networks import LSTM, GraphNetwork, Network, PooledCNN
-from biochord.recipes.parts.steps import BandPass
 
 
 def _raw(network: Network, far: float, window: float) -> Authenticator:

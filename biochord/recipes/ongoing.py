@@ -3,12 +3,15 @@
 The review names each system's features and classifier. Orders, bands and frame lengths are ours.
 """
 
+from typing import Literal
+
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import OneClassSVM
 
 from biochord.authenticator import Authenticator
+from biochord.features.filters import Band
 from biochord.matching import (
     CSP,
     GMMUBM,
@@ -23,20 +26,23 @@ from biochord.matching import (
 )
 from biochord.modalities.eeg import EEG
 from biochord.modalities.eeg.extractors import Spectrum
-from biochord.modalities.eeg.parts import FeatureChoice, StepChoice
-from biochord.recipes.estimators import lda, svm
-from biochord.recipes.parts.measures import (
+from biochord.modalities.eeg.measures import (
     AR,
     DELTA,
+    GAMMA,
+    HIGH_BETA,
     AlphaFrequency,
     BandPower,
     Covariance,
     Entropy,
     NodeDegree,
+    PhaseCoupling,
     WaveletPackets,
 )
-from biochord.recipes.parts.pieces import Frames, PerChannel
-from biochord.recipes.parts.steps import AverageReference, BandPass, Notch
+from biochord.modalities.eeg.parts import FeatureChoice, StepChoice
+from biochord.modalities.eeg.pieces import Frames, PerChannel
+from biochord.modalities.eeg.steps import AverageReference, BandPass, FIRBandPass, Notch
+from biochord.recipes.estimators import lda, svm
 
 
 def framed(features: FeatureChoice, matcher: Matcher, prepare: StepChoice = ()) -> EEG:
@@ -139,3 +145,44 @@ def best_channels(*, far: float, window: float = 10, channels: int = 8) -> Authe
     """
     eeg = EEG(features=PerChannel(Spectrum()), matcher=BestBlocks(WhitenedCosine(), channels))
     return Authenticator([eeg], far=far, window=window)
+
+
+def coupling(method: Literal["plv", "pli"], band: Band) -> EEG:
+    """The paper's modality for one measure of coupling in one band."""
+    return EEG(
+        prepare=[AverageReference(), FIRBandPass(*band)],
+        features=PhaseCoupling(method),
+        matcher=Distance(reciprocal=True),
+    )
+
+
+def plv_gamma(*, far: float, window: float = 12) -> Authenticator:
+    """PLV from 30 to 45 Hz: the paper's best with eyes open.
+
+    Published: EER 1.8%; 109 people, pairs of epochs within one run, eyes open.
+    """
+    return Authenticator([coupling("plv", GAMMA)], far=far, window=window)
+
+
+def plv_beta(*, far: float, window: float = 12) -> Authenticator:
+    """PLV from 20 to 30 Hz: the paper's best with eyes closed.
+
+    Published: EER 3.5%; 109 people, pairs of epochs within one run, eyes closed.
+    """
+    return Authenticator([coupling("plv", HIGH_BETA)], far=far, window=window)
+
+
+def pli_gamma(*, far: float, window: float = 12) -> Authenticator:
+    """PLI from 30 to 45 Hz.
+
+    Published: worse than PLV; plotted only.
+    """
+    return Authenticator([coupling("pli", GAMMA)], far=far, window=window)
+
+
+def pli_beta(*, far: float, window: float = 12) -> Authenticator:
+    """PLI from 20 to 30 Hz.
+
+    Published: worse than PLV; plotted only.
+    """
+    return Authenticator([coupling("pli", HIGH_BETA)], far=far, window=window)

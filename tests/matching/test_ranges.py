@@ -8,7 +8,7 @@ import pytest
 from biochord import state
 from biochord.errors import InputError
 from biochord.matching import Blocks, CohortNorm, Matcher, WhitenedCosine
-from biochord.recipes.parts.measures import RowExtractor
+from biochord.modalities.eeg.measures import RowExtractor
 
 SAMPLES, PEOPLE = list(np.random.default_rng(0).normal(size=(8, 3))), list("aabbccdd")
 

@@ -3,11 +3,11 @@
 from biochord.matching import Classifier
 from biochord.modalities.base import Modality
 from biochord.modalities.eeg import EEG
-from biochord.recipes.connectivity import coupling
+from biochord.modalities.eeg.measures import AR, GAMMA, BandPower
+from biochord.modalities.eeg.pieces import Frames
+from biochord.modalities.eeg.steps import BandPass
 from biochord.recipes.estimators import forest, svm
-from biochord.recipes.parts.measures import AR, GAMMA, BandPower
-from biochord.recipes.parts.pieces import Frames
-from biochord.recipes.parts.steps import BandPass
+from biochord.recipes.ongoing import coupling
 
 _ROWS = Frames([AR(1), BandPower()], 1)
 

@@ -10,7 +10,7 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Matcher, Values, VectorMatcher
-from biochord.matching.block_scores import BlockScores
+from biochord.matching.blocks import BlockScores
 from biochord.matching.plda import PLDA
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.conditions import has_white_floor

@@ -39,8 +39,7 @@ under 30 MB however large the background.
 `band-power`, `burg`, `alpha-frequency`, `ar`, `mvar`, `wavelet-packets`, `entropy`, `covariance`,
 `plv`, `pli` and `node-degree`. Several extractors become blocks with equal shares in the score.
 
-To set their options, import the classes from these modules of `biochord.modalities.eeg`. Most of
-their code is in `biochord.recipes.parts`, and loads when first named.
+To set their options, import the classes from these modules of `biochord.modalities.eeg`.
 
 - `steps`: `AverageReference`, `Notch`, `BandPass`, `FIRBandPass`, `Pick` for a fixed choice of
   channels, and `FirstDifference`, which removes drift. `ICA` and `PCA` drop spiky or weak spatial

@@ -8,8 +8,7 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
 from biochord.matching.base import Template, Values, VectorMatcher, as_rows
-from biochord.matching.block_scores import BlockScores
-from biochord.matching.blocks import block
+from biochord.matching.blocks import BlockScores, block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
 from biochord.matching.whitening import WhitenedCosine

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from biochord.arrays import Array, true_runs, unit_length
 from biochord.errors import InputError
 from biochord.matching.base import Matcher, Values
-from biochord.matching.block_scores import BlockScores
-from biochord.matching.blocks import block
+from biochord.matching.blocks import BlockScores, block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.gmm import GMMUBM
 from biochord.matching.plda import PLDA

@@ -3,7 +3,7 @@ import pytest
 from statsmodels.multivariate.cancorr import CanCorr
 
 from biochord.errors import InputError
-from biochord.recipes.parts.rhythms import alpha_frequency, canonical_correlation, packet_energies
+from biochord.features.spectra import alpha_frequency, canonical_correlation, packet_energies
 
 TIME = np.arange(1280) / 128
 NOISE = np.random.default_rng(0).normal(size=(3, 1280))

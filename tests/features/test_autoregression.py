@@ -5,7 +5,7 @@ from statsmodels.regression.linear_model import burg as peer_burg
 from statsmodels.tsa.api import VAR
 
 from biochord.errors import InputError
-from biochord.recipes.parts.autoregression import burg, burg_spectrum, vieira_morf
+from biochord.features.autoregression import burg, burg_spectrum, vieira_morf
 
 TRUE = np.array(
     [

@@ -3,7 +3,7 @@ import pytest
 
 from biochord import state
 from biochord.errors import InputError
-from biochord.recipes.parts import measures
+from biochord.modalities.eeg import measures
 from biochord.signals import Signal
 
 PHASE = 2 * np.pi * np.arange(1280) / 128

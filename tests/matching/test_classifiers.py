@@ -14,8 +14,7 @@ from xgboost import XGBClassifier
 
 from biochord import state
 from biochord.errors import InputError, UnusableError
-from biochord.matching import Classifier, OneClass
-from biochord.recipes.parts import classifiers
+from biochord.matching import Classifier, OneClass, classifiers
 
 rng = np.random.default_rng(0)
 BACKGROUND = [c + 0.2 * rng.normal(size=(12, 6)) for c in rng.normal(size=(15, 6))]

@@ -5,7 +5,7 @@ from scipy.linalg import subspace_angles
 from biochord import state
 from biochord.errors import UnusableError
 from biochord.matching import LowRankBackground
-from biochord.recipes.parts.low_rank import low_rank_basis
+from biochord.matching.low_rank import low_rank_basis
 
 
 def frames(rng, basis, count=80):

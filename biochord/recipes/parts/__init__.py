@@ -1,1 +1,0 @@
-"""The steps, extractors and matchers of published systems. No default uses them."""
