@@ -26,7 +26,7 @@ from biochord.fusion.rule import Decisions
 from biochord.pipeline.cohort.splits import Tested
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.runner import Runner
-from biochord.service.lockout import Policy
+from biochord.service.guards import Policy
 
 _MOST_EXTRA_EER, _MOST_FAR, _MOST_FRR, _MOST_TIME = 0.005, 0.02, 0.05, 2.0
 # Everyone is claimed by every probe of the fold.

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from biochord import __version__
-from biochord.cli import benchmark, catalogue, evaluate, inspect, models, scan, serve, store
+from biochord.cli import benchmark, catalogue, evaluate, inspect, scan, serve, store
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,9 +44,9 @@ app.command()(evaluate.stress)
 app.command()(evaluate.compare)
 app.command()(evaluate.fuse)
 app.command()(benchmark.benchmark)
-app.command()(models.fit)
-app.command()(models.configure)
-app.command()(models.refit)
+app.command()(store.fit)
+app.command()(store.configure)
+app.command()(store.refit)
 app.command()(store.enroll)
 app.command()(store.verify)
 app.command("list")(store.list_people)
@@ -57,9 +57,9 @@ app.command()(store.erase)
 app.command()(store.export)
 app.command()(store.unlock)
 app.command()(store.audit)
-app.command()(store.rotate_key)
-app.command()(store.key_path)
-app.command()(store.move)
+app.command()(serve.rotate_key)
+app.command()(serve.key_path)
+app.command()(serve.move)
 app.command()(serve.monitor)
 app.command()(serve.serve)
 app.command()(serve.api_key)

@@ -1,6 +1,7 @@
 """The commands that keep running, `serve`, `try` and `monitor`, and the server's `api-key`."""
 
 import math
+import os
 import ssl
 import sys
 from pathlib import Path
@@ -174,3 +175,54 @@ def api_key(
         print(f"Withdrew the key of {name}.")
     else:
         print(keys.issue(name, admin=admin))
+
+
+def rotate_key(
+    store: StorePath,
+    destroy_old: Annotated[
+        bool, Option("--destroy-old", help="Lose every backup and store that needs the old key.")
+    ] = False,
+) -> None:
+    """Encrypt the store under a new key.
+
+    The key is a random one, or that in BIOCHORD_NEW_KEY.
+
+    Example: biochord rotate-key --store people.db
+    """
+    opened = bc.Store.open(store)
+    opened.rotate_key(os.environ.get("BIOCHORD_NEW_KEY") or None, destroy_old=destroy_old)
+    if (file := opened.database.keys.file) is None:
+        print("Rotated. Set BIOCHORD_KEY to the new key. Earlier backups still need the old one.")
+    else:
+        old = "is destroyed" if destroy_old else "stays there too, for backups and other stores"
+        print(f"Rotated. The new key is in {file}. Back it up again. The old one {old}.")
+
+
+def key_path(store: StorePath) -> None:
+    """Show where the store's key is, and where it belongs.
+
+    Example: biochord key-path --store people.db
+    """
+    database = bc.Store.open(store).database
+    print(f"The key is {database.keys}")
+    if database.keys.file not in (None, home := database.keys.places(database.id)[0]):
+        print(f"One copied folder gives away both it and the store. Move it to {home}")
+
+
+def move(
+    destination: Annotated[
+        str, Argument(metavar="DESTINATION", help="A new file, or a postgresql:// URL.")
+    ],
+    store: StorePath,
+    keep: Annotated[bool, Option("--keep", help="Leave the store where it is too.")] = False,
+) -> None:
+    """Move a store between files and PostgreSQL, with all that is in it.
+
+    Example: biochord move postgresql://biochord@db/people --store people.db
+    """
+    opened = bc.Store.open(store)
+    moved = opened.move(destination, keep=keep)
+    print(
+        f"{'Copied' if keep else 'Moved'} {opened.path} to {moved.path}. "
+        f"Its key is {moved.database.keys}."
+    )

@@ -13,7 +13,7 @@ from biochord.encrypted.ckks import Keys
 from biochord.encrypted.messages import Message, MessageError, pack, seal, unpack, unseal
 from biochord.encrypted.role import Role
 from biochord.fusion.calibrated_rule import CalibratedRule
-from biochord.service.lockout import Account, Policy
+from biochord.service.guards import Account, Policy
 
 LIFETIME = 300
 """The seconds within which a probe must be answered, by the clocks of both sides."""

@@ -21,7 +21,7 @@ from biochord.pipeline.front_end import Windows, usable_values, why_unusable
 from biochord.pipeline.gallery import Reference
 from biochord.pipeline.scoring import mean_quality
 from biochord.pipeline.wording import MATCH, MISMATCH, NO_TEMPLATE, sentences
-from biochord.service.attempt import GuardedDecision, refusal
+from biochord.service.people.attempt import GuardedDecision, refusal
 
 _MOST_CIPHERTEXTS = 64
 _MOST_WAITING = 1000

@@ -12,7 +12,7 @@ from biochord.encrypted.key_holder import KeyHolder
 from biochord.encrypted.matcher import EncryptedMatcher
 from biochord.encrypted.messages import KEY_SET_BYTES
 from biochord.encrypted.sensor import Sensor
-from biochord.service.lockout import Policy, as_policy
+from biochord.service.guards import Policy, as_policy
 
 
 class Roles(NamedTuple):

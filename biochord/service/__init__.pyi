@@ -1,12 +1,10 @@
 from .api_keys import ApiKeys
-from .attempt import GuardedDecision
-from .guarded_monitor import GuardedMonitor
-from .lockout import Policy
-from .lsl import listen
-from .monitor import Monitor
-from .playback import play
+from .guards import Policy
+from .people.attempt import GuardedDecision
 from .store import Store
-from .trust import Trust, TrustPolicy
+from .streams.feeds import play
+from .streams.lsl import listen
+from .streams.monitor import GuardedMonitor, Monitor, Trust, TrustPolicy
 
 __all__ = [
     "ApiKeys",

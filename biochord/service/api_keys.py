@@ -6,8 +6,8 @@ import time
 from typing import NamedTuple
 
 from biochord.errors import InputError
-from biochord.service.intake import checked_name
-from biochord.service.person_records import PersonRecords
+from biochord.service.guards import checked_name
+from biochord.service.people.records import PersonRecords
 from biochord.service.storage.records import SealedRecords
 from biochord.service.storage.store_records import CLIENTS, policy
 from biochord.service.store import Store

@@ -19,26 +19,24 @@ from biochord.errors import InputError, StoreError, UnknownPersonError
 from biochord.pipeline.adaptation import keep
 from biochord.pipeline.gallery import Gallery, conditions_of
 from biochord.pipeline.replay import marks_of, used
-from biochord.service import adapting, audit, changes, enrolling, intake
-from biochord.service.attempt import Attempt, GuardedDecision, refusal
-from biochord.service.export import as_json
-from biochord.service.guarded_monitor import GuardedMonitor
-from biochord.service.intake import Caller
-from biochord.service.lockout import Account, Policy, as_policy
-from biochord.service.peers import ROSTER, update_roster
-from biochord.service.person_records import (
+from biochord.service import guards, maintenance
+from biochord.service.guards import Account, Caller, Policy, as_policy
+from biochord.service.people import audit, changes, templates
+from biochord.service.people.attempt import Attempt, GuardedDecision, refusal
+from biochord.service.people.peers import ROSTER, update_roster
+from biochord.service.people.records import (
     ENROLMENT,
     Adaptation,
     Enrolment,
     PersonRecords,
     accounts,
+    as_json,
 )
 from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
-from biochord.service.storage.key_files import read_private
 from biochord.service.storage.records import SealedRecords
 from biochord.service.storage.store_records import Setup
-from biochord.service.trust import TrustPolicy
+from biochord.service.streams.monitor import GuardedMonitor, TrustPolicy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +73,7 @@ class Store:
     """
 
     def __init__(self, database: Database) -> None:
-        database.open()
+        maintenance.open_current(database)
         self.database = database
         with database.transaction(write=False) as records:
             self._known = Setup.read(records)
@@ -112,15 +110,15 @@ class Store:
         with database.creating(overwrite) as records:
             store_records.add_model(records, auth)
             store_records.save_policy(records, policy)
-            for person, templates in people.items():
-                own = PersonRecords(records, intake.checked_id(person), policy, now)
+            for person, reference in people.items():
+                own = PersonRecords(records, guards.checked_id(person), policy, now)
                 account = Account(own.person, enrolment=secrets.token_hex(8))
-                enrolment = Enrolment([templates], people.marks.get(person, {}))
+                enrolment = Enrolment([reference], people.marks.get(person, {}))
                 own.enrol(account, enrolment, auth.front_end_.modalities)
                 if features := people.features.get(person):
                     own.replace([features], Adaptation())
             listed = {
-                intake.checked_id(person): conditions_of(own) for person, own in people.items()
+                guards.checked_id(person): conditions_of(own) for person, own in people.items()
             }
             update_roster(records, auth.model_, 0, listed)
             PersonRecords(records, "", policy, now).log("create", f"{len(people)} people", "")
@@ -195,22 +193,22 @@ class Store:
         person, caller = self._filed(person), Caller.checked(client)
         with self._about(person, write=False) as own:
             setup = self._read(own.records)
-            account = enrolling.checked(own.account(), overwrite, add)
-            generation = enrolling.generation_for(account, setup, add)
+            account = templates.checked(own.account(), overwrite, add)
+            generation = templates.generation_for(account, setup, add)
         auth = setup.models[generation]
-        given = intake.checked_samples(auth.sources, samples, setup.policy.longest)
+        given = guards.checked_samples(auth.sources, samples, setup.policy.longest)
         windows = auth.observe(given)
         reference = auth.make_templates(windows)
         marks = marks_of(auth.front_end_, used(auth.front_end_, given, windows))
         with self._about(person) as own:
-            account = enrolling.checked(own.account(), overwrite, add)
-            if same := generation == enrolling.generation_for(
+            account = templates.checked(own.account(), overwrite, add)
+            if same := generation == templates.generation_for(
                 account, self._read(own.records), add
             ):
                 outcome = "added" if add else "replaced" if account.enrolments else "new"
                 own.log("enroll", outcome, caller)
                 new = Enrolment([reference], marks, generation)
-                write = enrolling.extend if add else enrolling.start
+                write = templates.extend if add else templates.start
                 write(own, account, auth, new, keep(auth.model_, windows))
         if not same:  # A refit came in between.
             self.enroll(person, *samples, overwrite=overwrite, add=add, client=client)
@@ -233,7 +231,7 @@ class Store:
             The decision. A wait, a lock and a replay are a "reject", with `wait` or `replay` set.
         """
         setup = self._setup()
-        given = intake.checked_samples(setup.sources, samples, setup.policy.longest)
+        given = guards.checked_samples(setup.sources, samples, setup.policy.longest)
         attempt = self._attempt(person, "verify", Caller.checked(client, visitor))
         return refusal(attempt.wait) if attempt.wait else attempt.verify(given)
 
@@ -342,7 +340,7 @@ class Store:
         with self._about(self._filed(person), write=False) as own:
             if not own.account().enrolments:
                 raise UnknownPersonError.about(person)
-            table = pd.DataFrame(list(own.adaptation().scores), columns=adapting.DRIFT_COLUMNS)
+            table = pd.DataFrame(list(own.adaptation().scores), columns=templates.DRIFT_COLUMNS)
         table["time"] = pd.to_datetime(table["time"], unit="s", utc=True)
         return table.astype({"model": int, "learned": bool})
 
@@ -351,7 +349,7 @@ class Store:
         with self._about(self._filed(person)) as own:
             if not own.account().enrolments:
                 raise UnknownPersonError.about(person)
-            adapting.revert(own)
+            templates.revert(own)
             own.log("revert", "done", Caller.checked(client))
 
     def revoke(self, person: str, *, client: str = "") -> None:
@@ -445,8 +443,7 @@ class Store:
             destroy_old: Whether to take the old key out of the file. Backups and other stores
                 that need it are then lost.
         """
-        self.database.rotate(new_key, destroy_old)
-        self._log("rotate key")
+        maintenance.rotate_key(self.database, new_key, destroy_old)
 
     def move(self, path: str | PathLike[str], *, keep: bool = False) -> Self:
         """Move everything to a vacant file or PostgreSQL database, and open the store there.
@@ -458,12 +455,7 @@ class Store:
             path: Where to. The key stays the same.
             keep: Whether this store stays too. The two then count tries apart.
         """
-        if file := store_records.signing_key_file(self.database):
-            with self.database.transaction() as records:
-                records.put(store_records.SIGNING_KEY, read_private(file))
-        moved = type(self)(self.database.move(path, keep))
-        moved._log("copy" if keep else "move")
-        return moved
+        return type(self)(maintenance.move(self.database, path, keep))
 
     def __contains__(self, person: object) -> bool:
         with self._about(self._filed(person), write=False) as own:
@@ -486,7 +478,7 @@ class Store:
             with self._about(person, write=False) as own:
                 if own.kinds():
                     return person
-        return intake.checked_id(person)
+        return guards.checked_id(person)
 
     @contextmanager
     def _about(self, filed: str, write: bool = True) -> Iterator[PersonRecords]:
@@ -510,10 +502,6 @@ class Store:
             # A refit that came in between has listed them already.
             if generation in (None, (setup := self._read(records)).newest):
                 _update_rosters(records, setup, person, conditions, generation)
-
-    def _log(self, action: str) -> None:
-        with self._about("") as nobody:
-            nobody.log(action, "done", "")
 
 
 def _from_its_store(auth: Authenticator, model_only: bool) -> Authenticator:

@@ -7,7 +7,7 @@ import pytest
 
 import biochord as bc
 from biochord.cli import main
-from biochord.service.person_records import PersonRecords
+from biochord.service.people.records import PersonRecords
 
 OPTIONS = ["--modality", "ecg", "--rate", "250", "--unit", "mV"]
 

@@ -14,7 +14,7 @@ from biochord.modalities import troubles as change
 from biochord.pipeline.calibration.sensors import find_sensors
 from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.runner import Runner
-from biochord.service import peers
+from biochord.service.people import peers
 from tests import toy
 
 RNG = np.random.default_rng(0)

@@ -57,7 +57,7 @@ def store(auth, place):
 def clock(monkeypatch):
     """Stops the clocks of the store and of streams. `clock.now += 5` moves them."""
     stopped = Clock(time.time())
-    for module in ("store", "monitor"):
+    for module in ("store", "streams.monitor"):
         monkeypatch.setattr(f"biochord.service.{module}.time", stopped)
     return stopped
 

@@ -6,7 +6,7 @@ import pytest
 import biochord as bc
 from biochord.pipeline import adaptation
 from biochord.pipeline.calibration import checks
-from biochord.service import adapting
+from biochord.service.people import templates as adapting
 from tests.service.users import _chord, _shape, only_sqlite, sample
 
 pytestmark = only_sqlite

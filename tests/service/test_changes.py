@@ -12,7 +12,8 @@ from biochord.matching import BioHash
 from biochord.modalities import EOG
 from biochord.pipeline.adaptation import same_features
 from biochord.pipeline.front_end import FrontEnd
-from biochord.service import ApiKeys, changes
+from biochord.service import ApiKeys
+from biochord.service.people import changes
 from biochord.service.storage.records import SealedRecords
 from tests.service.make_fixture import FIXTURES, KEY, probe
 from tests.service.users import Chord, Hum, failures, fit, only_sqlite, row_name, sample, sql

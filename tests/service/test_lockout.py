@@ -8,7 +8,7 @@ import pytest
 
 import biochord as bc
 from biochord.service import Policy
-from biochord.service.lockout import Account
+from biochord.service.guards import Account
 from tests.service.users import failures, fit, junk, sample, sql
 
 fork = multiprocessing.get_context("fork")

@@ -7,7 +7,7 @@ import pytest
 import biochord as bc
 from biochord.decision import Decision, Outcome
 from biochord.service import Trust, TrustPolicy
-from biochord.service.feeds import WholeFeed
+from biochord.service.streams.feeds import WholeFeed
 from tests.service.users import Chord, crop, failures, fit, junk, sample
 
 

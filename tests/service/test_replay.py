@@ -7,7 +7,7 @@ from scipy.signal import butter, sosfilt
 
 import biochord as bc
 from biochord.pipeline.replay import is_replay, mark, merge
-from biochord.service.memory import MOST_REJECTED, Memory
+from biochord.service.people.records import MOST_REJECTED, Memory
 from tests.service.users import crop, failures, sample, sql
 
 

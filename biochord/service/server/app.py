@@ -29,9 +29,8 @@ from biochord.errors import (
     UnusableError,
 )
 from biochord.service.api_keys import ApiKeys, fingerprint
-from biochord.service.attempt import GuardedDecision
-from biochord.service.guarded_monitor import GuardedMonitor
-from biochord.service.intake import Caller, checked_name
+from biochord.service.guards import Caller, checked_name
+from biochord.service.people.attempt import GuardedDecision
 from biochord.service.server import administration, prompts, streams
 from biochord.service.server.gate import CLIENT_SCRIPT, JWKS, Gate, Limits
 from biochord.service.server.grants import Grants
@@ -40,6 +39,7 @@ from biochord.service.server.telemetry import Metrics, Telemetry
 from biochord.service.server.tokens import Token, Tokens
 from biochord.service.server.uploads import Claim, Upload
 from biochord.service.store import Store
+from biochord.service.streams.monitor import GuardedMonitor
 from biochord.signals import Sample
 
 STATIC = Path(__file__).with_name("static")

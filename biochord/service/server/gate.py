@@ -16,9 +16,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from biochord.errors import InputError
 from biochord.service.api_keys import ApiKeys, Client
-from biochord.service.intake import LEAST_COSTED_RATE
+from biochord.service.guards import LEAST_COSTED_RATE, check_positive
 from biochord.service.server.tokens import Token, Tokens
-from biochord.service.settings import check_positive
 from biochord.signals import Sample, Signal
 
 CLIENT_SCRIPT, JWKS = "/biochord.js", "/.well-known/jwks.json"

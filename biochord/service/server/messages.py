@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, TypeAdapter
 
-from biochord.service.intake import LONGEST_NAME
+from biochord.service.guards import LONGEST_NAME
 from biochord.signals import Keystrokes, Signal
 
 _Name = Annotated[str, Field(max_length=LONGEST_NAME)]

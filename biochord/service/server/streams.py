@@ -35,11 +35,10 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from biochord.errors import InputError, UnusableError
-from biochord.service.guarded_monitor import GuardedMonitor
 from biochord.service.server.gate import Limits
 from biochord.service.server.messages import CHUNKS
 from biochord.service.server.prompts import check_followed
-from biochord.service.trust import Trust
+from biochord.service.streams.monitor import GuardedMonitor, Trust
 from biochord.signals import Keystrokes
 
 PROTOCOL = "biochord"

@@ -21,8 +21,8 @@ import time
 from typing import NamedTuple
 
 from biochord.service.api_keys import fingerprint
-from biochord.service.intake import checked_id
-from biochord.service.person_records import TOKENS
+from biochord.service.guards import checked_id
+from biochord.service.people.records import TOKENS
 from biochord.service.storage.records import SealedRecords
 from biochord.service.storage.store_records import CLIENTS
 from biochord.service.store import Store

@@ -11,8 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from biochord.service.intake import checked_id
-from biochord.service.lockout import Policy
+from biochord.service.guards import Policy, checked_id
 from biochord.service.server.app import SENTENCES, STATIC, explain_errors
 from biochord.service.server.gate import Limits, paced
 from biochord.service.server.prompts import fresh_prompt

@@ -19,8 +19,7 @@ from starlette.requests import ClientDisconnect
 from biochord.errors import InputError
 from biochord.io import memory_budget
 from biochord.service.files import read_files
-from biochord.service.intake import LONGEST_NAME
-from biochord.service.lockout import Policy
+from biochord.service.guards import LONGEST_NAME, Policy
 from biochord.service.server.gate import Limits
 from biochord.service.server.messages import Strict
 from biochord.signals import Sample

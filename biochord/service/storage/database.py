@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -69,14 +69,12 @@ class Database:
             yield records
             records.flush()
 
-    def open(self) -> None:
+    def open(self, upgrade: Callable[[SealedRecords, Path | None], None]) -> None:
         """Find the key, and bring a store of format 1 to today's, all or nothing."""
         with self.backend.connect(write=False) as tables:
             if tables.format() != 1:
                 self._unlock(tables)
                 return
-        from biochord.service.upgrade import upgrade
-
         with self.backend.connect(write=True) as tables:
             if tables.format() == 1:
                 cipher = self._unlock(tables, expected=1)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from biochord.authenticator import Authenticator
-from biochord.service.lockout import Policy
+from biochord.service.guards import Policy
 from biochord.service.storage.database import Database
 from biochord.service.storage.records import SealedRecords
 

@@ -1,5 +1,6 @@
-"""From format 1 to format 2, within one transaction.
+"""Work on a store as a whole: upgrading its format, rotating its key, and moving it.
 
+Format 1 is upgraded within one transaction.
 People's rows stay as they are. The one tree becomes a tree for each shard, the log is dealt out
 to the shards, and the model and the policy become records of their own.
 """
@@ -9,22 +10,53 @@ import shutil
 import time
 from collections import Counter
 from glob import escape
+from os import PathLike
 from pathlib import Path
 
 from biochord import state
 from biochord.authenticator import plain_id
 from biochord.errors import StoreError
-from biochord.format1.stores import listed_rows, logged_events, stored_model
-from biochord.service import audit
-from biochord.service.lockout import DAY, Policy
-from biochord.service.person_records import ACCOUNT, LOG, MEMORY, PersonRecords
+from biochord.service.guards import DAY, Policy
+from biochord.service.people import audit
+from biochord.service.people.records import ACCOUNT, LOG, MEMORY, PersonRecords
 from biochord.service.storage import store_records
+from biochord.service.storage.database import Database
+from biochord.service.storage.key_files import read_private
 from biochord.service.storage.records import SealedRecords
 from biochord.service.storage.tables import FORMAT
 
 
+def open_current(database: Database) -> None:
+    """Find the key, and upgrade a store of an older format."""
+    database.open(upgrade)
+
+
+def rotate_key(database: Database, new_key: str | None, destroy_old: bool) -> None:
+    """See `Store.rotate_key`."""
+    database.rotate(new_key, destroy_old)
+    _log(database, "rotate key")
+
+
+def move(database: Database, place: str | PathLike[str], keep: bool) -> Database:
+    """See `Store.move`."""
+    if file := store_records.signing_key_file(database):
+        with database.transaction() as records:
+            records.put(store_records.SIGNING_KEY, read_private(file))
+    moved = database.move(place, keep)
+    _log(moved, "copy" if keep else "move")
+    return moved
+
+
+def _log(database: Database, action: str) -> None:
+    with database.transaction(about="") as records:
+        nobody = PersonRecords(records, "", store_records.policy(records), time.time())
+        nobody.log(action, "done", "")
+
+
 def upgrade(records: SealedRecords, key_file: Path | None) -> None:
     """Fill empty trees from the rows of format 1. A damaged row stays as damaged as it was."""
+    from biochord.format1.stores import listed_rows, logged_events, stored_model
+
     listed = listed_rows(records.read)
 
     def take(kind: str) -> bytes | None:

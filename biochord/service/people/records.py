@@ -1,22 +1,60 @@
 """What a store keeps about one id, and the upkeep that goes with every write."""
 
 import contextlib
+import math
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.component import Component, learned
 from biochord.errors import StoreError
 from biochord.pipeline.adaptation import Kept
-from biochord.pipeline.gallery import Templates
+from biochord.pipeline.gallery import Reference, Templates
 from biochord.pipeline.replay import ReplayMarks, merge
-from biochord.service import audit
-from biochord.service.lockout import DAY, Account, ClientFailures, Policy
-from biochord.service.memory import Memory
+from biochord.service.guards import DAY, Account, ClientFailures, Policy
+from biochord.service.people import audit
 from biochord.service.storage.records import SealedRecords
+
+MOST_ACCEPTED = 32_768
+MOST_REJECTED = 2048
+
+
+@dataclass
+class Memory:
+    """The marks of what was presented under one id, each with its expiry.
+
+    Accepted and rejected recordings have separate room, so an impostor's tries cannot push out
+    the ones worth replaying.
+    """
+
+    marks: list[ReplayMarks] = field(default_factory=lambda: [{}, {}])
+    expiry: list[ReplayMarks] = field(default_factory=lambda: [{}, {}])
+    version: str = ""
+
+    def add(self, marks: ReplayMarks, accepted: bool, until: float) -> None:
+        """Remember more. The oldest marks make room."""
+        room = MOST_ACCEPTED if accepted else MOST_REJECTED
+        times = {key: np.full(len(rows), until) for key, rows in marks.items()}
+        for kept, new in ((self.marks, marks), (self.expiry, times)):
+            kept[accepted] = {key: v[-room:] for key, v in merge([kept[accepted], new]).items()}
+
+    def forget(self, now: float) -> None:
+        """Drop the marks that have expired."""
+        for side, expiry in enumerate(list(self.expiry)):
+            alive = {key: times > now for key, times in expiry.items() if times.max() > now}
+            for kept in (self.marks, self.expiry):
+                kept[side] = {key: kept[side][key][rows] for key, rows in alive.items()}
+
+    @property
+    def expires(self) -> float | None:
+        """When the first mark expires; None if there is none."""
+        return min((float(t.min()) for side in self.expiry for t in side.values()), default=None)
+
 
 ACCOUNT, ENROLMENT, MEMORY = "account", "templates", "marks"
 FEATURES, ADAPTATION = "features", "adaptation"
@@ -224,3 +262,29 @@ class PersonRecords:
 def accounts(records: SealedRecords) -> Iterator[Account]:
     """Every id's account, in no order."""
     return (Account(**records.get(name)) for name in records.names(ACCOUNT))
+
+
+def as_json(value: Any) -> Any:
+    """Dicts with text keys, lists, text, finite numbers and None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Reference):
+        known = {"self match": value.self_match, "forgery scores": value.forgery_scores}
+        value = {**value, "conditions": value.conditions, **known}
+    if isinstance(value, Component):
+        value = {"type": type(value).__name__} | value.get_params(deep=False) | learned(value)
+    if isinstance(value, Mapping):
+        return {_key(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value if isinstance(value, str | int | None) else repr(value)
+
+
+def _key(key: object) -> str:
+    return "/".join(map(str, key)) if isinstance(key, tuple) else str(key)

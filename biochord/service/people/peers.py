@@ -11,7 +11,7 @@ from biochord.arrays import Array
 from biochord.errors import StoreError
 from biochord.pipeline.gallery import Roster, Templates
 from biochord.pipeline.model import Model
-from biochord.service.person_records import ENROLMENT, Enrolment, PersonRecords
+from biochord.service.people.records import ENROLMENT, Enrolment, PersonRecords
 from biochord.service.storage.records import SealedRecords
 
 MOST_LISTED = 256

@@ -18,10 +18,10 @@ from biochord.pipeline.adaptation import (
 )
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.gallery import Templates, conditions_of
-from biochord.service import audit
-from biochord.service.lockout import DAY, Account, Policy
-from biochord.service.peers import MOST_LISTED, drop_roster, update_roster
-from biochord.service.person_records import ACCOUNT, Adaptation, Enrolment, PersonRecords
+from biochord.service.guards import DAY, Account, Policy
+from biochord.service.people import audit
+from biochord.service.people.peers import MOST_LISTED, drop_roster, update_roster
+from biochord.service.people.records import ACCOUNT, Adaptation, Enrolment, PersonRecords
 from biochord.service.storage import store_records
 from biochord.service.storage.records import SHARDS, SealedRecords
 from biochord.service.storage.store_records import Setup

@@ -3,7 +3,10 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import partial
 from typing import Any, Self
 
@@ -12,9 +15,85 @@ from biochord.decision import Decision, Outcome
 from biochord.errors import InputError, UnknownPersonError
 from biochord.io import as_sample
 from biochord.modalities.base import Features
-from biochord.service.feeds import WholeFeed, WindowFeed
-from biochord.service.trust import Trust, TrustPolicy
+from biochord.pipeline import replay
+from biochord.service.guards import check_positive, checked_samples
+from biochord.service.people.attempt import Attempt, refusal
+from biochord.service.streams.feeds import WholeFeed, WindowFeed
 from biochord.signals import Sample
+
+
+class Trust(StrEnum):
+    """A stream's state. Each compares equal to its name in lower case. Only one is true."""
+
+    TRUSTED = "trusted"
+    CHALLENGE = "challenge"
+    LOCKED = "locked"
+
+    def __bool__(self) -> bool:
+        return self is Trust.TRUSTED
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True)
+class TrustPolicy:
+    """When a stream is trusted and when it is locked.
+
+    A window's margin is its log-likelihood ratio less that of the threshold, so only an
+    accepted window counts in favour. The evidence is a running mean of margins, and not their
+    sum: an impostor who stays close to the threshold gains nothing by staying long.
+
+    The lock lies at least half of `lock` below the threshold. In a silence only evidence in favour
+    fades, and by default trust outlasts usable signal by 18 s at most.
+
+    Attributes:
+        hop: Seconds from one window to the next; at most half a window.
+        half_life: Seconds in which a margin loses half of its weight.
+        trust: The evidence that earns trust. It is kept down to a quarter of that.
+        lock: The log-likelihood ratio against the claim that locks. It is counted from even
+            odds, so a strict threshold challenges its users more but does not lock them more.
+        most_for: The cap on a margin in favour, which bounds how long trust outlasts the signal.
+        most_against: How far past the lock a margin counts, so one bad window locks nobody.
+        patience: Seconds without trust after which the stream is locked.
+        hold: Seconds for which an utterance or a typed text stands beside continuous sensors.
+    """
+
+    hop: float = 2.0
+    half_life: float = 4.0
+    trust: float = 1.0
+    lock: float = 3.0
+    most_for: float = 4.0
+    most_against: float = 5.0
+    patience: float = 60.0
+    hold: float = 60.0
+
+    def __post_init__(self) -> None:
+        check_positive(self)
+
+    def at(self, threshold: float) -> "TrustPolicy":
+        """The policy with `lock` as a margin, below a threshold of this log-likelihood ratio."""
+        return replace(self, lock=max(self.lock + threshold, self.lock / 2))
+
+    def fade(self, evidence: float, seconds: float) -> float:
+        """The evidence after a silence. Waiting never wears off evidence against."""
+        return min(evidence, evidence * math.pow(0.5, max(seconds, 0) / self.half_life))
+
+    def weigh(self, evidence: float | None, margin: float, seconds: float) -> float:
+        """The evidence after a window that adds so many seconds; None before the first."""
+        margin = min(max(margin, -self.lock - self.most_against), self.most_for)
+        if evidence is None:
+            # Electrodes may still be settling, so the first window does not lock on its own.
+            return max(margin, -self.lock / 2)
+        return margin + (evidence - margin) * math.pow(0.5, seconds / self.half_life)
+
+    def state(self, evidence: float, was: Trust) -> Trust:
+        """The state that this evidence leads to."""
+        if was is Trust.LOCKED or not evidence > -self.lock:
+            return Trust.LOCKED
+        needed = self.trust / 4 if was is Trust.TRUSTED else self.trust
+        return Trust.TRUSTED if evidence >= needed else Trust.CHALLENGE
+
 
 # A window waits this long for the other required sensors: by the wall, and in signal.
 _MOST_LAG, _MOST_BACKLOG = 15.0, 600.0
@@ -251,3 +330,89 @@ class Monitor(BaseMonitor):
     def _decide(self, window: Sample, fresh: Collection[str]) -> Decision:
         auth = self._auth
         return auth.decide([self._templates], auth.observe(window), auth.templates, self._person)
+
+
+class GuardedMonitor(BaseMonitor):
+    """What `Store.monitor` gives. Every window is checked for replay, and remembered.
+
+    The stream is a failure from its start until it is first trusted, and again if it is locked.
+
+    A driver's callback should not wait for `feed`, so pass its chunks through a queue:
+
+    ```py
+    import queue
+
+    import sounddevice  # or any driver that calls back with samples x channels
+
+    chunks = queue.Queue(maxsize=1000)
+
+
+    def on_data(samples, *_):
+        chunks.put_nowait({"voice": bc.Signal(samples.T.copy(), rate=16_000)})
+
+
+    with (
+        bc.Store.open("people.db").monitor("alice") as monitor,
+        sounddevice.InputStream(samplerate=16_000, channels=1, callback=on_data),
+    ):
+        while monitor.state != "locked":
+            try:
+                monitor.feed(chunks.get(timeout=1))
+            except queue.Empty:
+                pass
+    ```
+
+    Attributes:
+        wait: If the stream was refused at its start, the seconds to wait; infinite when locked.
+        person: The id as it is enrolled, however the claim spelled it.
+    """
+
+    def __init__(self, attempt: Attempt, trust: TrustPolicy | None) -> None:
+        super().__init__(attempt.auth, trust)
+        self._attempt, self._longest, self._was_trusted = attempt, attempt.policy.longest, False
+        # By sensor: the marks that overlap the coming windows, with where each window ended.
+        self._recent: dict[str, deque[tuple[float, replay.ReplayMarks]]] = {
+            source: deque() for source in self._windows
+        }
+        self.wait, self.person = attempt.wait, attempt.person
+        if self.wait:
+            self._state, self.reason = Trust.LOCKED, refusal(self.wait).reason
+
+    def close(self) -> None:
+        with self._guard:
+            if self.state is not Trust.LOCKED and not self._was_trusted:
+                self._attempt.settle("never trusted", self._attempt.fail)
+            super().close()
+
+    def _samples(self, chunk: Any) -> Sequence[Sample]:
+        return checked_samples(self._auth.sources, super()._samples(chunk), self._longest)
+
+    def _decide(self, window: Sample, fresh: Collection[str]) -> Decision:
+        since = dict.fromkeys(fresh, 0.0)
+        for source in self._recent.keys() & window.keys():
+            recent, start = self._recent[source], window[source].start
+            while recent and recent[0][0] <= start:
+                recent.popleft()
+            since[source] = recent[-1][0] - start if recent else 0.0
+        overlapping = replay.merge(marks for kept in self._recent.values() for _, marks in kept)
+        decision, kept = self._attempt.judge(window, since, overlapping)
+        for source in self._recent.keys() & kept.keys():
+            self._recent[source].append(
+                (window[source].start + window[source].duration, kept[source])
+            )
+        if decision.replay or decision.locked or self._attempt.void:
+            self._enter(Trust.LOCKED, decision.reason, "replay" if decision.replay else "locked")
+        return decision
+
+    def _enter(self, state: Trust, reason: str, outcome: str = "locked") -> None:
+        if self._state is Trust.LOCKED:
+            return
+        # A lock takes hold before it is written, and trust only after, in case the write fails.
+        if state is Trust.LOCKED:
+            super()._enter(state, reason)
+            self._attempt.settle(outcome, self._attempt.fail)
+            return
+        if state and not self._was_trusted:
+            self._attempt.settle("trusted", self._attempt.succeed)
+            self._was_trusted = True
+        super()._enter(state, reason)

@@ -1,0 +1,1 @@
+"""Continuous authentication: sources of chunks, and the monitor that judges them."""
