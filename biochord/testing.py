@@ -14,6 +14,7 @@ from biochord.datasets.simulation import simulated
 from biochord.errors import BiochordError, PluginError, StoreError
 from biochord.evaluation.stressing import Stress, stress
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.hooks import make_matcher
 from biochord.modalities.plugins import by_label
 from biochord.pipeline.cohort.extraction import Extracted, extract, load
 from biochord.pipeline.front_end import FrontEnd, holds, usable_values
@@ -122,7 +123,7 @@ def _check_matching(label: str, modality: Modality, extracted: list[Extracted]) 
         len(tested) == _TESTED, label, f"needs {_TESTED} people with two usable samples to check"
     )
     background = [sample for sample in extracted if sample.person not in tested]
-    matcher = fit_matchers({label: modality.make_matcher()}, background)[label]
+    matcher = fit_matchers({label: make_matcher(modality)}, background)[label]
     fitted = state.dumps(matcher)
     templates = [matcher.enroll(values[person][:-1]) for person in tested]
     _require(state.dumps(matcher) == fitted, label, "changes its matcher when someone enrols")

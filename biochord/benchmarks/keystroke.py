@@ -17,6 +17,7 @@ from biochord.evaluation import evaluate, raw_scores
 from biochord.fusion.threshold import safe_threshold
 from biochord.matching.base import Matcher, Values
 from biochord.matching.distances import Distance
+from biochord.modalities.hooks import make_matcher
 from biochord.modalities.keystroke import Keystroke
 
 _ENROLMENT = 200
@@ -38,7 +39,7 @@ def run_cmu(data: Path) -> Result:
     typed: dict[str, list[Values]] = {person: [] for person in cohort.people}
     for entry in cohort:
         typed[entry.person].append(modality.extract(modality.take(entry.load())).values)
-    scores = _cmu_trials(modality.make_matcher(), typed)
+    scores = _cmu_trials(make_matcher(modality), typed)
     reference = _cmu_trials(Distance("manhattan", scaled=True), typed)
     peer, manhattan = "scaled Manhattan", _mean_eer(reference)
     figures = [

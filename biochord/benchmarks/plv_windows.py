@@ -24,6 +24,7 @@ from biochord.modalities.base import Features
 from biochord.modalities.eeg import EEG
 from biochord.modalities.eeg.measures import GAMMA, HIGH_BETA, PhaseCoupling
 from biochord.modalities.eeg.steps import AverageReference, FIRBandPass
+from biochord.modalities.hooks import make_matcher
 from biochord.signals import Signal
 
 WINDOWS = tuple(half / 2 for half in range(1, 25))
@@ -96,7 +97,7 @@ def default_trials(recordings: Runs, seconds: float) -> pd.DataFrame:
     for fold in range(_FOLDS):
         tested = {person: epochs[person] for person in list(epochs)[fold::_FOLDS]}
         rest = [(v, p) for p in epochs if p not in tested for v in epochs[p] if v is not None]
-        matcher = eeg.make_matcher().fit([v for v, _ in rest], [p for _, p in rest])
+        matcher = make_matcher(eeg).fit([v for v, _ in rest], [p for _, p in rest])
         parts.append(_pairs(matcher, tested, fold))
     return pd.concat(parts, ignore_index=True)
 

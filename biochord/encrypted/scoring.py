@@ -19,6 +19,7 @@ from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
 from biochord.modalities.base import Modality
+from biochord.modalities.hooks import make_matcher
 from biochord.pipeline.scoring import asks_protection
 from biochord.pipeline.wording import JOINT
 
@@ -114,7 +115,7 @@ def _bilinear_matcher(label: str, modality: Modality) -> Matcher | None:
     # A default matcher may read what `configure` settles. `encrypted_labels` then checks it.
     with contextlib.suppress(AttributeError):
         _check_vectors(label, modality)
-        if _is_bilinear(modality.make_matcher()):
+        if _is_bilinear(make_matcher(modality)):
             return modality.matcher
     return Distinctive(modality.matcher)
 
@@ -127,7 +128,7 @@ def _is_bilinear(matcher: Matcher) -> bool:
 def _check_vectors(label: str, modality: Modality) -> None:
     if asks_protection(modality):
         raise InputError(f"Encryption takes the place of BioHash, so leave that out of {label}.")
-    inner: Matcher | None = modality.make_matcher()
+    inner: Matcher | None = make_matcher(modality)
     while isinstance(inner, CohortNorm | Distinctive | OnVectors):
         inner = inner.matcher
     if inner is not None and not isinstance(inner, VectorMatcher):

@@ -16,6 +16,7 @@ from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.ecg.orientation import MIRRORED
 from biochord.modalities.eeg import EEG
+from biochord.modalities.hooks import vectors_of
 from biochord.modalities.plugins import by_label
 from biochord.pipeline.cohort.extraction import Extracted, extract
 from biochord.pipeline.cohort.splits import Split, Tested, deal_folds
@@ -81,7 +82,7 @@ def identity_by_part(
 
 
 def _parts(modality: Modality, values: Values) -> dict[Part, Array]:
-    vectors = modality.vectors(values)
+    vectors = vectors_of(modality, values)
     if isinstance(modality, EEG) and "profile" in vectors:
         edges, names = modality.profile_layout
         profile = vectors["profile"].reshape(len(edges), -1)

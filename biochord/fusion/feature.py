@@ -17,6 +17,7 @@ from biochord.matching.distinctive import embedder_of, has_fixed_length
 from biochord.matching.rows import evenly
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features
+from biochord.modalities.hooks import make_matcher, vectors_of
 from biochord.modalities.plugins import ModalitySpec
 from biochord.signals import Sample
 
@@ -66,19 +67,18 @@ class FeatureFusion(JointModality):
         return {
             f"{label}/{name}": vector
             for label, member in self.parts.items()
-            for name, vector in member.vectors(block([values], label)[0]).items()
+            for name, vector in vectors_of(member, block([values], label)[0]).items()
         }
 
     def default_matcher(self) -> Matcher:
         return CohortNorm(self._concatenation())
 
-    def make_matcher(self) -> Matcher:
-        if self.matcher is None or self.needs in ("native", "embedding"):
-            return super().make_matcher()
-        return OnVectors(self._concatenation(), self.matcher)
+    def on_joined_vectors(self, matcher: Matcher) -> Matcher:
+        """A matcher of plain rows, behind the step that joins the members' features."""
+        return OnVectors(self._concatenation(), matcher)
 
     def _concatenation(self) -> "Concatenation":
-        embedders = {label: embedder_of(part.make_matcher()) for label, part in self.parts.items()}
+        embedders = {label: embedder_of(make_matcher(part)) for label, part in self.parts.items()}
         return Concatenation(embedders, reduce=self.reduce, size=self.size)
 
 

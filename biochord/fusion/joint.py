@@ -9,6 +9,7 @@ import numpy as np
 from biochord.component import clone
 from biochord.errors import InputError, UnusableError
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.hooks import sensors_of
 from biochord.modalities.plugins import ModalitySpec, by_label
 from biochord.signals import Sample
 
@@ -37,8 +38,9 @@ class JointModality(Modality):
         return tuple(dict.fromkeys(s for member in self.parts.values() for s in member.sources))
 
     @property
-    def sensors(self) -> list[Modality]:
-        return [sensor for member in self.parts.values() for sensor in member.sensors]
+    def member_sensors(self) -> list[Modality]:
+        """The modalities that read the recordings, at any depth of fusion."""
+        return [sensor for member in self.parts.values() for sensor in sensors_of(member)]
 
     def with_members(self, modalities: Mapping[str, Modality]) -> Self:
         """An unfitted copy, which joins these modalities unless it has members of its own."""

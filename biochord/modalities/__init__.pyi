@@ -17,6 +17,7 @@ from .eog import EOG
 from .forgers import Forger
 from .gait import Gait
 from .keystroke import Keystroke
+from .optional import OptionalParts
 from .plugins import Precomputed, register_modality
 from .scoring import ScoringModality
 from .signature import Signature
@@ -32,6 +33,7 @@ __all__ = [
     "Gait",
     "Keystroke",
     "Modality",
+    "OptionalParts",
     "Precomputed",
     "ScoringModality",
     "Signature",

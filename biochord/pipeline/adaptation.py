@@ -19,6 +19,7 @@ from biochord.fusion.feature import FeatureFusion
 from biochord.matching.base import Values
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.hooks import may_adapt, sensors_of
 from biochord.pipeline.front_end import FrontEnd, Windows, usable, usable_values
 from biochord.pipeline.gallery import Peers, Reference, Templates, as_reference, conditions_of
 from biochord.pipeline.model import Model
@@ -71,7 +72,7 @@ def same_features(old: FrontEnd, new: FrontEnd) -> dict[str, str]:
         label: before
         for label, modality in new.modalities_.items()
         for before, earlier in old.modalities_.items()
-        if _alike(earlier, modality) and all(_cut_alike(old, new, s) for s in modality.sensors)
+        if _alike(earlier, modality) and all(_cut_alike(old, new, s) for s in sensors_of(modality))
     }
 
 
@@ -188,7 +189,7 @@ def worth_learning(
         if (
             first_scores[i] >= known.strangers_[_ANCHOR_PERCENTILE]
             and compared.scores[0, :-1, i][having].mean() >= least
-            and all(sensor.adapts for sensor in model.front_end.modalities_[label].sensors)
+            and may_adapt(model.front_end.modalities_[label])
         ):
             template = claims[int(having.argmax())][1][label]
             scores = matcher.compare([template], usable_values(probe, label))[:, 0]

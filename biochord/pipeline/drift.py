@@ -15,6 +15,7 @@ from biochord.component import Component, settings_within
 from biochord.errors import BiochordError, StoreError
 from biochord.matching.base import as_rows
 from biochord.modalities.base import Modality
+from biochord.modalities.hooks import sensors_of
 from biochord.signals import Keystrokes, Sample, Signal
 
 _LIBRARIES = ("biochord", "sklearn", "xgboost", "numpy", "builtins")
@@ -35,7 +36,7 @@ def record_outputs(
         whole = [s for s in examples if all(s.get(key) is not None for key in modality.sources)]
         choices = {
             sensor.sources[0]: _stand_ins(sensor, [s[sensor.sources[0]] for s in whole])
-            for sensor in modality.sensors
+            for sensor in sensors_of(modality)
         }
         for recordings in zip(*choices.values(), strict=True):
             packed = {key: _packed(one) for key, one in zip(choices, recordings, strict=True)}

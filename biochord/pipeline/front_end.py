@@ -12,11 +12,12 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Component, Range, clone
-from biochord.errors import BiochordError, InputError, UnusableError
+from biochord.errors import BiochordError, InputError
 from biochord.fusion.joint import JointModality
 from biochord.matching.base import Values
 from biochord.modalities.base import Features, Modality, observe
 from biochord.modalities.conditions import measure_conditions
+from biochord.modalities.hooks import follow_earlier, sensors_of, why_junk
 from biochord.modalities.troubles import Trouble
 from biochord.pipeline.drift import check_outputs, record_outputs
 from biochord.signals import Sample, Signal
@@ -91,7 +92,9 @@ class FrontEnd(Component):
     @property
     def sensors(self) -> list[Modality]:
         """The configured modalities that read a recording themselves, at any depth of fusion."""
-        return list({id(s): s for one in self.modalities_.values() for s in one.sensors}.values())
+        return list(
+            {id(s): s for one in self.modalities_.values() for s in sensors_of(one)}.values()
+        )
 
     @property
     def continuous_sources(self) -> list[str]:
@@ -143,7 +146,7 @@ class FrontEnd(Component):
         before = {(type(sensor), sensor.sources): sensor for sensor in earlier.sensors}
         for sensor in self.sensors:
             if (key := (type(sensor), sensor.sources)) in before:
-                sensor.follow(before[key])
+                follow_earlier(sensor, before[key])
 
     def watch(self, examples: Sequence[Sample]) -> None:
         """Note what any user's code gives now, for a model that may be stored."""
@@ -169,7 +172,7 @@ class FrontEnd(Component):
         changed: dict[str, Sample] = {}
         for sensor in (sensor for sensor in self.sensors if holds(window, sensor)):
             source = sensor.sources[0]
-            reached = {k: m for k, m in self.modalities_.items() if sensor in m.sensors}
+            reached = {k: m for k, m in self.modalities_.items() if sensor in sensors_of(m)}
             for trouble in (one for one in sensor.troubles() if one.kind != "junk"):
                 name = _name(sensor, trouble)
                 chance = np.random.default_rng(zlib.crc32(f"{seed} {end} {name}".encode()))
@@ -223,7 +226,7 @@ class FrontEnd(Component):
             source = modality.sources[0]
             pieces = self.pieces(modality, recording)
             short = len(pieces) > 1 and pieces[0].duration < _TELLING_SECONDS
-            junk = _why_junk(modality, recording) if short else ""
+            junk = why_junk(modality, recording) if short else ""
             seen: _Seen = [({source: p}, junk or self._extract(modality, p)) for p in pieces]
             done[key] = seen or [({source: recording}, self._too_short(source, recording))]
         return done[key]
@@ -269,14 +272,6 @@ class FrontEnd(Component):
     def _too_short(self, source: str, signal: Any) -> str:
         needed = self.window or self.shortest_[source]
         return f"The recording lasts {signal.duration:.3g} s; record at least {needed:.3g} s."
-
-
-def _why_junk(modality: Modality, recording: Any) -> str:
-    try:
-        modality.screen_whole(recording)
-    except UnusableError as error:
-        return str(error)
-    return ""
 
 
 def _name(sensor: Modality, trouble: Trouble) -> str:

@@ -16,6 +16,7 @@ from biochord.matching.base import Matcher
 from biochord.matching.encoders import sharing_encoders
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.forgers import MACHINE_MADE
+from biochord.modalities.hooks import sensors_of
 from biochord.pipeline.calibration.batch import MOST_PEERS, Batch
 from biochord.pipeline.calibration.checks import run_checks
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing, Window
@@ -213,7 +214,7 @@ class Model(Component):
             if label in self.detectors_:
                 checks[label] = f"on: {self.detectors_[label].summary()}"
             elif label in self.front_end.modalities:
-                declared = any(sensor.forgers() for sensor in modality.sensors)
+                declared = any(sensor.forgers() for sensor in sensors_of(modality))
                 otherwise = (
                     "the model has no detector; fit again" if declared else "it declares no forgers"
                 )

@@ -14,13 +14,14 @@ from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.biohash import BioHash
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Modality
+from biochord.modalities.hooks import make_matcher, sensors_of
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import Windows, usable, usable_values, why_unusable
 
 
 def make_matchers(modalities: Mapping[str, Modality]) -> dict[str, Matcher]:
     """Unfitted matchers by label. `BioHash` covers all that share a sensor with a protected one."""
-    matchers = {label: modality.make_matcher() for label, modality in modalities.items()}
+    matchers = {label: make_matcher(modality) for label, modality in modalities.items()}
     covered: set[str] = set()
     # Each pass can reach further sensors, through a joint modality.
     for _ in modalities:
@@ -35,7 +36,7 @@ def make_matchers(modalities: Mapping[str, Modality]) -> dict[str, Matcher]:
 
 def asks_protection(modality: Modality) -> bool:
     """Whether a protecting matcher stands anywhere in this modality or its members."""
-    return any(_holds_protection(part.make_matcher()) for part in {modality, *modality.sensors})
+    return any(_holds_protection(make_matcher(part)) for part in {modality, *sensors_of(modality)})
 
 
 def protects(matcher: Matcher) -> bool:

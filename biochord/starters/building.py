@@ -13,6 +13,7 @@ from biochord.fusion.trials import KeptTrials, Trials
 from biochord.matching.rows import evenly
 from biochord.modalities import ECG, Keystroke, Modality, Voice
 from biochord.modalities.conditions import measure_conditions
+from biochord.modalities.hooks import make_matcher
 from biochord.modalities.voice.bands import WidestBand
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Window
 from biochord.pipeline.cohort.extraction import Extracted, extract_with, load, troubled_people
@@ -57,7 +58,7 @@ def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> 
     """Fit on all sources, and calibrate on each one's scores by a model that never saw it."""
     (name,) = front_end.labels
     modality, sources = front_end.modalities_[name], [sample.sensor for sample in samples]
-    unfitted = {name: modality.make_matcher()}
+    unfitted = {name: make_matcher(modality)}
     splits = [_leaving_out(source, samples) for source in dict.fromkeys(sources)]
     crossed = cross_fit(front_end, unfitted, samples, {name: sources}, splits, runner)
     trials = _balanced(crossed.trials, splits)

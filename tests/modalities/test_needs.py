@@ -8,6 +8,7 @@ from biochord.format1 import migrate
 from biochord.matching import GMMUBM, BioHash, CohortNorm, Distance, Reduced
 from biochord.matching.base import as_rows
 from biochord.modalities import ECG, EEG, EOG, Gait, Keystroke, Voice
+from biochord.modalities.hooks import make_matcher
 
 rng = np.random.default_rng
 MODALITIES = [ECG(), EEG(), EOG(), Gait(), Keystroke(), Keystroke(text="free"), Voice()]
@@ -20,7 +21,7 @@ def fitted(modality):
     seen = {i: modality.observe(recording) for i, recording in enumerate(recordings)}
     samples = {i: found.values for i, found in seen.items() if not isinstance(found, str)}
     people = [str(i // 6) for i in samples]
-    return modality.make_matcher().fit(list(samples.values()), people), list(samples.values())
+    return make_matcher(modality).fit(list(samples.values()), people), list(samples.values())
 
 
 def scores(modality):

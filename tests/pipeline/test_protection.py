@@ -5,6 +5,7 @@ import pytest
 import biochord as bc
 from biochord.fusion import FeatureFusion, SignalFusion
 from biochord.matching import BioHash, Blocks, CohortNorm, WhitenedCosine
+from biochord.modalities.hooks import make_matcher
 from biochord.pipeline.scoring import make_matchers
 from tests.toy import Hums, Tones, cohort
 
@@ -32,7 +33,7 @@ def test_no_plain_template_stands_beside_a_protected_one_of_its_sensor(modalitie
 
 
 def test_the_innermost_wrapper_gets_the_default_matcher():
-    matcher = Tones(matcher=BioHash(CohortNorm())).make_matcher()
+    matcher = make_matcher(Tones(matcher=BioHash(CohortNorm())))
     assert isinstance(matcher.matcher.matcher, WhitenedCosine)
 
 

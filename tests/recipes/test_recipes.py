@@ -9,6 +9,7 @@ import biochord as bc
 from biochord import state
 from biochord.benchmarks.peers.eeg import PEERS
 from biochord.errors import InputError
+from biochord.modalities.hooks import make_matcher
 
 USERS = 6
 EEG_ALONE = [name for name in bc.recipes.names() if not name.startswith(("ecg-", "eeg-"))]
@@ -41,7 +42,7 @@ def check_recognises_after_storage(modality, respond=False):
     features = [[modality.observe(w).values for w in own] for own in people]
     users, rest = features[:USERS], features[USERS:]
     owners = [str(person) for person, own in enumerate(rest) for _ in own]
-    matcher = modality.make_matcher().fit([values for own in rest for values in own], owners)
+    matcher = make_matcher(modality).fit([values for own in rest for values in own], owners)
     templates = [matcher.enroll(own[:3]) for own in users]
     matcher, templates = state.loads(state.dumps((matcher, templates)))
     scores = np.nan_to_num(matcher.compare(templates, [own[3] for own in users]), nan=-1e9)

@@ -129,7 +129,9 @@ class ECG(Modality):
         values = self._values(families, every, good, leads)
         if self.needs == "native" and abs(good.directions[0]) < _DOUBTFUL:
             values[MIRRORED] = self._values(families, every.mirrored(), good.mirrored(), leads)
-        return Features(values, likeness, cues=beat_cues(every, good))
+        # The beats are at hand, so the cues cost little here. A subclass may have others.
+        cues = beat_cues(every, good) if type(self).cues is ECG.cues else np.empty(0)
+        return Features(values, likeness, cues=cues)
 
     def default_matcher(self) -> Matcher:
         weights = {name: w for family in self._families() for name, w in _FAMILIES[family].items()}

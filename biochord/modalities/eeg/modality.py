@@ -31,6 +31,7 @@ from biochord.modalities.eeg.profile import band_profile, bands, mirrored_column
 from biochord.modalities.eeg.simulate import simulate_eeg
 from biochord.modalities.eeg.troubles import AVERAGE_REFERENCE, TROUBLES
 from biochord.modalities.forgers import Forger, signal_forgers
+from biochord.modalities.hooks import block_means
 from biochord.modalities.troubles import Trouble
 from biochord.signals import Signal
 
@@ -156,7 +157,7 @@ class EEG(Modality):
 
     def vectors(self, values: Values) -> dict[str, Array]:
         if not self._masks:
-            return super().vectors(values)
+            return block_means(values)
         profile, known = (as_rows(block([values], name)[0])[0] for name in ("profile", "known"))
         return {"profile": np.where(np.resize(known, len(profile)), profile, np.nan)}
 

@@ -16,6 +16,7 @@ from biochord.features.strokes import (
 )
 from biochord.matching.base import Matcher, Values
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.hooks import block_means
 from biochord.modalities.signature import simulator
 from biochord.modalities.signature.features import motion, outline, pressing
 from biochord.modalities.signature.gate import check_writing
@@ -99,7 +100,7 @@ class Signature(Modality):
     def vectors(self, values: Values) -> dict[str, Array]:
         """How rough the movement is, which shows a coarse or a noisy device."""
         if not (isinstance(values, Mapping) and "motion" in values):
-            return super().vectors(values)
+            return block_means(values)
         steps = np.diff(np.asarray(values["motion"]), axis=0)
         return {"roughness": np.log(steps.std(axis=0) + 1e-3)}
 

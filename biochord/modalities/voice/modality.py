@@ -17,6 +17,7 @@ from biochord.matching.plda import PLDA
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.forgers import Forger
+from biochord.modalities.hooks import block_means
 from biochord.modalities.troubles import Trouble
 from biochord.modalities.voice.bands import BandsAndPitch, WidestBand, band_covariances
 from biochord.modalities.voice.cepstra import mfcc_frames
@@ -103,7 +104,9 @@ class Voice(Modality):
             pitch = np.quantile(np.log(speech.pitches), _PITCH_QUANTILES).astype(np.float32)
             values = {"cepstra": values, "pitch": pitch}
         quality = min(speech.contrast / _CLEAN_CONTRAST_DB, 1)
-        return Features(values, quality, cues=speech_cues(speech))
+        # The speech is at hand, so the cues cost little here. A subclass may have others.
+        cues = speech_cues(speech) if type(self).cues is Voice.cues else np.empty(0)
+        return Features(values, quality, cues=cues)
 
     def default_matcher(self) -> Matcher:
         if self.encoder is not None:
@@ -138,7 +141,7 @@ class Voice(Modality):
         if self._takes_pitch:
             # An unusual pitch is a trait of the speaker, and no sign of trouble.
             (values,) = block([values], "cepstra")
-        return {name: vector for name, vector in super().vectors(values).items() if vector.any()}
+        return {name: vector for name, vector in block_means(values).items() if vector.any()}
 
     def simulate(
         self, person: np.random.Generator, session: np.random.Generator, seconds: float

@@ -10,6 +10,7 @@ from biochord.arrays import Array
 from biochord.component import Component
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.hooks import vectors_of
 from biochord.pipeline.calibration.novelty import Novelty, known_mean, stacked, usual_blocks
 from biochord.pipeline.front_end import UNTROUBLED
 
@@ -130,7 +131,7 @@ class KnownConditions(Component):
     def measure(self, modality: Modality, samples: Sequence[Sequence[Features]]) -> Array:
         """Samples x measures: the mean over each sample's windows, and NaN where none has one."""
         windows = [window for sample in samples for window in sample]
-        novel = self.novelty_.measure([modality.vectors(window.values) for window in windows])
+        novel = self.novelty_.measure([vectors_of(modality, window.values) for window in windows])
         each = np.hstack(
             [novel, stacked([window.conditions for window in windows], self.recorded_)]
         )
@@ -190,9 +191,9 @@ class KnownConditions(Component):
 
     def _fit_novelty(self, modality: Modality, windows: Sequence[Window], clean: int) -> Array:
         """Gives each window's measures, by models that did not see its person."""
-        blocks = [modality.vectors(window.features.values) for window in windows]
+        blocks = [vectors_of(modality, window.features.values) for window in windows]
         originals = {
-            i: modality.vectors(w.original.values) for i, w in enumerate(windows) if i >= clean
+            i: vectors_of(modality, w.original.values) for i, w in enumerate(windows) if i >= clean
         }
         fold = np.unique([window.person for window in windows], return_inverse=True)[1] % _FOLDS
         lengths = usual_blocks(blocks[:clean])

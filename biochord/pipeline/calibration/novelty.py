@@ -11,7 +11,7 @@ from biochord.component import Component
 from biochord.matching.whitening import principal_axes
 
 Blocks: TypeAlias = Mapping[str, Array]
-"""One window's features, as `Modality.vectors` gives them."""
+"""One window's features, as `vectors_of` gives them."""
 
 _MOST_AXES = 64
 _SHRINKAGE = 0.1

@@ -16,6 +16,7 @@ from biochord.errors import BiochordError, InputError, UnusableError
 from biochord.io import as_sample
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.hooks import sensors_of
 from biochord.pipeline.cohort.leaks import Marks, feature_marks, find_copy, joined, recording_marks
 from biochord.pipeline.front_end import FrontEnd, Windows, cues_of, holds, pool, usable_values
 from biochord.pipeline.replay import used
@@ -236,7 +237,7 @@ def _size(sample: Sample) -> int:
 def _announce(front_end: FrontEnd) -> None:
     """Tell a worker process of plug-ins that were registered in a notebook, for the readers."""
     for modality in front_end.modalities.values():
-        for sensor in modality.sensors:
+        for sensor in sensors_of(modality):
             if sensor.name not in MODALITIES.names():
                 MODALITIES.register(sensor.name, type(sensor))
 
@@ -273,7 +274,7 @@ def guarded(front_end: FrontEnd) -> dict[str, list[Modality]]:
     A fusion of the other modalities is guarded by their detectors.
     """
     found = {
-        label: [sensor for sensor in modality.sensors if sensor.forgers()]
+        label: [sensor for sensor in sensors_of(modality) if sensor.forgers()]
         for label, modality in front_end.modalities_.items()
         if label not in front_end.joints or front_end.joints[label].members
     }

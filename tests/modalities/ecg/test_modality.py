@@ -7,6 +7,7 @@ from biochord import state
 from biochord.errors import InputError
 from biochord.evaluation import raw_scores
 from biochord.modalities.ecg import ECG
+from biochord.modalities.hooks import make_matcher
 from biochord.testing import check_modality
 
 
@@ -102,7 +103,7 @@ def test_several_leads(heart):
     recordings = [two_leads(heart, person, day) for person in range(10) for day in (0, 1)]
     ecg = state.loads(state.dumps(ECG().configure(recordings)))
     values = [ecg.extract(recording).values for recording in recordings]
-    matcher = ecg.make_matcher().fit(values[4:], [str(i // 2) for i in range(16)])
+    matcher = make_matcher(ecg).fit(values[4:], [str(i // 2) for i in range(16)])
     signal = recordings[1]
     alike = [signal.pick(["ii", "i"]), signal.replace(data=-signal.data)]
     probes = [values[3], values[1], *(ecg.extract(other).values for other in alike)]

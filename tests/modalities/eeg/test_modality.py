@@ -12,6 +12,7 @@ from biochord.modalities.eeg import EEG
 from biochord.modalities.eeg.gate import screen
 from biochord.modalities.eeg.montage import opposite_rows
 from biochord.modalities.eeg.profile import band_profile, channel_pairs, mirrored_columns
+from biochord.modalities.hooks import make_matcher
 from biochord.testing import check_modality
 
 rng = np.random.default_rng
@@ -34,7 +35,7 @@ def fitted(eeg, matcher=None, change=lambda signal: signal):
     signals = [change(rest(person, session)) for person in range(20) for session in range(3)]
     eeg.configure(signals[:6])
     values = [eeg.observe(signal).values for signal in signals]
-    return eeg, (matcher or eeg.make_matcher()).fit(values, [str(i // 3) for i in range(60)])
+    return eeg, (matcher or make_matcher(eeg)).fit(values, [str(i // 3) for i in range(60)])
 
 
 def trials(eeg, matcher, change=lambda signal: signal):
@@ -176,7 +177,7 @@ def test_a_large_background_makes_no_large_model():
     values = eeg.observe(cap(64)).values
     changes = rng(0).standard_normal((50, *values["profile"].shape), dtype=np.float32)
     samples = [values | {"profile": values["profile"] + change} for change in changes] * 100
-    matcher = eeg.make_matcher().fit(samples, [str(i // 5) for i in range(5000)])
+    matcher = make_matcher(eeg).fit(samples, [str(i // 5) for i in range(5000)])
     assert len(state.dumps(matcher)) < 30e6
 
 
@@ -188,7 +189,7 @@ def test_steps_and_features_plug_in_by_name_or_as_functions():
     values, data = eeg.observe(rest(0)).values, rest(0).data
     assert values["locking"].shape == (1, 6)
     np.testing.assert_allclose(values["spread"][0], (data - data.mean(axis=0))[6:].std(axis=1))
-    assert isinstance(eeg.make_matcher(), Blocks)
+    assert isinstance(make_matcher(eeg), Blocks)
 
 
 @pytest.mark.parametrize(

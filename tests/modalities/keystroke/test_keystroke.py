@@ -6,6 +6,7 @@ from biochord import metrics, state
 from biochord.errors import InputError, UnusableError
 from biochord.matching import Distance
 from biochord.modalities import Features, Keystroke
+from biochord.modalities.hooks import make_matcher
 from biochord.modalities.keystroke import FixedText, FreeText
 from biochord.modalities.keystroke.simulator import simulate_typing
 from biochord.modalities.keystroke.tables import fit_table, key_codes, look_up
@@ -38,7 +39,7 @@ def test_it_keeps_the_contract(text):
 
 def test_sentences_mean_free_text_and_passwords_or_one_phrase_fixed_text():
     def chosen(recordings):
-        return type(Keystroke().configure([*recordings, None]).make_matcher())
+        return type(make_matcher(Keystroke().configure([*recordings, None])))
 
     sentences = [typed(p, free=True, keys=40) for p in range(8)]
     assert chosen(sentences) is FreeText

@@ -4,6 +4,7 @@ from scipy.signal import resample
 
 from biochord.component import clone
 from biochord.modalities import Voice
+from biochord.modalities.hooks import make_matcher
 from biochord.modalities.voice import WidestBand
 from biochord.modalities.voice.speech import find_speech
 
@@ -18,7 +19,7 @@ def speech(person, session=0):
 def system():
     voice = Voice().configure([])
     values = [voice.extract(speech(p, s)).values for p in range(12) for s in range(2)]
-    return voice, voice.make_matcher().fit(values, [str(i // 2) for i in range(24)])
+    return voice, make_matcher(voice).fit(values, [str(i // 2) for i in range(24)])
 
 
 @pytest.mark.parametrize("person", range(4))
@@ -59,4 +60,4 @@ def test_an_earlier_model_and_another_matcher_keep_the_covariances_alone():
     again.follow(earlier)
     for voice in (again, Voice(matcher=WidestBand()).configure([])):
         assert set(voice.extract(speech(0)).values) == {"narrow", "wide", "full"}
-        assert isinstance(voice.make_matcher(), WidestBand)
+        assert isinstance(make_matcher(voice), WidestBand)
