@@ -5,8 +5,9 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -37,7 +38,6 @@ StorePath = Annotated[
 ]
 Person = Annotated[str, Argument(metavar="PERSON", help="Their id.")]
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Recordings of that person.")]
-Arguments = ParamSpec("Arguments")
 NewFar = Annotated[float | None, Option("--far", metavar="F", help="Another FAR: 0.01 is 1%.")]
 
 
@@ -191,26 +191,40 @@ def refit(
     _show_forgery_checks(auth)
 
 
-def _distinct_statuses(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """Python exits with 1 after a crash, which a script would take for a rejection."""
+def _reading(
+    modality: options.ReadModality = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+    channels: options.Channels = None,
+    start: options.Start = None,
+    stop: options.Stop = None,
+) -> None:
+    """Its parameters are the options for reading files."""
+
+
+def _takes_recordings(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading as `**reading`, and give each way to fail its exit status."""
 
     @wraps(command)
-    def guarded(*arguments: Arguments.args, **named: Arguments.kwargs) -> None:
+    def guarded(**given: Any) -> None:
         try:
-            command(*arguments, **named)
+            command(**given | {"channels": options.split_names(given["channels"])})
         except UnusableError as error:
             print(f"unusable: {error}", file=sys.stderr)
             raise Exit(UNUSABLE) from error
         except (Exit, BiochordError):
             raise
         except (Exception, SystemExit) as error:
+            # Python exits with 1 after a crash, which a script would take for a rejection.
             traceback.print_exc()
             raise Exit(CRASHED) from error
 
+    *own, _ = signature(command).parameters.values()
+    vars(guarded)["__signature__"] = Signature([*own, *signature(_reading).parameters.values()])
     return guarded
 
 
-@_distinct_statuses
+@_takes_recordings
 def enroll(
     person: Person,
     files: Files,
@@ -219,35 +233,24 @@ def enroll(
     overwrite: Annotated[
         bool, Option("--overwrite", "--force", help="Replace the templates of someone enrolled.")
     ] = False,
-    modality: options.ReadModality = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    channels: options.Channels = None,
-    start: options.Start = None,
-    stop: options.Stop = None,
+    **reading: Any,
 ) -> None:
     """Make and keep a person's templates. Exits with 3 if the recording is unusable.
 
     Example: biochord enroll alice rest.edf --stop 30 --store people.db
     """
     opened = bc.Store.open(store)
-    samples = _read(opened, files, modality, rate, unit, channels, start, stop)
-    opened.enroll(person, samples, overwrite=overwrite, add=add)
+    opened.enroll(person, _read(opened, files, reading), overwrite=overwrite, add=add)
     print(f"Added to {person}." if add else f"Enrolled {person}.")
 
 
-@_distinct_statuses
+@_takes_recordings
 def verify(
     person: Person,
     files: Files,
     store: StorePath,
     explain: Annotated[bool, Option("--explain", help="Show the scores too.")] = False,
-    modality: options.ReadModality = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    channels: options.Channels = None,
-    start: options.Start = None,
-    stop: options.Stop = None,
+    **reading: Any,
 ) -> None:
     """Decide whether a recording comes from a person.
 
@@ -259,9 +262,7 @@ def verify(
     opened = bc.Store.open(store)
     if person not in opened:
         raise UnknownPersonError.about(person)
-    decision = opened.verify(
-        person, _read(opened, files, modality, rate, unit, channels, start, stop)
-    )
+    decision = opened.verify(person, _read(opened, files, reading))
     word = "locked" if decision.locked else decision.outcome
     print(decision if explain and not decision.locked else f"{word}: {decision.reason}", flush=True)
     if not decision.accepted:
@@ -305,7 +306,7 @@ def revert(person: Person, store: StorePath) -> None:
 
 
 def revoke(person: Person, store: StorePath) -> None:
-    """Wipe a person's templates. Their log entries and replay marks stay.
+    """Wipe a person's templates. Their log entries and replay fingerprints stay.
 
     Example: biochord revoke alice --store people.db
     """
@@ -373,10 +374,7 @@ def audit(
         print(log.to_string(index=False) if len(log) else "There are no entries.")
 
 
-def _read(store: "bc.Store", files: list[Path], *values: Any) -> "list[Sample]":
+def _read(store: "bc.Store", files: list[Path], reading: dict[str, Any]) -> "list[Sample]":
     from biochord.service.files import read_files
 
-    names = ("modality", "rate", "unit", "channels", "start", "stop")
-    given = dict(zip(names, values, strict=True))
-    given["channels"] = options.split_names(given["channels"])
-    return read_files(files, store.policy.longest, **given)
+    return read_files(files, store.policy.longest, **reading)

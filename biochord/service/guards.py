@@ -29,7 +29,7 @@ DAY = 86_400.0
 MOST_CHANCE = 0.1
 """By default, a stranger's chance of getting in before the lock stays under this."""
 
-# Both are from NIST SP 800-63B.
+# Failures in a row before a wait, and before a lock at the latest. Both are NIST SP 800-63B's.
 _FREE_FAILURES, _LATEST_LOCK = 5, 50
 
 
@@ -175,13 +175,15 @@ class ClientFailures:
             if now - policy.client_seconds < time <= now + policy.wait
         }
 
-    def slowed(self, policy: Policy) -> bool:
+    def rate_limited(self, policy: Policy) -> bool:
         """Whether each failure now brings a wait."""
         return len(self.times) >= policy.client_ids
 
     def wait(self, policy: Policy, now: float) -> float:
         """Seconds until the client's next try."""
-        return max(max(self.times.values()) + policy.wait - now, 0) if self.slowed(policy) else 0
+        return (
+            max(max(self.times.values()) + policy.wait - now, 0) if self.rate_limited(policy) else 0
+        )
 
 
 def as_policy(policy: object) -> Policy:
@@ -191,12 +193,13 @@ def as_policy(policy: object) -> Policy:
     return policy or Policy()
 
 
+# Limits on one call: characters of an id, samples, and numbers and key presses of one sensor.
 LONGEST_NAME = 200
 MOST_SAMPLES = 1000
 MOST_VALUES = 40_000_000
 MOST_KEYS = 20_000
 
-# A slow signal costs as much as one at this rate, since it is resampled.
+# In Hz. A slower signal is resampled, so its size is counted as at this rate.
 LEAST_COSTED_RATE = 250
 
 

@@ -223,9 +223,9 @@ class Store:
         Args:
             person: The id claimed.
             samples: One or more samples.
-            client: Who asks. A named client that fails against many ids is slowed.
+            client: Who asks. A named client that fails against many ids is rate-limited.
             visitor: For a client that serves many, such as a site: a label for this one, such
-                as their address. It is then the visitor who is slowed.
+                as their address. It is then the visitor who is limited.
 
         Returns:
             The decision. A wait, a lock and a replay are a "reject", with `wait` or `replay` set.
@@ -321,8 +321,8 @@ class Store:
         for person in people:
             with self._about(person, write=False) as own:
                 check(own.records)
-                kit = changes.Kit.of(own)
-            refit.prepare(person, kit)
+                kept = changes.ModelRecords.of(own)
+            refit.prepare(person, kept)
         with self.database.transaction() as records:
             check(records)
             nobody = PersonRecords(records, "", self._read(records).policy, time.time())
@@ -337,23 +337,19 @@ class Store:
         """
         import pandas as pd
 
-        with self._about(self._filed(person), write=False) as own:
-            if not own.account().enrolments:
-                raise UnknownPersonError.about(person)
+        with self._enrolled(person, write=False) as own:
             table = pd.DataFrame(list(own.adaptation().scores), columns=templates.DRIFT_COLUMNS)
         table["time"] = pd.to_datetime(table["time"], unit="s", utc=True)
         return table.astype({"model": int, "learned": bool})
 
     def revert(self, person: str, *, client: str = "") -> None:
         """Undo all adaptation of a person's templates."""
-        with self._about(self._filed(person)) as own:
-            if not own.account().enrolments:
-                raise UnknownPersonError.about(person)
+        with self._enrolled(person) as own:
             templates.revert(own)
             own.log("revert", "done", Caller.checked(client))
 
     def revoke(self, person: str, *, client: str = "") -> None:
-        """Wipe a person's templates and counts. Their log entries and replay marks stay."""
+        """Wipe a person's templates and counts. Their log entries and replay fingerprints stay."""
         with self._about(self._filed(person)) as own:
             memory = own.retire_marks()
             if ENROLMENT not in own.wipe():
@@ -397,10 +393,8 @@ class Store:
 
     def unlock(self, person: str, *, client: str = "") -> None:
         """End a person's wait or lock, and forget their failures."""
-        with self._about(self._filed(person)) as own:
-            if not (account := own.account()).enrolments:
-                raise UnknownPersonError.about(person)
-            account.unlock()
+        with self._enrolled(person) as own:
+            (account := own.account()).unlock()
             own.save(account)
             own.log("unlock", "done", Caller.checked(client))
 
@@ -418,7 +412,8 @@ class Store:
             _, policy, models, _ = self._read(records)
         rows = []
         for a in enrolled:
-            tries = len(a.failures), _state(a.wait(policy, time.time()))
+            wait = a.wait(policy, time.time())
+            tries = len(a.failures), "locked" if math.isinf(wait) else "waiting" if wait else "ok"
             rows.append((a.person, a.enrolments, *tries, a.model, models[a.model].far, a.lacks))
         columns = ["person", "enrolments", "failures", "state", "model", "far", "lacks"]
         return pd.DataFrame(sorted(rows), columns=columns).set_index("person")
@@ -485,6 +480,13 @@ class Store:
         with self.database.transaction(write=write, about=filed) as records:
             yield PersonRecords(records, filed, self._read(records).policy, time.time())
 
+    @contextmanager
+    def _enrolled(self, person: str, write: bool = True) -> Iterator[PersonRecords]:
+        with self._about(self._filed(person), write) as own:
+            if not own.account().enrolments:
+                raise UnknownPersonError.about(person)
+            yield own
+
     def _read(self, records: SealedRecords) -> Setup:
         setup = self._known = Setup.read(records, self._known)
         return setup
@@ -536,7 +538,3 @@ def _update_rosters(
 
 def _nothing_kept(person: str) -> UnknownPersonError:
     return UnknownPersonError(f"The store keeps nothing about {person!r}.")
-
-
-def _state(wait: float) -> str:
-    return "locked" if math.isinf(wait) else "waiting" if wait else "ok"

@@ -25,7 +25,7 @@ from biochord.signals import Sample
 
 
 class ClientPace:
-    """One try, as it counts against its client. A caller with no name is never slowed.
+    """One try, as it counts against its client. A caller with no name is never rate-limited.
 
     Unlike an id's count, this one is written only when a try fails, so that a busy client's good
     tries do not queue on its row. It is checked again before an outcome is told, and so parallel
@@ -46,11 +46,11 @@ class ClientPace:
         self._earlier = client.client_failures() if caller.filed_as else None
 
     def begin(self, stream: bool) -> float:
-        """Seconds to wait before trying. A slowed client's stream is a failure from its start."""
+        """Seconds to wait before trying. A rate-limited client's stream fails from its start."""
         if (failures := self._earlier) is None:
             return 0.0
         wait = failures.wait(self._policy, self._began)
-        if stream and not wait and failures.slowed(self._policy):
+        if stream and not wait and failures.rate_limited(self._policy):
             return self.end(accepted=False)
         return wait
 
@@ -224,7 +224,7 @@ class Attempt:
         account.excuse(self._ticket, now)
 
     def _withhold(self, wait: float) -> GuardedDecision:
-        """The client was slowed while this try was scored, so it learns nothing from it."""
+        """The client was rate-limited while this try was scored, so it learns nothing from it."""
         self._finish("wait", self._excuse)
         return refusal(wait)
 
@@ -280,7 +280,7 @@ class Attempt:
         return replace(decision, reason=sentences(reasons), needs=needs)
 
     def _tells_of_template(self, decision: Decision, windows: Windows) -> bool:
-        """Whether "unusable" came from a comparison, so that free tries could learn from it."""
+        """Whether "unusable" depends on the template, so that the try has to count as a failure."""
         enrolled = {label for templates in self._enrolment.templates for label in templates}
         return any(
             self.auth.calibration_.rule.stops_early
@@ -302,7 +302,7 @@ class Attempt:
             return replay.is_replay(earlier, recordings)
 
         known = self._account.enrolments > 0
-        # The search runs outside the write lock, and again inside only if a rival try got in.
+        # The search runs outside the write lock, and again inside only if a parallel try wrote.
         with self._about(write=False) as own:
             searched = own.memory()
         # A decoy's marks are searched too, to take as long, but they make no replay.

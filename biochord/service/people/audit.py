@@ -15,8 +15,9 @@ from biochord.service.storage.records import SHARDS, LogSpan, SealedRecords, sha
 
 ERASED = "(erased)"
 
+# Entries that one query reads.
 _BATCH = 64
-# Entries may outstay by an hour, so that they are dropped many at a time.
+# Seconds for which an expired entry may stay, so that entries are dropped in batches.
 _SLACK = 3600.0
 
 

@@ -26,7 +26,7 @@ from biochord.service.storage import store_records
 from biochord.service.storage.records import SHARDS, SealedRecords
 from biochord.service.storage.store_records import Setup
 
-# The roster picks its people from this many at most, since each choice takes milliseconds.
+# People from whom a refit fills the roster. Each one beyond its size costs milliseconds.
 _MOST_CANDIDATES = 4 * MOST_LISTED
 
 
@@ -70,7 +70,7 @@ def enrolled(records: SealedRecords) -> tuple[dict[str, Account], bool]:
     return found, whole
 
 
-class Kit(NamedTuple):
+class ModelRecords(NamedTuple):
     """A person's records that depend on the model, at their `PersonRecords.versions`."""
 
     enrolment: Enrolment
@@ -79,7 +79,7 @@ class Kit(NamedTuple):
     versions: tuple[str, ...]
 
     @classmethod
-    def of(cls, own: PersonRecords) -> "Kit | None":
+    def of(cls, own: PersonRecords) -> "ModelRecords | None":
         """None if a row is damaged, which must not stop everyone else from moving."""
         with contextlib.suppress(StoreError):
             return cls(own.enrolment(), own.features(), own.adaptation(), own.versions())
@@ -100,11 +100,11 @@ class Refit:
             generation: same_features(old.front_end_, auth.front_end_)
             for generation, old in setup.models.items()
         }
-        self._prepared: dict[str, Kit] = {}
+        self._prepared: dict[str, ModelRecords] = {}
 
-    def prepare(self, person: str, kit: Kit | None) -> None:
+    def prepare(self, person: str, kept: ModelRecords | None) -> None:
         """Make a person's new references. They are used if the person stays as they are."""
-        if isinstance(moved := self._move(kit), Kit):
+        if isinstance(moved := self._move(kept), ModelRecords):
             # Everyone's features would not fit in memory, and are quick to carry over again.
             state = replace(moved.adaptation, recent=[], marks=[])
             self._prepared[person] = moved._replace(features=[], adaptation=state)
@@ -115,8 +115,8 @@ class Refit:
         people, listed = enrolled(records)[0], {}
         for person, account in people.items():
             own = PersonRecords(records, person, self._setup.policy, now)
-            moved = self._move(Kit.of(own), self._prepared.pop(person, None))
-            if isinstance(moved, Kit):
+            moved = self._move(ModelRecords.of(own), self._prepared.pop(person, None))
+            if isinstance(moved, ModelRecords):
                 own.enrol(account, moved.enrolment, self._auth.front_end_.modalities)
                 own.replace(moved.features, moved.adaptation)
                 listed[person] = conditions_of(moved.enrolment.templates[0])
@@ -133,37 +133,39 @@ class Refit:
                 _calibrate(records, self._setup, generation, self._auth.far)
         return f"{len(listed)} of {len(people)} people moved"
 
-    def _move(self, kit: Kit | None, prepared: Kit | None = None) -> Kit | str:
+    def _move(
+        self, kept: ModelRecords | None, prepared: ModelRecords | None = None
+    ) -> ModelRecords | str:
         """The person's records under the new model, or what they lack for it."""
-        if kit is None:
+        if kept is None:
             return "undamaged records"
-        if not kit.features or not all(kit.features):
+        if not kept.features or not all(kept.features):
             return "kept features"
-        auth, same, state = self._auth, self._same[kit.enrolment.generation], kit.adaptation
-        windows = [carry_over(own, auth.front_end_, same) for own in kit.features]
+        auth, same, state = self._auth, self._same[kept.enrolment.generation], kept.adaptation
+        windows = [carry_over(own, auth.front_end_, same) for own in kept.features]
         features = [as_kept(own) for own in windows]
         recent = [as_kept(carry_over(one, auth.front_end_, same)) for one in state.recent]
-        if prepared is not None and prepared.versions == kit.versions:
+        if prepared is not None and prepared.versions == kept.versions:
             first, templates = prepared.adaptation.first, prepared.enrolment.templates
         else:
             try:
-                first = [self._reference(kit, i, own) for i, own in enumerate(windows)]
+                first = [self._reference(kept, i, own) for i, own in enumerate(windows)]
                 pairs = zip(first, features, strict=True)
                 templates = [adapted(auth.model_, *pair, recent) for pair in pairs]
             except BiochordError as error:
                 return str(error)
         if not keeps_features(auth.model_):
             features, recent = [], []
-        enrolment = replace(kit.enrolment, templates=templates, generation=self._generation)
+        enrolment = replace(kept.enrolment, templates=templates, generation=self._generation)
         state = Adaptation(
             first if recent else [], recent, state.scores, state.marks[: len(recent)]
         )
-        return Kit(enrolment, features, state, kit.versions)
+        return ModelRecords(enrolment, features, state, kept.versions)
 
-    def _reference(self, kit: Kit, index: int, windows: Windows) -> Templates:
+    def _reference(self, kept: ModelRecords, index: int, windows: Windows) -> Templates:
         """Raises `UnusableError` with what is lacking, unless the person loses nothing."""
-        auth, old = self._auth, self._setup.models[kit.enrolment.generation]
-        before, model = kit.enrolment.templates[index], auth.model_
+        auth, old = self._auth, self._setup.models[kept.enrolment.generation]
+        before, model = kept.enrolment.templates[index], auth.model_
         reference, reasons = model.reference(windows)
         had = set(old.front_end_.sources(before))
         if lost := [k for k in reasons if had >= set(model.front_end.sources([k]))]:
@@ -173,7 +175,7 @@ class Refit:
         # A background from another device may leave their conditions unknown, and them locked out.
         # Features that were kept without cues would be taken for a forgery.
         own = auth.decide([reference], windows)
-        if not (own or own.forged) and old.decide([before], as_windows(kit.features[index])):
+        if not (own or own.forged) and old.decide([before], as_windows(kept.features[index])):
             raise UnusableError("conditions that the new model knows")
         return reference
 

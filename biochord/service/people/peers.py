@@ -1,4 +1,8 @@
-"""The other people in a store, as the checks read them."""
+"""The normalisation cohort: the other people in a store, whose scores show what strangers get.
+
+The roster lists some of them with their recording conditions, so that those most like a claimed
+person are found without reading everyone.
+"""
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +19,7 @@ from biochord.service.people.records import ENROLMENT, Enrolment, PersonRecords
 from biochord.service.storage.records import SealedRecords
 
 MOST_LISTED = 256
-"""People in a store's roster. It gives up the commonest conditions first."""
+"""People in a store's roster. When it is full, someone with common conditions makes room."""
 
 ROSTER = " roster"
 """What the roster is filed under. No id begins with a space."""
@@ -37,7 +41,7 @@ class StoredPeers:
 
     @cached_property
     def roster(self) -> Roster:
-        """See `Peers`. A damaged one costs only the relief that peers can give."""
+        """See `Peers`. A damaged one counts as empty, so that it stops no login."""
         with self._reading() as own, contextlib.suppress(StoreError):
             return _read(own.records, self._generation)
         return Roster()
@@ -89,7 +93,7 @@ def drop_roster(records: SealedRecords, generation: int) -> None:
 
 
 def _most_crowded(model: Model, listed: Mapping[str, Mapping[str, Array]]) -> str:
-    """Who has a dozen others nearest in conditions, even in the modality where they are far."""
+    """Whose conditions are commonest: their 12th neighbour is nearest, in their worst modality."""
     roster, room = Roster.of(listed), dict.fromkeys(listed, 0.0)
     for label, people in roster.people.items():
         steps = np.nan_to_num(roster.measures[label] / model.conditions_[label].spreads_[0])

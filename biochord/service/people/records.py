@@ -20,13 +20,14 @@ from biochord.service.guards import DAY, Account, ClientFailures, Policy
 from biochord.service.people import audit
 from biochord.service.storage.records import SealedRecords
 
+# Replay fingerprints of one kind that an id keeps, of accepted and of rejected recordings.
 MOST_ACCEPTED = 32_768
 MOST_REJECTED = 2048
 
 
 @dataclass
 class Memory:
-    """The marks of what was presented under one id, each with its expiry.
+    """The replay fingerprints (`marks`) of what was presented under one id, each with its expiry.
 
     Accepted and rejected recordings have separate room, so an impostor's tries cannot push out
     the ones worth replaying.
@@ -60,12 +61,13 @@ ACCOUNT, ENROLMENT, MEMORY = "account", "templates", "marks"
 FEATURES, ADAPTATION = "features", "adaptation"
 CLIENT, LOG, TOKENS = "client", "log", "tokens"
 
+# Expired records that each write clears away, so that no background job is needed.
 _SWEPT_PER_WRITE = 8
 
 
 @dataclass
 class Enrolment:
-    """A person's templates, with the marks of the recordings that they were made from.
+    """A person's templates, with the replay fingerprints of the recordings behind them.
 
     Attributes:
         templates: One entry for each time that samples were given.
@@ -91,7 +93,7 @@ class Adaptation:
     Attributes:
         first: The references as they were enrolled; empty while they still are.
         recent: The features of each accept that they have learned from.
-        scores: Accepts x `adapting.DRIFT_COLUMNS`.
+        scores: Accepts x `templates.DRIFT_COLUMNS`.
         marks: Those of each recent accept. The enrolment has them merged, which reads faster.
     """
 
@@ -255,7 +257,7 @@ class PersonRecords:
             self.records.delete(name)
         else:
             memory.version = secrets.token_hex(8)
-            # Marks may outstay by a day, so that a busy person's are not rewritten all the time.
+            # Expired ones may stay for a day, so that the record is not rewritten for each.
             self.records.put(name, vars(memory), memory.expires + DAY)
 
 

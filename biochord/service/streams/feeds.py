@@ -14,6 +14,7 @@ from biochord.io import as_sample, read
 from biochord.service.guards import MOST_VALUES
 from biochord.signals import Keystrokes, Sample, Signal
 
+# How much speech or typing is gathered while it is still unusable. Older parts are dropped.
 _MOST_PENDING_SECONDS = 30.0
 _MOST_PENDING_KEYS = 500
 
@@ -72,8 +73,7 @@ class WindowFeed:
                 f"Too much {self.source} is waiting. Check its rate, or feed the others."
             )
         if chunk.data.size:
-            # Drivers reuse their buffers.
-            self._parts.append(chunk.replace(data=chunk.data.copy()))
+            self._parts.append(_copied(chunk))
             self._fed += chunk.data.shape[1]
             self._arrivals.append((self._fed, now))
 
@@ -101,7 +101,7 @@ class WholeFeed:
     Attributes:
         held: The latest usable recording.
         fresh: Whether no decision has used it yet.
-        arrived: When it came, by the stream's clock and by the wall's.
+        arrived: When it came, in seconds of the stream and of real time.
     """
 
     def __init__(self, usable: Callable[[Any], bool], shortest: float) -> None:
@@ -124,22 +124,15 @@ class WholeFeed:
             least = self._shortest * (1 if recording is chunk else 2)
             short = isinstance(recording, Signal) and recording.duration < least
             if not short and self._usable(recording):
-                self.held, self.fresh, self.arrived, self._pending = (
-                    _own(recording),
-                    True,
-                    now,
-                    None,
-                )
+                self.held, self.fresh, self.arrived = _copied(recording), True, now
+                self._pending = None
                 return
-        self._pending = _own(gathered)
+        self._pending = _copied(gathered)
 
 
-def _own(recording: Any) -> Any:
-    return (
-        recording.replace(data=recording.data.copy())
-        if isinstance(recording, Signal)
-        else recording
-    )
+def _copied(chunk: Any) -> Any:
+    """Drivers reuse their buffers."""
+    return chunk.replace(data=chunk.data.copy()) if isinstance(chunk, Signal) else chunk
 
 
 def _gather(pending: Any, chunk: Any) -> Any:

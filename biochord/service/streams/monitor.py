@@ -95,15 +95,12 @@ class TrustPolicy:
         return Trust.TRUSTED if evidence >= needed else Trust.CHALLENGE
 
 
-# A window waits this long for the other required sensors: by the wall, and in signal.
+# Seconds that a window waits for the other required sensors: of real time, and of signal.
 _MOST_LAG, _MOST_BACKLOG = 15.0, 600.0
 
 
 class BaseMonitor:
     """The windows and the evidence of one stream. Subclasses decide each window.
-
-    Time is the longer of the signal fed and the time on the wall. So a file can be played at
-    full speed, and trust still runs out when nothing is fed.
 
     Attributes:
         reason: Why the stream is not trusted, in words that the person can act on.
@@ -300,10 +297,10 @@ class Monitor(BaseMonitor):
 
     This one has no guards, and writes nothing. Both kinds treat a stream as follows:
 
-    - Time is the longer of the signal fed and the time on the wall. A file can be played at full
+    - Time is the longer of the signal fed and the real time. A file can be played at full
       speed, and a burst of signal buys no time.
     - A window that lacks a required sensor, or is unusable, adds nothing, so trust runs out. A
-      sensor's windows wait for the other sensors for up to 15 s on the wall and 600 s of signal.
+      sensor's windows wait for the other sensors for up to 15 s of real time and 600 s of signal.
     - Voice and typing are gathered until they are usable, and each such piece is scored once, or
       held beside the windows. On their own they come in bursts, so raise `half_life` and `patience`
       to suit.
@@ -370,7 +367,7 @@ class GuardedMonitor(BaseMonitor):
     def __init__(self, attempt: Attempt, trust: TrustPolicy | None) -> None:
         super().__init__(attempt.auth, trust)
         self._attempt, self._longest, self._was_trusted = attempt, attempt.policy.longest, False
-        # By sensor: the marks that overlap the coming windows, with where each window ended.
+        # By sensor: the replay fingerprints that overlap coming windows, with each window's end.
         self._recent: dict[str, deque[tuple[float, replay.ReplayMarks]]] = {
             source: deque() for source in self._windows
         }
