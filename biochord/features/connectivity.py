@@ -30,21 +30,13 @@ def analytic(data: Array, rate: float, band: Band) -> Array:
     first, last = np.searchsorted(fft.rfftfreq(length, 1 / rate), (low, high))
     if first == last:
         raise InputError(f"{length / rate:g} s is too short to resolve {low:g} to {high:g} Hz.")
-    bins = fft.rfft(join_ends(data))[..., first:last]
+    # The FFT takes a window as periodic, so a step between its ends would leak into every band.
+    level = np.subtract(data, data[..., :1], out=np.empty(data.shape, np.float32))
+    level -= level[..., -1:] * np.linspace(0, 1, length, dtype=np.float32)
+    bins = fft.rfft(level)[..., first:last]
     count = fft.next_fast_len(int(_OVERSAMPLING * (last - first)))
     shifted: Array = fft.ifft(bins * np.float32(2 / length), count, norm="forward")
     return shifted
-
-
-def join_ends(data: Array) -> Array:
-    """Subtract the line from the first sample to the last, and go to float32.
-
-    The FFT takes a window as periodic, and the step that drift leaves between its ends would
-    leak into every band of every channel at once.
-    """
-    level: Array = np.subtract(data, data[..., :1], out=np.empty(data.shape, np.float32))
-    level -= level[..., -1:] * np.linspace(0, 1, data.shape[-1], dtype=np.float32)
-    return level
 
 
 def plv(data: Array, rate: float, band: Band) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Component
+from biochord.component import Component, clone
 
 NO_FEATURES = "The recording gave no valid features; record again."
 
@@ -16,6 +16,9 @@ Values: TypeAlias = "Array | Mapping[str, Values]"
 
 Rows are repeated looks at the person, such as beats or frames. One row is enough.
 """
+
+Samples: TypeAlias = Sequence[Values]
+Ids: TypeAlias = Sequence[str]
 
 Template: TypeAlias = Any
 """What is kept of a person: an array, or anything else that `biochord.state` can store."""
@@ -30,7 +33,24 @@ Needs: TypeAlias = Literal["rows", "frames", "native", "embedding"]
 """
 
 
-class Matcher(Component, ABC):
+class Learner(Component, ABC):
+    """What matchers and encoders share: `fit` learns into attributes that end in `_`."""
+
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
+        """Learn from background people.
+
+        Args:
+            samples: Each window's features, in time order.
+            people: Whose each is.
+            sessions: From which of that person's sessions each is.
+
+        Returns:
+            Itself.
+        """
+        return self
+
+
+class Matcher(Learner):
     """Turns features into templates and scores. Higher scores mean more alike."""
 
     protects: ClassVar[bool] = False
@@ -46,30 +66,12 @@ class Matcher(Component, ABC):
         inner = getattr(self, "matcher", False)
         return "native" if inner is None else getattr(inner, "needs", "rows")
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
-        """Learn from background people.
-
-        Args:
-            samples: Each window's features, in time order.
-            people: Whose each is.
-            sessions: From which of that person's sessions each is.
-
-        Returns:
-            The matcher itself.
-        """
-        return self
-
     @abstractmethod
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """Make one person's template, or raise `UnusableError`. Changes nothing in `self`."""
 
     @abstractmethod
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         """Scores as probes x templates. Each depends on its own probe and template alone.
 
         Templates that are arrays of one shape may arrive stacked in one array, so that
@@ -90,7 +92,7 @@ class VectorMatcher(Matcher):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # As defining `__eq__` drops `__hash__`: a score of one's own is no cosine unless declared.
+        # A subclass with its own `compare` is taken to score by something else, unless it says so.
         if "compare" in vars(cls) and "cosine" not in vars(cls):
             cls.cosine = False
         cls.masks = cls.masks or "mask" in vars(cls)
@@ -101,20 +103,20 @@ class VectorMatcher(Matcher):
         return self.cosine
 
     @abstractmethod
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         """The float32 unit vectors, as samples x dimensions."""
 
-    def mask(self, samples: Sequence[Values]) -> Array | None:
+    def mask(self, samples: Samples) -> Array | None:
         """Where `embed` knows a value and has not put 0, as samples x columns; None is everywhere.
 
         Vectors longer than the mask repeat its columns, as the bands of a spectrum do channels.
         """
         return None
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return unit_length(self.embed(samples).mean(axis=0))
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         scores: Array = (np.asarray(templates) @ self.embed(probes).T).T
         return scores
 
@@ -122,12 +124,12 @@ class VectorMatcher(Matcher):
         """If `bilinear`: the template's side of the dot product, (terms,)."""
         return np.asarray(template)
 
-    def probe_terms(self, probes: Sequence[Values]) -> Array:
+    def probe_terms(self, probes: Samples) -> Array:
         """If `bilinear`: the other side, as probes x terms."""
         return self.embed(probes)
 
 
-class Encoder(Component, ABC):
+class Encoder(Learner):
     """Maps a window's features to one vector. It may be slow to train.
 
     A system trains it once, on half of the background people. Their scores would flatter it, so
@@ -139,17 +141,8 @@ class Encoder(Component, ABC):
     needs: ClassVar[Needs] = "rows"
     """The kind of features that it asks of its modality."""
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
-        """Learn as a `Matcher` does, into attributes that end in `_`."""
-        return self
-
     @abstractmethod
-    def encode(self, samples: Sequence[Values]) -> Array:
+    def encode(self, samples: Samples) -> Array:
         """The vectors, as samples x dimensions."""
 
 
@@ -163,7 +156,14 @@ def as_rows(values: Values) -> Array:
     return np.hstack(blocks)
 
 
-def mean_vectors(samples: Sequence[Values]) -> Array:
+def mean_vectors(samples: Samples) -> Array:
     """Each sample's mean row, as samples x dimensions."""
     # On a few rows, `mean` takes twice as long.
     return np.array([rows.sum(axis=0) / len(rows) for rows in map(as_rows, samples)])
+
+
+def seeded(estimator: Any) -> Any:
+    """An unfitted copy of a scikit-learn estimator, with 0 for every seed that was left open."""
+    settings = estimator.get_params().items()
+    seeds = {name: 0 for name, seed in settings if name.endswith("random_state") and seed is None}
+    return clone(estimator).set_params(**seeds)

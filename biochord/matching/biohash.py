@@ -9,7 +9,15 @@ from cryptography.hazmat.primitives import hashes, hmac
 from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import NO_FEATURES, Matcher, Needs, Template, Values, VectorMatcher
+from biochord.matching.base import (
+    NO_FEATURES,
+    Ids,
+    Matcher,
+    Needs,
+    Samples,
+    Template,
+    VectorMatcher,
+)
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
 from biochord.matching.tokens import TOKEN_BYTES, Projection, random_bytes
@@ -69,12 +77,7 @@ class BioHash(Matcher):
     def needs(self) -> Needs:
         return "embedding" if (inner := super().needs) == "native" else inner
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if self.bits % 8:
             raise InputError(f"bits must be a multiple of 8, got {self.bits!r}.")
         self.matcher_: VectorMatcher = _as_cosine(self.matcher).fit(samples, people, sessions)
@@ -82,7 +85,7 @@ class BioHash(Matcher):
         self.secret_ = random_bytes(TOKEN_BYTES)
         return self
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The salt and the packed signs as one array of bytes, unrelated to any earlier one."""
         vector = unit_length(self.matcher_.embed(samples).mean(axis=0))
         if not np.linalg.norm(vector) > 0:
@@ -90,7 +93,7 @@ class BioHash(Matcher):
         salt = np.frombuffer(random_bytes(SALT_BYTES), np.uint8)
         return np.append(salt, np.packbits(self._projection(salt).apply(vector)[: self.bits] > 0))
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         batches = (templates[i : i + _BATCH] for i in range(0, len(templates), _BATCH))
         plain = ([self._plain(template) for template in batch] for batch in batches)
         return np.hstack([self.matcher_.compare(batch, probes) for batch in plain])
@@ -106,7 +109,9 @@ class BioHash(Matcher):
 
     def _plain(self, template: Template) -> Template:
         vector = self.rebuild(template)
-        return self.matcher_.with_line(vector) if isinstance(self.matcher_, CohortNorm) else vector
+        return (
+            self.matcher_.with_z_norm(vector) if isinstance(self.matcher_, CohortNorm) else vector
+        )
 
     def _projection(self, salt: Array) -> Projection:
         token = hmac.HMAC(self.secret_, hashes.SHA256())

@@ -8,7 +8,7 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
 from biochord.errors import InputError
-from biochord.matching.base import Template, Values, VectorMatcher
+from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher
 
 
 class Blocks(VectorMatcher):
@@ -30,12 +30,7 @@ class Blocks(VectorMatcher):
         self.matchers = matchers
         self.weights = weights
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.weights_ = dict(self.weights or dict.fromkeys(self.matchers, 1.0))
         shares = [self.weights_.get(name) for name in self.matchers]
         if not (all(share in Range(0) for share in shares) and any(shares)):
@@ -49,10 +44,10 @@ class Blocks(VectorMatcher):
         }
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         return self._joined(samples)
 
-    def _joined(self, samples: Sequence[Values], without: Container[str] = ()) -> Array:
+    def _joined(self, samples: Samples, without: Container[str] = ()) -> Array:
         parts = [
             matcher.embed(block(samples, name)) * float(self.weights_[name]) ** 0.5
             for name, matcher in self.matchers_.items()
@@ -61,7 +56,7 @@ class Blocks(VectorMatcher):
         return unit_length(np.hstack(parts))
 
 
-def block(samples: Sequence[Values], name: str) -> list[Values]:
+def block(samples: Samples, name: str) -> list[Values]:
     """The block with this name from each sample."""
     return [cast("Mapping[str, Values]", sample)[name] for sample in samples]
 
@@ -102,23 +97,18 @@ class BlockScores(Blocks):
         super().__init__(matchers, weights=weights)
         self.floors = floors
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         super().fit(samples, people, sessions)
         self.ends_ = np.cumsum([len(part) for part in self._templates(samples[:1])])
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         return self._joined(samples, without=self.floors or ())
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return np.concatenate(self._templates(samples))
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         stacked, total = np.asarray(templates), sum(self.weights_[name] for name in self.matchers_)
         scores = np.zeros((len(probes), len(stacked)), np.float32)
         start = 0
@@ -131,5 +121,5 @@ class BlockScores(Blocks):
             start = end
         return scores
 
-    def _templates(self, samples: Sequence[Values]) -> list[Array]:
+    def _templates(self, samples: Samples) -> list[Array]:
         return [matcher.enroll(block(samples, name)) for name, matcher in self.matchers_.items()]

@@ -10,7 +10,7 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import Range, clone
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import Matcher, Template, Values
+from biochord.matching.base import Ids, Matcher, Samples, Template, seeded
 from biochord.matching.rows import (
     evenly,
     feature_scale,
@@ -20,15 +20,14 @@ from biochord.matching.rows import (
     stack_rows,
 )
 
-_MOST_OWN_ROWS = 300
-_MOST_BACKGROUND_ROWS = 1000
-_MOST_MODELS = 128
-_OWN_RADII = 3
-_FLOOR_ROWS = 50
+_MOST_OWN_ROWS, _MOST_BACKGROUND_ROWS = 300, 1000  # Kept in a template, and in the matcher.
+_MOST_MODELS = 128  # Fitted estimators kept in memory.
+_OWN_RADII = 3  # A row this many times farther out than any enrolled one is not the person's.
+_FLOOR_ROWS = 50  # Background rows whose lowest score such a far row gets.
 
 
 class _Model(NamedTuple):
-    """A person's estimator. Rows beyond `reach` of `centre` get `floor`; beyond `horizon`, junk."""
+    """Rows farther than `reach` from `centre` score `floor`; past `horizon` they get no score."""
 
     estimator: Any
     centre: Array
@@ -50,12 +49,7 @@ class _PerPerson(Matcher):
     def _train(self, estimator: Any, own: Array, others: Array) -> None:
         """Fit the estimator in place."""
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if not any(hasattr(self.estimator, name) for name in self._score_methods):
             raise InputError(
                 f"{type(self).__name__} needs an estimator with "
@@ -69,14 +63,14 @@ class _PerPerson(Matcher):
         self._models.clear()
         return self
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         rows = stack_rows(samples, _MOST_OWN_ROWS).astype(np.float32)
         if not np.isfinite(rows).all():
             raise UnusableError("The enrolment has features that are not finite; record again.")
         self._model(rows)  # Finds out now, not at the first probe, if these rows are too few.
         return rows
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         rows, counts = join_probes(probes)
         scaled, inputs = self._scaled(rows), self._inputs(rows)
         scores = np.full((len(rows), len(templates)), np.nan)
@@ -118,13 +112,7 @@ class _PerPerson(Matcher):
 
     def _build(self, own: Array) -> _Model:
         others = self._strangers(own)
-        estimator = clone(self.estimator)
-        unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        estimator.set_params(**dict.fromkeys(unseeded, 0))
+        estimator = seeded(self.estimator)
         try:
             self._train(estimator, self._inputs(own), self._inputs(others))
             floor = self._score(estimator, self._inputs(stack_rows([others], _FLOOR_ROWS))).min()

@@ -10,28 +10,27 @@ from scipy.special import ndtri
 from biochord.arrays import Array
 from biochord.component import Range, clone
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import Matcher, Template, Values, VectorMatcher
+from biochord.matching.base import Ids, Matcher, Samples, Template, VectorMatcher
 from biochord.matching.rows import evenly, group_by_person
 from biochord.matching.whitening import WhitenedCosine
 
 # The shares of the template's and of the probe's normalised score.
 _SHARES = {"z": (1.0, 0.0), "t": (0.0, 1.0), "s": (0.5, 0.5)}
-_LEAST_PEOPLE = 3
-_LEAST_TOP = 5
-_PRIOR_WEIGHT = 4
-_PRIOR_PEOPLE = 12
+_LEAST_PEOPLE, _LEAST_TOP = 3, 5  # Fewer scores give no usable standard deviation.
+_PRIOR_WEIGHT = 4  # In people: how much the cohort's usual statistics count beside a row's own.
+_PRIOR_PEOPLE = 12  # Whose scores give those usual statistics, where comparing is slow.
 
 
 class CohortNorm(VectorMatcher):
-    """Normalises any matcher's score s to (s - centre) / spread of impostor scores.
+    """Normalises any matcher's score s to (s - mean) / standard deviation of impostor scores.
 
     Z-norm takes the two statistics from the template against the cohort, T-norm from the probe
     against the cohort, and S-norm is the mean of both. The cohort is the background people.
 
     The best cohort score is always left out, since an enrolled person may be in the cohort. The
-    spread is shrunk towards the cohort's usual one, as if that came from four more people. Only
-    the spread and the lift of the top scores are shrunk: the matcher was fitted on the cohort, so
-    the level of their scores among themselves says little about new people.
+    variance, and the top scores' excess over the mean, are shrunk towards the cohort's usual ones,
+    as if those came from four more people. The mean is not: the matcher was fitted on the cohort,
+    so the level of their scores among themselves says little about new people.
 
     The result is then mapped by one straight line, such that normally distributed impostor scores
     would have mean 0 and spread 1 whatever `top` and the cohort's size. So a threshold set by
@@ -50,7 +49,7 @@ class CohortNorm(VectorMatcher):
         matcher_: The fitted matcher.
         templates_: The cohort's templates; for a cosine, (people, dimensions).
         probes_: A sample of each of them, unless the matcher is a cosine.
-        z_prior_: The usual lift and variance of a template's top scores; `t_prior_`, of a probe's.
+        z_prior_: A template's usual excess and variance, and `t_prior_` a probe's.
         normal_: The centre and variance that standard normal scores would give.
 
     Examples:
@@ -82,12 +81,7 @@ class CohortNorm(VectorMatcher):
         self.top = top
         self.size = size
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         inner = WhitenedCosine() if self.matcher is None else clone(self.matcher)
         self.matcher_: Matcher = inner.fit(samples, people, sessions)
         templates, probes = [], []
@@ -102,8 +96,8 @@ class CohortNorm(VectorMatcher):
             )
         # Blom's expected order statistics stand for a cohort of standard normal scores.
         normal = ndtri((np.arange(len(templates)) + 0.625) / (len(templates) + 0.25))
-        mean, _, lift, variance = self._moments(normal[None])[:, 0]
-        self.normal_ = (float(mean + lift), float(variance))
+        mean, _, excess, variance = self._moments(normal[None])[:, 0]
+        self.normal_ = (float(mean + excess), float(variance))
         if self.matcher_.cosine:
             self.templates_: Sequence[Template] | Array = np.array(templates, dtype=np.float32)
             among = self.templates_ @ self.templates_.T
@@ -115,23 +109,23 @@ class CohortNorm(VectorMatcher):
             self.t_prior_ = self._prior(compare(templates, evenly(probes, _PRIOR_PEOPLE)))
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         return self._embedder.embed(samples)
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The inner template with its gain and offset; for a cosine, all in one float32 vector."""
-        return self.with_line(self.matcher_.enroll(samples))
+        return self.with_z_norm(self.matcher_.enroll(samples))
 
-    def with_line(self, inner: Template) -> Template:
+    def with_z_norm(self, inner: Template) -> Template:
         """What `enroll` gives, from a template of the inner matcher."""
         if self.matcher_.cosine:
             cohort = inner[None] @ np.asarray(self.templates_).T
         else:
             cohort = self.matcher_.compare([inner], self.probes_).T
-        line = self._line(cohort, self.z_prior_, _SHARES[self.method][0])[0]
+        line = self._norm(cohort, self.z_prior_, _SHARES[self.method][0])[0]
         return np.append(inner, line).astype(np.float32) if self.matcher_.cosine else (inner, line)
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         if self.matcher_.cosine:
             stacked, vectors = np.asarray(templates), self.embed(probes)
             raw, lines = (stacked[:, :-2] @ vectors.T).T, stacked[:, -2:]
@@ -141,7 +135,7 @@ class CohortNorm(VectorMatcher):
             lines = np.array([line for _, line in templates])
             both = self.matcher_.compare([*inner, *self.templates_], probes)
             raw, cohort = both[:, : len(inner)], both[:, len(inner) :]
-        own = self._line(cohort, self.t_prior_, _SHARES[self.method][1]).astype(lines.dtype)
+        own = self._norm(cohort, self.t_prior_, _SHARES[self.method][1]).astype(lines.dtype)
         scores: Array = raw * (lines[:, 0] + own[:, :1])
         scores -= lines[:, 1]
         scores -= own[:, 1:]
@@ -161,11 +155,11 @@ class CohortNorm(VectorMatcher):
         vector, (gain, offset) = template[:-2], template[-2:]
         return np.concatenate([gain * vector, vector, [offset, 1]])
 
-    def probe_terms(self, probes: Sequence[Values]) -> Array:
+    def probe_terms(self, probes: Samples) -> Array:
         """For each vector p with its gain g and offset o: (p, g p, -1, -o)."""
         vectors = self.embed(probes)
         cohort = vectors @ np.asarray(self.templates_).T
-        gain, offset = np.hsplit(self._line(cohort, self.t_prior_, _SHARES[self.method][1]), 2)
+        gain, offset = np.hsplit(self._norm(cohort, self.t_prior_, _SHARES[self.method][1]), 2)
         return np.hstack([vectors, gain * vectors, -np.ones_like(offset), -offset])
 
     @property
@@ -178,8 +172,8 @@ class CohortNorm(VectorMatcher):
         return self.matcher_
 
     def _moments(self, cohort: Array) -> Array:
-        """Per row of cohort scores: the mean, and the count, lift and variance of the top ones."""
-        others = _without_best(cohort)
+        """Per row of cohort scores: the mean, and the top ones' count, excess and variance."""
+        others = ranked_impostors(cohort)
         wanted = others.shape[1] if self.top is None else self.top
         wanted = wanted * others.shape[1] if wanted < 1 else wanted
         _, mean, _ = _finite_moments(others)
@@ -188,20 +182,20 @@ class CohortNorm(VectorMatcher):
 
     def _prior(self, cohort: Array) -> tuple[float, float]:
         # Each row holds the person's own score too, unless too few would be left without it.
-        strangers = _without_best(cohort) if cohort.shape[1] > _LEAST_TOP else cohort
-        _, count, lift, variance = self._moments(strangers)
+        strangers = ranked_impostors(cohort) if cohort.shape[1] > _LEAST_TOP else cohort
+        _, count, excess, variance = self._moments(strangers)
         total = max(count.sum(), 1)
         # Without any spread, as from a classifier that gives all strangers 0, keep the scale.
-        return float(count @ lift / total), float(count @ variance / total) or 1.0
+        return float(count @ excess / total), float(count @ variance / total) or 1.0
 
-    def _line(self, cohort: Array, prior: tuple[float, float], share: float) -> Array:
+    def _norm(self, cohort: Array, prior: tuple[float, float], share: float) -> Array:
         """Rows of (gain, offset), so that gain * s - offset is this side's part of the score."""
         if not share:
             return np.zeros((len(cohort), 2))
-        mean, count, lift, variance = self._moments(cohort)
-        trust = count / (count + _PRIOR_WEIGHT)
-        centre = np.where(count > 0, mean, np.nan) + trust * lift + (1 - trust) * prior[0]
-        gain = share * np.sqrt(self.normal_[1] / (trust * variance + (1 - trust) * prior[1]))
+        mean, count, excess, variance = self._moments(cohort)
+        weight = count / (count + _PRIOR_WEIGHT)
+        centre = np.where(count > 0, mean, np.nan) + weight * excess + (1 - weight) * prior[0]
+        gain = share * np.sqrt(self.normal_[1] / (weight * variance + (1 - weight) * prior[1]))
         return np.column_stack([gain, gain * centre - share * self.normal_[0]])
 
 
@@ -222,8 +216,8 @@ def _allow_for_gaps(scores: Array, vectors: Array, mask: Array | None) -> None:
     scores[partial] *= np.sqrt(share / np.maximum(inside, share))
 
 
-def _without_best(scores: Array) -> Array:
-    """Each row from its second best score down, with NaN last."""
+def ranked_impostors(scores: Array) -> Array:
+    """Each row of cohort scores in falling order, less the best, which may be the person's own."""
     return -np.sort(-scores.astype(np.float64), axis=1)[:, 1:]
 
 

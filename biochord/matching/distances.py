@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from biochord.arrays import Array
 from biochord.component import Range
 from biochord.errors import UnusableError
-from biochord.matching.base import Matcher, Template, Values, as_rows, mean_vectors
+from biochord.matching.base import Ids, Matcher, Samples, Template, as_rows, mean_vectors
 from biochord.matching.rows import join_probes, mean_per_probe, stack_rows
 from biochord.matching.whitening import WhitenedCosine
 
@@ -21,8 +21,8 @@ _SCIPY_NAMES = {
     "mahalanobis": "euclidean",
     "cosine": "cosine",
 }
-_MOST_ROWS = 500
-# Keeps one feature that happened not to vary at enrolment from deciding every score.
+_MOST_ROWS = 500  # In a template of `NearestNeighbours`.
+# A share of the median deviation, so a feature that was steady at enrolment cannot decide alone.
 _LEAST_DEVIATION = 0.01
 
 
@@ -31,12 +31,7 @@ class _MetricMatcher(Matcher):
 
     metric: Metric
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if self.metric == "mahalanobis":
             self.whitener_ = WhitenedCosine().fit(samples, people)
         return self
@@ -73,7 +68,7 @@ class Distance(_MetricMatcher):
         self.scaled = scaled
         self.reciprocal = reciprocal
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         rows = self._place(np.concatenate([as_rows(sample) for sample in samples]))
         centre = rows.mean(axis=0)
         if not self.scaled:
@@ -84,7 +79,7 @@ class Distance(_MetricMatcher):
         least = _LEAST_DEVIATION * np.median(deviation[np.ptp(rows, axis=0) > 0])
         return np.array([centre, np.maximum(deviation, least)])
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         vectors, name = self._place(mean_vectors(probes)), _SCIPY_NAMES[self.metric]
         if self.scaled:
             distances: Array = np.hstack(
@@ -115,10 +110,10 @@ class NearestNeighbours(_MetricMatcher):
         self.k = k
         self.metric = metric
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return self._place(stack_rows(samples, _MOST_ROWS))
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         rows, counts = join_probes(probes)
         rows = self._place(rows)
         nearest = [

@@ -1,6 +1,5 @@
 """Vectors whose plain cosine needs no cohort statistics, for protected templates and keys."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -8,14 +7,13 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
 from biochord.errors import InputError
-from biochord.matching.base import Matcher, Needs, Values, VectorMatcher, as_rows
+from biochord.matching.base import Ids, Matcher, Needs, Samples, VectorMatcher, as_rows
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.rows import evenly, group_by_person
 from biochord.matching.whitening import WhitenedCosine, principal_axes
 
-_MOST_PEOPLE = 200
-_MOST_SAMPLES_EACH = 12
-_OWN_SHARE_KEPT = 0.9
+_MOST_PEOPLE, _MOST_SAMPLES_EACH = 200, 12  # What a fit reads, to bound its time.
+_OWN_SHARE_KEPT = 0.9  # Of the variance that one person alone holds, which is not damped.
 
 
 class Distinctive(VectorMatcher):
@@ -59,12 +57,7 @@ class Distinctive(VectorMatcher):
     def needs(self) -> Needs:
         return "embedding" if (inner := super().needs) == "native" else inner
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         inner = clone(embedder_of(self.matcher))
         if isinstance(inner, WhitenedCosine) and not has_fixed_length(samples):
             raise InputError(
@@ -84,7 +77,7 @@ class Distinctive(VectorMatcher):
             self.axes_, self.removed_ = self.axes_[: self.rank], 1 - left
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         vectors = self.matcher_.embed(samples)
         return unit_length(vectors - (vectors @ self.axes_.T * self.removed_) @ self.axes_)
 
@@ -96,13 +89,16 @@ def embedder_of(matcher: Matcher | None) -> VectorMatcher:
     return matcher if isinstance(matcher, VectorMatcher) else WhitenedCosine()
 
 
-def has_fixed_length(samples: Sequence[Values]) -> bool:
+def has_fixed_length(samples: Samples) -> bool:
     """Whether the rows of all samples are equally long."""
     return len({as_rows(sample).shape[1] for sample in samples}) == 1
 
 
 def _own_share(centres: Array) -> float:
-    """With a third held out at a time: centred vectors sum to zero, so the rest span any one."""
+    """The mean share of a person's unit vector that lies outside the span of other people's.
+
+    A third is held out at a time, since any one centred vector is spanned by all the others.
+    """
     third = np.arange(len(centres)) % 3
     spanned = [
         ((centres[third == held] @ principal_axes(centres[third != held])[1].T) ** 2).sum(axis=1)

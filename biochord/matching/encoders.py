@@ -10,7 +10,16 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import clone, parts_of
 from biochord.errors import InputError, PluginError
-from biochord.matching.base import Encoder, Matcher, Needs, Template, Values, VectorMatcher
+from biochord.matching.base import (
+    Encoder,
+    Ids,
+    Matcher,
+    Needs,
+    Samples,
+    Template,
+    Values,
+    VectorMatcher,
+)
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.onnx import Onnx
 from biochord.matching.transformers import from_sklearn
@@ -48,29 +57,24 @@ class Encoded(VectorMatcher):
     def needs(self) -> Needs:
         return self.encoder.needs
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.encoder_: Encoder = clone(self.encoder).fit(samples, people, sessions)
         back_end = CohortNorm(WhitenedCosine()) if self.back_end is None else clone(self.back_end)
         self.back_end_: Matcher = back_end.fit(self._vectors(samples), people, sessions)
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         if not isinstance(self.back_end_, VectorMatcher):
             raise PluginError(f"{type(self.back_end_).__name__} gives no vectors.")
         return self.back_end_.embed(self._vectors(samples))
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return self.back_end_.enroll(self._vectors(samples))
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         return self.back_end_.compare(templates, self._vectors(probes))
 
-    def _vectors(self, samples: Sequence[Values]) -> list[Values]:
+    def _vectors(self, samples: Samples) -> list[Values]:
         vectors = np.asarray(self.encoder_.encode(samples), np.float32)
         if vectors.ndim != 2 or len(vectors) != len(samples):
             raise PluginError(
@@ -108,17 +112,12 @@ class Shared(Encoder):
     def __sklearn_clone__(self) -> Self:
         return self
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if not hasattr(self, "trained_"):
             self.trained_: Encoder = clone(self.encoder).fit(samples, people, sessions)
         return self
 
-    def encode(self, samples: Sequence[Values]) -> Array:
+    def encode(self, samples: Samples) -> Array:
         known = {} if self._vectors is None else self._vectors
         if new := [sample for sample in samples if id(sample) not in known]:
             pairs = zip(new, self.trained_.encode(new), strict=True)

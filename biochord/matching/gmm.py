@@ -10,17 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 from biochord.arrays import Array
 from biochord.component import Range
 from biochord.errors import UnusableError
-from biochord.matching.base import Matcher, Template, Values, as_rows
+from biochord.matching.base import Ids, Matcher, Samples, Template, as_rows
 from biochord.matching.rows import evenly, feature_scale, join_probes, mean_per_probe, stack_rows
 
-_MOST_ROWS = 20_000
-_ROWS_PER_COMPONENT = 20
-_LEAST_VARIANCE = 0.01
-# In background standard deviations, as the root mean square over a row's features.
-_FARTHEST = 6
-_MOST_SAMPLES = 60
-# Above 1, so that a state seen only in a last frame still gets a row of transitions.
-_PRIOR = 1.1
+_MOST_ROWS, _MOST_SAMPLES = 20_000, 60  # What the mixture, and the HMM's transitions, learn from.
+_ROWS_PER_COMPONENT = 20  # Fewer give no usable mean and variance.
+_LEAST_VARIANCE = 0.01  # Of a standardised feature, so that no Gaussian collapses onto a point.
+_FARTHEST = 6  # In background standard deviations, as the root mean square over a row's features.
+_PRIOR = 1.1  # Above 1, so that a state seen only in a last frame still gets its transitions.
 
 
 class GMMUBM(Matcher):
@@ -62,12 +59,7 @@ class GMMUBM(Matcher):
         self.relevance = relevance
         self.least_rows = least_rows
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         from sklearn.mixture import GaussianMixture
 
         rows = stack_rows(samples, _MOST_ROWS)
@@ -92,7 +84,7 @@ class GMMUBM(Matcher):
         scaled: Array = (rows - self.centre_) / self.scale_
         return scaled
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The adapted means, components x dimensions."""
         rows = self.standardize(join_probes(samples)[0])
         rows = rows[is_plausible(rows)]
@@ -102,7 +94,7 @@ class GMMUBM(Matcher):
         totals = shares.T @ rows + self.relevance * self.means_
         return (totals / (shares.sum(axis=0)[:, None] + self.relevance)).astype(np.float32)
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         scores = np.full((len(probes), len(templates)), np.nan)
         for own, probe in zip(scores, probes, strict=True):
             rows, count = join_probes([probe])
@@ -170,12 +162,7 @@ class HMM(Matcher):
         self.relevance = relevance
         self.least_rows = least_rows
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.mixture_ = GMMUBM(self.states, relevance=self.relevance).fit(samples, people)
         weights = self.mixture_.weights_
         self.transitions_ = (np.eye(len(weights)) + weights) / 2
@@ -183,7 +170,7 @@ class HMM(Matcher):
             self.transitions_ = self._adapt(sequences)[1]
         return self
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The adapted means and transitions."""
         sequences = self._sequences(samples)
         if not sequences:
@@ -195,7 +182,7 @@ class HMM(Matcher):
             raise UnusableError("No model could be made from this recording; record again.")
         return template
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         everyone = self._model(self.mixture_.means_, self.transitions_)
         models = [self._model(*template) for template in templates]
         scores = np.full((len(probes), len(models)), np.nan)
@@ -206,7 +193,7 @@ class HMM(Matcher):
                 own[:] = (ratios - (count - len(rows))) / count
         return scores
 
-    def _sequences(self, samples: Sequence[Values]) -> list[Array]:
+    def _sequences(self, samples: Samples) -> list[Array]:
         scaled = [self.mixture_.standardize(as_rows(sample)) for sample in samples]
         kept = [rows[is_plausible(rows)] for rows in scaled]
         return [rows for rows in kept if len(rows) >= max(self.least_rows, 1)]

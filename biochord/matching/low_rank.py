@@ -8,13 +8,11 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import Matcher, Template, Values
+from biochord.matching.base import Ids, Matcher, Samples, Template
 from biochord.matching.rows import feature_scale, join_probes, mean_per_probe, stack_rows
 
-_MOST_OWN_ROWS = 300
-_MOST_BACKGROUND_ROWS = 2000
-_ROUNDS = 50
-_NARROWING = 0.9
+_MOST_OWN_ROWS, _MOST_BACKGROUND_ROWS = 300, 2000
+_ROUNDS, _NARROWING = 50, 0.9  # Iterations, and the factor on the kernel's width in each.
 # The kernel's width in robust standard deviations of the residual; 95% efficient if it is normal.
 _WIDTH = 2.11
 
@@ -71,19 +69,14 @@ class LowRankBackground(Matcher):
     def __init__(self, rank: int = 2) -> None:
         self.rank = rank
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         rows = stack_rows(samples, _MOST_BACKGROUND_ROWS)
         if self.rank >= rows.shape[1]:
             raise InputError(f"rank must be from 1 to {rows.shape[1] - 1}, got {self.rank!r}.")
         self.mean_, self.scale_ = rows.mean(axis=0), feature_scale(rows)
         return self
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The basis, and last the direction of the mean row, as long as the longest row."""
         rows = self._standardize(stack_rows(samples, _MOST_OWN_ROWS))
         if len(rows) <= self.rank:
@@ -94,7 +87,7 @@ class LowRankBackground(Matcher):
         extent = unit_length(rows.mean(axis=0)) * np.linalg.norm(rows, axis=1).max()
         return np.vstack([low_rank_basis(rows, self.rank), extent])
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         rows, counts = join_probes(probes)
         stacked, rows = np.asarray(templates), self._standardize(rows)
         parts = stacked @ unit_length(rows).T

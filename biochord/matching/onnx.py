@@ -4,7 +4,6 @@ import copy
 import io
 import threading
 import warnings
-from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,13 +13,13 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError, MissingExtraError, ReadError
-from biochord.matching.base import Encoder, Values, as_rows
+from biochord.matching.base import Encoder, Ids, Samples, as_rows
 
 TORCH_LOCK = threading.RLock()
 """PyTorch's seed and its exporter belong to the whole process, and folds may run in threads."""
 
 _MOST_BYTES = 500_000_000
-_FATAL_ONLY = 4
+_FATAL_ONLY = 4  # ONNX Runtime's log level.
 
 
 class Onnx(Encoder):
@@ -55,12 +54,7 @@ class Onnx(Encoder):
         size = f"{self.model.size} bytes" if isinstance(self.model, np.ndarray) else "a module"
         return f"Onnx({size})"
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         with TORCH_LOCK:
             if not isinstance(self.model, np.ndarray):
                 rows = as_rows(samples[0])
@@ -69,7 +63,7 @@ class Onnx(Encoder):
                 )
         return self
 
-    def encode(self, samples: Sequence[Values]) -> Array:
+    def encode(self, samples: Samples) -> Array:
         return np.array([self._encode(as_rows(sample)) for sample in samples])
 
     def run(self, batch: Array) -> Array:

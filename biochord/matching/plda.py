@@ -10,29 +10,28 @@ from scipy.linalg import eigh
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
 from biochord.errors import InputError
-from biochord.matching.base import Template, Values, VectorMatcher, as_rows, mean_vectors
+from biochord.matching.base import (
+    Ids,
+    Samples,
+    Template,
+    VectorMatcher,
+    as_rows,
+    mean_vectors,
+)
 from biochord.matching.rows import evenly, feature_scale, group_means, join_probes
 from biochord.matching.whitening import principal_axes
 
-_MOST_DIMENSIONS = 256
-_MOST_SAMPLES_FOR_ROWS = 500
+_MOST_DIMENSIONS, _MOST_SAMPLES_FOR_ROWS = 256, 500  # These bound the time of a fit.
 # This share of the scatter of rows within a sample is added to the covariance of a person's
-# samples, to cover changes that a cohort never showed.
+# samples, to cover changes that the background never showed.
 _ROW_SHARE = 0.1
 # A few people span few directions, so each direction gets this / people^2 of the mean variance.
 _UNSEEN_SHARE = 6.0
-
-# Of the distance.
-_HALF_TRUST = 0.7
-_DISTANCE_FLOOR = 0.05
-_RARITY_FLOOR = 0.03
-_LEAST_RATIO = 1e-4
-
-# Of the likelihood ratios.
-_ROUNDS = 4
-_JOINT_FREEDOM, _AXIS_FREEDOM = 30.0, 4.0
-# Features are clipped at this many deviations, so two recordings with one fault do not match by it.
-_REACH = 4.0
+_HALF_WEIGHT = 0.7  # The between-person variance b at which an axis counts half in the distance.
+_DISTANCE_FLOOR, _RARITY_FLOOR, _LEAST_RATIO = 0.05, 0.03, 1e-4  # These keep the logarithms finite.
+_ROUNDS = 4  # Of weighing rows by their distance, and estimating the mean again.
+_JOINT_FREEDOM, _AXIS_FREEDOM = 30.0, 4.0  # Student's degrees of freedom, for the two scores.
+_CLIP = 4.0  # In standard deviations, so that two recordings with one fault do not match by it.
 
 
 class PLDA(VectorMatcher):
@@ -113,12 +112,7 @@ class PLDA(VectorMatcher):
         self.between_share = between_share
         self.rarity = rarity
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         names, owner = np.unique(list(people), return_inverse=True)
         if len(names) < 2:
             raise InputError(f"PLDA needs at least 2 background people, got {len(names)}.")
@@ -126,7 +120,7 @@ class PLDA(VectorMatcher):
         rows, owner = rows.astype(np.float64), owner.repeat(counts)
         middle, spread = rows.mean(axis=0), feature_scale(rows)
         if self._counts_rows:
-            self.limits_ = middle + np.outer([-_REACH, _REACH], spread)
+            self.limits_ = middle + np.outer([-_CLIP, _CLIP], spread)
             rows = rows.clip(*self.limits_)
         scale = spread if self.standardize else np.ones(len(spread))
         basis = _basis((rows - middle) / scale) / scale[:, None]
@@ -160,13 +154,13 @@ class PLDA(VectorMatcher):
         vars(self).pop("_per_axis", None)
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         if not self._counts_rows:
             return unit_length(self._project(samples))
         means = np.array([self._summary(as_rows(sample))[:-1] for sample in samples])
         return unit_length(means * np.sqrt(self.between_ / (self.between_ + 1))).astype(np.float32)
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """One float32 vector: the terms of the dot product, or else the mean and its variance."""
         if self._counts_rows:
             return self._summary(join_probes(samples)[0]).astype(np.float32)
@@ -174,7 +168,7 @@ class PLDA(VectorMatcher):
         terms = np.append(centre, [centre @ centre + _DISTANCE_FLOOR, 1])
         return (terms / self._rarity(centre)).astype(np.float32)
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         if self._counts_rows:
             return self._likelihood_ratios(np.asarray(templates), probes)
         points = self._project(probes)
@@ -201,7 +195,7 @@ class PLDA(VectorMatcher):
         )
         return widened
 
-    def _project(self, samples: Sequence[Values]) -> Array:
+    def _project(self, samples: Samples) -> Array:
         centred = (mean_vectors(samples) - self.mean_).astype(np.float32)
         points: Array = centred @ self.axes_ * self._per_axis[0]
         return points
@@ -223,7 +217,7 @@ class PLDA(VectorMatcher):
             person = weights @ points * self.between_ / (count * self.between_ + 1)
         return np.append(weights @ points / count, 1 / count + self.drift)
 
-    def _likelihood_ratios(self, templates: Array, probes: Sequence[Values]) -> Array:
+    def _likelihood_ratios(self, templates: Array, probes: Samples) -> Array:
         trust = self.between_ / (self.between_ + templates[:, -1:])
         expected, doubt = trust * templates[:, :-1], self.between_ * (1 - trust)
         scores = np.empty((len(probes), len(templates)))
@@ -246,7 +240,7 @@ class PLDA(VectorMatcher):
 
 def distance_scales(between: Array) -> Array:
     """The factor for each axis that makes a squared length the weighted mean of the squares."""
-    trust = between / (between + _HALF_TRUST)
+    trust = between / (between + _HALF_WEIGHT)
     scales: Array = np.sqrt(trust / trust.sum())
     return scales
 
@@ -262,7 +256,7 @@ def _scatter(residuals: Array, freedom: float) -> Array:
     return (residuals.T @ residuals).astype(np.float64) / max(freedom, 1)
 
 
-def _row_scatter(samples: Sequence[Values], basis: Array) -> Array:
+def _row_scatter(samples: Samples, basis: Array) -> Array:
     """The covariance of rows about their sample's mean, with every sample weighing the same."""
     blocks = [as_rows(sample) for sample in evenly(samples, _MOST_SAMPLES_FOR_ROWS)]
     residuals = [(rows - rows.sum(axis=0) / len(rows)) / len(rows) ** 0.5 for rows in blocks]

@@ -9,14 +9,12 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
 from biochord.errors import InputError
-from biochord.matching.base import Matcher, Template, Values, as_rows, mean_vectors
+from biochord.matching.base import Ids, Matcher, Samples, Template, Values, as_rows, mean_vectors
 from biochord.matching.blocks import block
 from biochord.matching.rows import evenly, feature_scale, group_by_person, stack_rows
 from biochord.matching.whitening import principal_axes
 
-_MOST_ROWS = 1500
-_MOST_PEOPLE = 60
-_MOST_SAMPLES_EACH = 4
+_MOST_ROWS, _MOST_PEOPLE, _MOST_SAMPLES_EACH = 1500, 60, 4  # What a fit reads, to bound its time.
 
 
 class Reducing(Matcher):
@@ -25,28 +23,23 @@ class Reducing(Matcher):
     matcher: Matcher
 
     @abstractmethod
-    def _learn(self, samples: Sequence[Values], people: Sequence[str]) -> None:
+    def _learn(self, samples: Samples, people: Ids) -> None:
         """Settle what to keep."""
 
     @abstractmethod
     def _reduce(self, sample: Values) -> Values:
         """The part of a sample that is kept."""
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self._learn(samples, people)
         reduced = [self._reduce(sample) for sample in samples]
         self.matcher_: Matcher = clone(self.matcher).fit(reduced, people, sessions)
         return self
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return self.matcher_.enroll([self._reduce(sample) for sample in samples])
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         return self.matcher_.compare(templates, [self._reduce(probe) for probe in probes])
 
 
@@ -68,7 +61,7 @@ class Reduced(Reducing):
         self.matcher = matcher
         self.components = components
 
-    def _learn(self, samples: Sequence[Values], people: Sequence[str]) -> None:
+    def _learn(self, samples: Samples, people: Ids) -> None:
         rows = stack_rows(samples, _MOST_ROWS)
         self.mean_, scale = rows.mean(axis=0), feature_scale(rows)
         axes = principal_axes((rows - self.mean_) / scale)[1][: self.components]
@@ -100,7 +93,7 @@ class BestBlocks(Reducing):
         self.matcher = matcher
         self.keep = keep
 
-    def _learn(self, samples: Sequence[Values], people: Sequence[str]) -> None:
+    def _learn(self, samples: Samples, people: Ids) -> None:
         if not isinstance(samples[0], Mapping):
             raise InputError("BestBlocks needs features in named blocks, as PerChannel gives.")
         groups = evenly(group_by_person(samples, people), _MOST_PEOPLE)
@@ -128,7 +121,7 @@ class BestBlocks(Reducing):
         return as_rows({name: cast("Mapping[str, Values]", sample)[name] for name in self.chosen_})
 
 
-def _cosines(samples: Sequence[Values]) -> Array:
+def _cosines(samples: Samples) -> Array:
     vectors = mean_vectors(samples)
     scaled = unit_length((vectors - vectors.mean(axis=0)) / feature_scale(vectors))
     cosines: Array = scaled @ scaled.T

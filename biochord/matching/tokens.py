@@ -13,7 +13,7 @@ from scipy import fft
 from biochord.arrays import Array
 
 TOKEN_BYTES = 32
-_ROUNDS = 2
+_ROUNDS = 2  # Of random signs and a cosine transform.
 _experiment: ContextVar[Iterator[int] | None] = ContextVar("experiment", default=None)
 
 

@@ -8,13 +8,12 @@ import numpy as np
 from scipy.special import expit
 
 from biochord.arrays import Array
-from biochord.component import clone
 from biochord.errors import InputError
-from biochord.matching.base import Encoder, Values, as_rows
-from biochord.matching.rows import evenly
+from biochord.matching.base import Encoder, Ids, Samples, as_rows, seeded
+from biochord.matching.rows import evenly, labelled_rows
 
-_MOST_ROWS, _MOST_KEPT_ROWS = 20_000, 1000
-_PROBED_AT_ONCE = 512
+_MOST_ROWS, _MOST_KEPT_ROWS = 20_000, 1000  # Rows to fit on, and to store for a later refit.
+_PROBED_AT_ONCE = 512  # Unit vectors sent through a step in one call, to bound the memory.
 _ACTIVATIONS: dict[str, Any] = {
     "identity": np.asarray,
     "relu": lambda rows: rows.clip(0),
@@ -38,7 +37,7 @@ class Layers(Encoder):
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.layers = layers
 
-    def encode(self, samples: Sequence[Values]) -> Array:
+    def encode(self, samples: Samples) -> Array:
         return np.array([self.transform(as_rows(sample)).mean(axis=0) for sample in samples])
 
     def transform(self, rows: Array) -> Array:
@@ -66,15 +65,8 @@ class Transformer(Encoder):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
-        blocks = [as_rows(sample) for sample in samples]
-        owners = np.unique(people, return_inverse=True)[1].repeat([len(rows) for rows in blocks])
-        rows = np.concatenate(blocks)
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
+        rows, owners = labelled_rows(samples, people)
         few, many = (evenly(range(len(rows)), most) for most in (_MOST_KEPT_ROWS, _MOST_ROWS))
         self.rows_: tuple[Array, Array] | None = rows[few], owners[few]
         vars(self).pop("_fitted", None)
@@ -85,7 +77,7 @@ class Transformer(Encoder):
         self.rows_ = None if layers else self.rows_
         return self
 
-    def encode(self, samples: Sequence[Values]) -> Array:
+    def encode(self, samples: Samples) -> Array:
         if self.layers_:
             return self.layers_.encode(samples)
         return np.array([_transform(self._fitted, as_rows(s)).mean(axis=0) for s in samples])
@@ -95,13 +87,12 @@ class Transformer(Encoder):
         return self._fit(*self.rows_ or ())
 
     def _fit(self, rows: Array, owners: Array) -> Any:
-        estimator = clone(self.estimator)
-        settings = estimator.get_params().items()
-        seeds = {k: 0 for k, seed in settings if k.endswith("random_state") and seed is None}
         try:
-            return estimator.set_params(**seeds).fit(rows.astype(np.float64), owners)
+            return seeded(self.estimator).fit(rows.astype(np.float64), owners)
         except ValueError as error:
-            raise InputError(f"{type(estimator).__name__} cannot be fitted: {error}") from error
+            raise InputError(
+                f"{type(self.estimator).__name__} cannot be fitted: {error}"
+            ) from error
 
 
 def from_sklearn(estimator: Any) -> Encoder:
@@ -155,7 +146,7 @@ def _transform(fitted: Any, rows: Array) -> Array:
 
 
 def _affine(step: Any, width: int) -> Layer | None:
-    """Reads the map off the unit vectors, if it is affine on points of several sizes."""
+    """A step's weights, from its outputs for the unit vectors; None unless the step is affine."""
     points = np.random.default_rng(0).normal(size=(8, width)) * np.logspace(-3, 4, 8)[:, None]
     try:
         origin, once, opposite = (_transform(step, k * points) for k in (0, 1, -2))

@@ -1,6 +1,5 @@
 """The default matcher: whiten by the background's within-person covariance, then cosine."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -8,11 +7,12 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
 from biochord.errors import InputError
-from biochord.matching.base import Values, VectorMatcher, as_rows, mean_vectors
+from biochord.matching.base import Ids, Samples, VectorMatcher, as_rows, mean_vectors
+from biochord.matching.rows import labelled_rows
 
 # Bounds the Gram matrix, and so the time and memory of `fit`, however large the background.
 _MAX_RANK = 1500
-_LEAST_SHRINKAGE = 0.02
+_LEAST_SHRINKAGE = 0.02  # Of the estimate, so that no direction is amplified without limit.
 
 
 class WhitenedCosine(VectorMatcher):
@@ -54,20 +54,13 @@ class WhitenedCosine(VectorMatcher):
         self.standardize = standardize
         self.rank = rank
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
-        blocks = [as_rows(sample) for sample in samples]
-        if len(lengths := {block.shape[1] for block in blocks}) > 1:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
+        if len(lengths := {as_rows(sample).shape[1] for sample in samples}) > 1:
             raise InputError(
                 f"Features must all have one length, got {min(lengths)} to {max(lengths)}."
             )
-        rows = np.concatenate(blocks)
-        owner = np.repeat(np.unique(people, return_inverse=True)[1], [len(b) for b in blocks])
-        # Once the offset is gone, single precision is enough for features that came in it.
+        rows, owner = labelled_rows(samples, people)
+        # Subtracting one row removes any large offset, so float32 features lose no precision.
         offset = rows[0].astype(np.result_type(rows, np.float32))
         residuals = rows - offset
         centres, counts = remove_group_means(residuals, owner)
@@ -101,7 +94,7 @@ class WhitenedCosine(VectorMatcher):
         white: Array = scaled - (scaled @ self.axes_.T * self.damping_) @ self.axes_
         return white
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         return unit_length(self.whiten(mean_vectors(samples)))
 
 

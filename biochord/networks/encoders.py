@@ -1,7 +1,7 @@
 """The networks' settings, and the way from a modality's features through them."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import Range
 from biochord.errors import InputError, MissingExtraError
-from biochord.matching.base import Encoder, Values, as_rows
+from biochord.matching.base import Encoder, Ids, Samples, Values, as_rows
 from biochord.matching.onnx import Onnx
 from biochord.matching.rows import evenly
 
@@ -67,12 +67,7 @@ class Network(Encoder):
     def body(self, channels: int, positions: int) -> Any:
         """A new `torch.nn.Module` from rows x channels x positions to rows x any size."""
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         try:
             import onnx  # noqa: F401 - to fail before the training, and not after.
 
@@ -92,7 +87,7 @@ class Network(Encoder):
         self.onnx_ = Onnx(train(self, np.concatenate(blocks), owners, visits))
         return self
 
-    def encode(self, samples: Sequence[Values]) -> Array:
+    def encode(self, samples: Samples) -> Array:
         return np.array([self.onnx_.run(as_channels(sample)).mean(axis=0) for sample in samples])
 
 
@@ -100,7 +95,7 @@ class CNN(Network):
     """Three convolutions along each row. It keeps where things are, as in a beat or a spectrum."""
 
     def body(self, channels: int, positions: int) -> Any:
-        from biochord.networks.modules import convolutions
+        from biochord.networks.training import convolutions
 
         return convolutions(channels, self.width, pooled=False)
 
@@ -109,7 +104,7 @@ class PooledCNN(Network):
     """The same convolutions, averaged over time: for stretches that start anywhere, as raw EEG."""
 
     def body(self, channels: int, positions: int) -> Any:
-        from biochord.networks.modules import convolutions
+        from biochord.networks.training import convolutions
 
         return convolutions(channels, self.width, pooled=True)
 
@@ -118,7 +113,7 @@ class LSTM(Network):
     """A convolution, then an LSTM along each row, whose states are averaged."""
 
     def body(self, channels: int, positions: int) -> Any:
-        from biochord.networks.modules import Recurrent
+        from biochord.networks.training import Recurrent
 
         return Recurrent(channels, self.width)
 
@@ -130,7 +125,7 @@ class GraphNetwork(Network):
     """
 
     def body(self, channels: int, positions: int) -> Any:
-        from biochord.networks.modules import Graph
+        from biochord.networks.training import Graph
 
         if channels < 2 or positions % channels:
             raise InputError("A GraphNetwork needs EEG(features=Connectivity()) of 2+ channels.")

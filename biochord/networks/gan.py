@@ -8,9 +8,9 @@ from torch.nn.functional import softplus
 from biochord.arrays import Array
 from biochord.matching.onnx import TORCH_LOCK
 
-_TAPS, _HIDDEN, _FILTERS = 17, 16, 32
-_BATCH, _LENGTH = 8, 128
-_RATES = 1e-3, 3e-3
+_TAPS, _HIDDEN, _FILTERS = 17, 16, 32  # A filter's samples; the two networks' hidden channels.
+_BATCH, _LENGTH = 8, 128  # Stretches in a batch, and samples in each.
+_RATES = 1e-3, 3e-3  # The learning rates of the generator and the discriminator.
 
 
 class Generator(nn.Module):
@@ -62,7 +62,7 @@ def imitate(waves: Array, steps: int, rng: np.random.Generator) -> Array:
             for player, rate in zip(players, _RATES, strict=True)
         )
         for step in range(steps):
-            # The two would circle each other for ever, so the generator slows to a stop.
+            # A GAN oscillates at a fixed learning rate, so the generator's falls to zero.
             making.param_groups[0]["lr"] = _RATES[0] * min(2 - 2 * step / steps, 1)
             some = stretches[torch.randint(len(stretches), (_BATCH,))]
             made = generator(torch.randn_like(some))

@@ -4,9 +4,6 @@ The paper identifies people among a closed set, as `ecg_identification` does. He
 and classifiers verify: each classifier learns one person against the background.
 """
 
-from collections.abc import Sequence
-
-import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from biochord.arrays import Array
@@ -14,8 +11,9 @@ from biochord.authenticator import Authenticator
 from biochord.component import Range
 from biochord.features.informativeness import most_informative
 from biochord.matching import Classifier, Matcher, NearestNeighbours
-from biochord.matching.base import Values, as_rows
+from biochord.matching.base import Ids, Samples, Values, as_rows
 from biochord.matching.reduction import Reducing
+from biochord.matching.rows import labelled_rows
 from biochord.modalities.ecg import ECG
 from biochord.recipes.estimators import svm
 
@@ -37,10 +35,8 @@ class Informative(Reducing):
         self.matcher = matcher
         self.keep = keep
 
-    def _learn(self, samples: Sequence[Values], people: Sequence[str]) -> None:
-        blocks = [as_rows(sample) for sample in samples]
-        owners = np.repeat(people, [len(rows) for rows in blocks])
-        self.chosen_ = most_informative(np.concatenate(blocks), owners, self.keep)
+    def _learn(self, samples: Samples, people: Ids) -> None:
+        self.chosen_ = most_informative(*labelled_rows(samples, people), self.keep)
 
     def _reduce(self, sample: Values) -> Array:
         return as_rows(sample)[:, self.chosen_]

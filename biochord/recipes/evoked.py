@@ -13,7 +13,7 @@ from biochord.recipes.estimators import lda, svm
 
 Markers = Sequence[str] | None
 
-_BASELINE = (-0.2, 0.0)
+_BASELINE = (-0.2, 0.0)  # Seconds from a stimulus, over which its baseline is taken.
 
 
 def mental_password(*, far: float, window: float = 10, markers: Markers = None) -> Authenticator:

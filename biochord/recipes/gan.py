@@ -14,8 +14,8 @@ from biochord.modalities.forgers import Forger
 from biochord.modalities.troubles import centred
 from biochord.signals import Signal
 
-_RATE = 128
-_SLOPE_BINS = 24
+_RATE = 128  # Hz at which the GAN works.
+_SLOPE_BINS = 24  # The common spectrum is smoothed over this many bins of 0.1 Hz.
 
 
 def gan_forger(steps: int = 200) -> Forger:

@@ -1,6 +1,8 @@
-"""EEG systems without a stimulus, as "Review on EEG-Based Authentication Technology" lists them.
+"""EEG systems without a stimulus, from two papers.
 
-The review names each system's features and classifier. Orders, bands and frame lengths are ours.
+"Review on EEG-Based Authentication Technology" names each system's features and classifier. Orders,
+bands and frame lengths are ours. The PLV and PLI systems are those of "How Time Window Influences
+Biometrics Performance", which names no reference; its figures come out with the average one.
 """
 
 from typing import Literal
@@ -148,7 +150,7 @@ def best_channels(*, far: float, window: float = 10, channels: int = 8) -> Authe
 
 
 def coupling(method: Literal["plv", "pli"], band: Band) -> EEG:
-    """The paper's modality for one measure of coupling in one band."""
+    """Phase coupling of all pairs of channels in one band, scored by 1 / (1 + distance)."""
     return EEG(
         prepare=[AverageReference(), FIRBandPass(*band)],
         features=PhaseCoupling(method),

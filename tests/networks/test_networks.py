@@ -10,8 +10,7 @@ import biochord as bc
 from biochord import state
 from biochord.errors import InputError, MissingExtraError
 from biochord.networks import CNN, LSTM, GraphNetwork, PooledCNN
-from biochord.networks.modules import Loss
-from biochord.networks.training import pairs
+from biochord.networks.training import Loss, pairs
 
 
 def people(count, seed):

@@ -9,6 +9,7 @@ from biochord.arrays import Array
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Template, Values, VectorMatcher, mean_vectors
 from biochord.matching.blocks import block
+from biochord.matching.cohort_norm import ranked_impostors
 from biochord.matching.plda import PLDA
 from biochord.matching.rows import evenly, group_by_person, join_probes, mean_per_probe
 from biochord.modalities.keystroke.tables import fit_table, key_codes, look_up
@@ -21,8 +22,7 @@ _BACKGROUND_SHRINKAGE = 15
 _STYLE_SHRINKAGE = 0.1
 _STYLE_WEIGHT = 0.025
 _COHORT_SIZE = 100
-_RIVALS = 5
-_RIVAL_WEIGHT = 0.1
+_TOP, _TOP_WEIGHT = 5, 0.1  # Half the mean of a probe's five best cohort scores is taken off.
 
 
 class FreeText(VectorMatcher):
@@ -95,11 +95,8 @@ class FreeText(VectorMatcher):
         everyone = [*templates, *self.cohort_]
         scores = np.column_stack([pattern(each) for each in everyone])
         scores += _STYLE_WEIGHT * self._compare_style(everyone, styles)
-        # The best rival is left out, since an enrolled person may be in the background too.
-        rivals = np.sort(scores[:, len(templates) :], axis=1)[:, -_RIVALS - 1 : -1]
-        normalised: Array = (
-            scores[:, : len(templates)] - _RIVAL_WEIGHT * rivals.sum(axis=1)[:, None]
-        )
+        closest = ranked_impostors(scores[:, len(templates) :])[:, :_TOP]
+        normalised: Array = scores[:, : len(templates)] - _TOP_WEIGHT * closest.sum(axis=1)[:, None]
         return normalised
 
     def _template(self, codes: Array, times: list[Array], styles: Array) -> Template:
