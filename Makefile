@@ -37,7 +37,6 @@ benchmarks: $(VENV)/.encrypted
 # Rebuilds the shipped models from the recordings in BIOCHORD_DATA, in under ten minutes.
 starters: $(VENV)/.core
 	$(BIN)/python -m biochord.starters.building "$(BIOCHORD_DATA)" $(NAMES) $(OPTIONS)
-	$(BIN)/python -m biochord.starters.detectors "$(BIOCHORD_DATA)" $(NAMES) $(OPTIONS)
 
 # The quick tests with the lowest declared versions on the oldest Python, and with uv's own
 # choice on the newest. Only the product's floors are lowered, since the test tools declare none.

@@ -8,7 +8,7 @@ from biochord.arrays import Array, unit_length
 from biochord.component import Component
 from biochord.matching.base import Template, Values, VectorMatcher, as_rows
 from biochord.matching.cohort_norm import CohortNorm
-from biochord.modalities.voice.cepstra import cepstral_covariance
+from biochord.modalities.voice.bands import cepstral_covariance
 from biochord.modalities.voice.speech import FREQUENCIES, Speech, reaches
 
 _SHARED_ROOM_PENALTY = 0.3

@@ -1,4 +1,4 @@
-"""Builds the starters: `python -m biochord.starters.building DATA [NAME...]`."""
+"""Builds starters and detectors: `python -m biochord.starters.building DATA [NAME...]`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,22 +9,25 @@ import typer
 
 from biochord.arrays import Array
 from biochord.authenticator import Authenticator
+from biochord.datasets.cohort import Cohort
 from biochord.fusion.trials import KeptTrials, Trials
 from biochord.matching.rows import evenly
 from biochord.modalities import ECG, Keystroke, Modality, Voice
 from biochord.modalities.conditions import measure_conditions
 from biochord.modalities.hooks import make_matcher
 from biochord.modalities.voice.bands import WidestBand
+from biochord.model_file import write_model
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Window
 from biochord.pipeline.cohort.extraction import Extracted, extract_with, load, troubled_people
 from biochord.pipeline.cohort.splits import Split
 from biochord.pipeline.cross_fitting import CrossFitted, cross_fit
+from biochord.pipeline.forgery_detector import ForgeryDetector, examples_of
 from biochord.pipeline.front_end import UNTROUBLED, FrontEnd
 from biochord.pipeline.model import Model, background_windows
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers
 from biochord.signals import Signal
-from biochord.starters import MODELS, NAMES
+from biochord.starters import DETECTED, MODELS, NAMES
 from biochord.starters.sources import TESTED_ONLY, background
 
 MODALITIES: dict[str, Modality] = {
@@ -36,11 +39,16 @@ MODALITIES: dict[str, Modality] = {
 
 # As the benchmarks ask of every system: this FAR on average, and at most twice it on any set.
 _FAR, _WORST_FAR = 0.01, 0.02
-# So that each source has about the same say in the threshold.
+# The most people tested from a source, and probes from each, so that no source outweighs another.
 _MOST_TESTED, _MOST_PROBES = 120, 10
+# The most trials that a model file keeps, to set thresholds for other FARs and for fusions.
 _MOST_KEPT = 40_000
+# The most windows of a source whose novelty is measured, and samples that settle the layout.
 _MOST_PLACED, _EXAMPLES = 400, 24
+# A standard deviation so large that a measure of conditions no longer counts.
 _BLIND = 1e4
+# A detector learns from this many people of each source. Every third is also forged and troubled.
+_DETECTOR_PEOPLE, _COPIED_EVERY = 150, 3
 
 
 def build(name: str, data: Path, runner: Runner) -> Authenticator:
@@ -52,6 +60,18 @@ def build(name: str, data: Path, runner: Runner) -> Authenticator:
     # The typists' copies are meant, and stay within one source.
     samples = extract_with(front_end, people, runner, troubled_people(taught), distinct=False)
     return learn(front_end, samples, runner)
+
+
+def build_detector(front_end: FrontEnd, data: Path, runner: Runner) -> ForgeryDetector:
+    """Learn forgeries from each person's first and last sample, as a starter sees them."""
+    (name,) = front_end.labels
+    cohort, examples = background(name, data), []
+    for source in dict.fromkeys(entry.sensor for entry in cohort):
+        people = evenly(sorted({e.person for e in cohort if e.sensor == source}), _DETECTOR_PEOPLE)
+        ends = Cohort(e for person in people for e in evenly(cohort.subset([person]).entries, 2))
+        samples = extract_with(front_end, ends, runner, people[::_COPIED_EVERY], distinct=False)
+        examples += examples_of(samples, name)
+    return ForgeryDetector().fit(examples)
 
 
 def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> Authenticator:
@@ -144,11 +164,16 @@ def main(
     cache: Path | None = None,
 ) -> None:
     """Rebuild the starters in the package, or those named, from the folder of data sets."""
+    runner = Runner.of(None, cache, None)
     for name in names or NAMES:
-        build(name, data, Runner.of(None, cache, None)).save(
-            MODELS / f"{name}.model", overwrite=True
-        )
-        (MODELS / f"{name}.model").chmod(0o644)
+        auth = build(name, data, runner)
+        auth.save(MODELS / f"{name}.model", overwrite=True)
+        if name in DETECTED:
+            detector = build_detector(auth.front_end_, data, runner)
+            write_model(MODELS / f"{name}.detector", "detector", detector, overwrite=True)
+            typer.echo(f"{name}: {detector.summary()}")
+        for path in MODELS.glob(f"{name}.*"):
+            path.chmod(0o644)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""The default voice matcher, which compares on the widest band that both sides have."""
+"""Cepstral features of speech, and the matcher that compares them on the widest shared band."""
 
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from scipy.fft import dct
 
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
@@ -12,13 +13,54 @@ from biochord.matching.blocks import BlockScores, block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
 from biochord.matching.whitening import WhitenedCosine
-from biochord.modalities.voice.cepstra import cepstral_covariance
-from biochord.modalities.voice.speech import Speech, reaches
+from biochord.modalities.voice.speech import FREQUENCIES, RATE, Speech, reaches, triangles
 
 # Each band's top in Hz, its cepstra, and its weight in `embed`: a telephone's, what MP3 and calling
 # software keep, and nearly all that 16 kHz holds.
 _BANDS = {"narrow": (3700, 18, 1), "wide": (6900, 24, 3), "full": (7700, 24, 3)}
+_FILTER_SPACING_HZ = 118
+# Added to each filter's share of the mean energy, so that digital silence has a logarithm.
+_ENERGY_FLOOR = 3e-7
+# Added to the covariance's eigenvalues, since a short utterance estimates the small ones badly.
+_RIDGE = 0.2
 _SHRINKAGE = 0.6
+
+
+def mfcc_frames(speech: Speech) -> Array:
+    """20 MFCCs and their slopes for each frame of speech, less their mean (frames x 40)."""
+    import librosa
+
+    mel = librosa.feature.melspectrogram(S=speech.power.T, sr=RATE, n_mels=40, fmin=60, fmax=7600)
+    cepstra = librosa.feature.mfcc(S=librosa.power_to_db(mel), n_mfcc=20).T
+    frames = _with_slopes(cepstra)[speech.spoken]
+    centred: Array = (frames - frames.mean(axis=0)).astype(np.float32)
+    return centred
+
+
+def cepstral_covariance(speech: Speech, highest: float, count: int) -> Array:
+    """How the spectrum moves in speech, as log(C + 0.2 I) in a vector of count (2 count + 1).
+
+    C is the covariance of `count` cepstra and their slopes, from evenly spaced bands up to
+    `highest` Hz. A microphone or a gain adds a constant to cepstra, so C does not see it. The
+    matrix logarithm makes plain distances suit covariances (Arsigny et al. 2006).
+    """
+    spacing = _FILTER_SPACING_HZ
+    filters = triangles(FREQUENCIES, np.arange(40 + spacing, highest - spacing, spacing), spacing)
+    energy = speech.power @ filters.astype(np.float32)
+    logs = np.log(energy / energy[speech.spoken].mean() + _ENERGY_FLOOR)
+    # Higher cepstra vary less; this lifter gives all a variance near 1.
+    cepstra = dct(logs, norm="ortho")[:, :count] * (np.arange(1, count + 1) / 30) ** 0.7
+    variances, axes = np.linalg.eigh(np.cov(_with_slopes(cepstra)[speech.spoken].T))
+    logarithm = axes * np.log(variances + _RIDGE) @ axes.T
+    # Each term off the diagonal stands for two.
+    weighted = logarithm * np.sqrt(2 - np.eye(2 * count))
+    vector: Array = weighted[np.triu_indices(2 * count)].astype(np.float32)
+    return vector
+
+
+def _with_slopes(cepstra: Array) -> Array:
+    padded = np.pad(cepstra, ((2, 2), (0, 0)), mode="edge")
+    return np.hstack([cepstra, padded[4:] - padded[:-4]])
 
 
 def band_covariances(speech: Speech) -> dict[str, Array]:

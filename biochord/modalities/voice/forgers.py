@@ -1,21 +1,34 @@
-"""Forged speech: vocoders, which rebuild an utterance from its spectra as many synthesisers do."""
+"""Vocoders that forge speech, as many synthesisers do, and the cues that give them away.
+
+The cues describe the residual: the pulses that remain once the vocal tract is filtered out. Vocal
+folds give pulses that are sharp but never quite alike. A vocoder that guesses the phases smears
+them, and one that plays its own pulses makes them too perfect.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from biochord.arrays import Array
+from biochord.arrays import Array, unit_length
 from biochord.modalities.forgers import Forger
-from biochord.modalities.troubles import centred
-from biochord.modalities.voice.speech import HOP, RATE
+from biochord.modalities.voice.speech import HOP, RATE, Speech, mono, triangles
 from biochord.signals import Signal
 
-_OVERLAP = 4
-_ROUNDS, _MOMENTUM = 24, 0.99
-_PITCH_FRAME, _PERIODS = 768, np.arange(40, 267)
-# The correlation with the next period from which a frame counts as voiced.
-_VOICED = 0.45
-_LONGEST_SECONDS = 6
+# The vocoders rebuild at most this much speech, from frames of which this many overlap.
+_LONGEST_SECONDS, _OVERLAP = 6, 4
+_GRIFFIN_LIM_ROUNDS, _MOMENTUM = 24, 0.99
+# A frame's correlation with its next pitch period, from which it counts as voiced.
+_VOICED, _CLEARLY_VOICED = 0.45, 0.6
+
+# Cues are taken at 8 kHz, which every telephone and codec keeps, in frames of 32 ms every 10 ms.
+_CUE_FRAME, _CUE_HOP, _CUE_FFT, _LPC_ORDER = 256, 80, 512, 12
+_CUE_TAPER = np.hanning(_CUE_FRAME).astype(np.float32)
+_MOST_FRAMES = 300
+# In bins of 15.6 Hz: low, middle, high, and all of them.
+_BANDS = (slice(4, 48), slice(48, 128), slice(128, 220), slice(4, 220))
+# The samples of a frame's envelope that its taper leaves strong enough.
+_INSIDE = slice(8, 120)
+_FRAMES_APART = 3
 
 
 def _griffin_lim(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -26,7 +39,7 @@ def _griffin_lim(signal: Signal, rng: np.random.Generator) -> Signal:
         sizes = _through_mel_bands(sizes)
     spectra = (sizes * np.exp(2j * np.pi * rng.random(sizes.shape))).astype(np.complex64)
     before = np.zeros_like(spectra)
-    for _ in range(_ROUNDS):
+    for _ in range(_GRIFFIN_LIM_ROUNDS):
         rebuilt = _spectra(_joined(spectra, len(sound)), size)
         ahead, before = rebuilt - _MOMENTUM / (1 + _MOMENTUM) * before, rebuilt
         spectra = ahead * (sizes / (np.abs(ahead) + 1e-20))
@@ -36,7 +49,7 @@ def _griffin_lim(signal: Signal, rng: np.random.Generator) -> Signal:
 def _linear_prediction(signal: Signal, rng: np.random.Generator) -> Signal:
     """Pulses at the talker's pitch, with noise above some frequency, through all-pole filters."""
     sound, size = _sound(signal), _OVERLAP * HOP
-    periods, voiced = _pitch(sound)
+    periods, voiced = _pitch_track(sound)
     cycles = np.cumsum(1 / np.interp(np.arange(len(sound)) / HOP, np.arange(len(periods)), periods))
     onsets = np.interp(np.arange(1, cycles[-1]), cycles, np.arange(len(sound)))
     pulses, whole = np.zeros(len(sound) + 16, np.float32), rng.random() < 0.5
@@ -73,28 +86,35 @@ def _vocal_tracts(spectra: Array, order: int) -> Array:
     return responses
 
 
-def _pitch(sound: Array) -> tuple[Array, Array]:
-    """Each frame's period in samples, and whether it is voiced."""
-    frames = sliding_window_view(np.pad(sound, _PITCH_FRAME // 2), _PITCH_FRAME)[::HOP]
-    sizes = np.abs(fft.rfft(frames * np.hanning(_PITCH_FRAME), 2 * _PITCH_FRAME))
-    sizes[:, :6] = sizes[:, 200:] = 0
-    lags = fft.irfft(sizes**1.5)
-    alike = lags[:, _PERIODS] * np.linspace(1, 1.5, len(_PERIODS)) / (lags[:, :1] + 1e-20)
-    periods = np.median(sliding_window_view(np.pad(_PERIODS[alike.argmax(1)], 2, "edge"), 5), 1)
-    return periods, alike.max(axis=1) > _VOICED
+def _pitch_track(sound: Array) -> tuple[Array, Array]:
+    """Each frame's period in samples, smoothed over five frames, and whether it is voiced."""
+    frames = sliding_window_view(np.pad(sound, 384), 768)[::HOP]
+    spectra = fft.rfft(frames * np.hanning(768), 2 * 768)
+    periods, voicing = _periods(spectra, slice(6, 200), np.arange(40, 267), 1.5)
+    return np.median(sliding_window_view(np.pad(periods, 2, "edge"), 5), 1), voicing > _VOICED
+
+
+def _periods(spectra: Array, band: slice, lags: Array, boost: float) -> tuple[Array, Array]:
+    """The lag at which each frame's band best repeats, and its correlation there.
+
+    The window's taper lowers the correlation at long lags, which are multiplied by up to `boost`.
+    """
+    sizes = np.abs(spectra) ** 1.5
+    sizes[:, : band.start] = sizes[:, band.stop :] = 0
+    correlation = fft.irfft(sizes)
+    alike = correlation[:, lags] / (correlation[:, :1] + 1e-20) * np.linspace(1, boost, len(lags))
+    return lags[alike.argmax(axis=1)], alike.max(axis=1)
 
 
 def _through_mel_bands(sizes: Array) -> Array:
     mels = np.log1p(np.linspace(0, RATE / 2, sizes.shape[1]) / 700)
-    bands = (1 - np.abs(81 * mels / mels[-1] - np.arange(1, 81)[:, None])).clip(0)
-    rough: Array = (sizes @ bands.T @ np.linalg.pinv(bands, 1e-3).T).clip(0).astype(np.float32)
+    bands = triangles(81 * mels / mels[-1], np.arange(1, 81), 1)
+    rough: Array = (sizes @ bands @ np.linalg.pinv(bands.T, 1e-3).T).clip(0).astype(np.float32)
     return rough
 
 
 def _sound(signal: Signal) -> Array:
-    mono = Signal(centred(signal.crop(0, _LONGEST_SECONDS).data).mean(axis=0), signal.rate)
-    sound: Array = mono.resample(RATE).data[0].astype(np.float32)
-    return sound
+    return mono(signal.crop(0, _LONGEST_SECONDS)).astype(np.float32)
 
 
 def _taper(size: int) -> Array:
@@ -120,3 +140,88 @@ def _joined(spectra: Array, count: int) -> Array:
 
 
 FORGERS = (Forger("Griffin-Lim", _griffin_lim), Forger("an LPC vocoder", _linear_prediction))
+
+
+def speech_cues(speech: Speech) -> Array:
+    """A vector of fixed length, from the loud voiced frames."""
+    half = fft.next_fast_len(len(speech.audio) // 2, real=True)
+    narrow = fft.irfft(fft.rfft(speech.audio, 2 * half)[: half // 2 + 1], half)
+    narrow = (narrow[1:] - 0.9 * narrow[:-1])[: len(speech.audio) // 2]
+    frames = sliding_window_view(narrow / narrow.std(), _CUE_FRAME + _LPC_ORDER)[::_CUE_HOP]
+    low = np.log(speech.power[: len(frames), 3:32].sum(axis=1) + 1e-9)
+    rows = np.flatnonzero(low > np.quantile(low, 0.95) - 4)
+    rows = np.sort(rows[np.argsort(-low[rows])[:_MOST_FRAMES]])
+
+    spectra = fft.rfft(frames[rows, _LPC_ORDER:] * _CUE_TAPER, _CUE_FFT)
+    periods, voicing = _periods(spectra, slice(4, 100), np.arange(18, 134), 1.9)
+    voiced = voicing >= min(np.median(voicing), _CLEARLY_VOICED)
+    spectra, periods, rows = spectra[voiced], periods[voiced], rows[voiced]
+    filters = predictors(np.abs(spectra) ** 2, _LPC_ORDER)[0][:, ::-1].astype(np.float32)
+    history = sliding_window_view(frames[rows], _LPC_ORDER + 1, 1)
+    source = fft.rfft(np.einsum("fti,fi->ft", history, filters) * np.sqrt(_CUE_TAPER), _CUE_FFT)
+
+    waves = [_analytic(source, band) for band in _BANDS]
+    cues = [np.log(np.median(periods)), voicing.mean()]
+    for band, wave in zip(_BANDS, waves, strict=True):
+        cues += [*_sharpness(wave), _repetition(source, band, periods)]
+    cues += [*_pulse_phases(waves[0], rows), *_pulse_phases(waves[-1], rows), *_timing(waves)]
+    for band in (slice(12, 64), slice(64, 220)):
+        decays = _skew(np.diff(np.abs(_analytic(spectra, band))))
+        cues += [decays.mean(), decays.std()]
+    levels = np.log(np.einsum("ft,ft->f", frames, frames) / _CUE_FRAME + 1e-6)
+    steps = np.abs(np.quantile(levels[4:] - levels[:-4], [0.03, 0.97]))
+    # How clean the recording is tells the detector how sharp a pulse can still be.
+    return np.array([*cues, *np.log(steps + 0.01), min(speech.contrast, 45)])
+
+
+def _analytic(spectra: Array, band: slice) -> Array:
+    """The band as a complex wave of unit power, whose size is its envelope."""
+    kept = np.zeros((len(spectra), _CUE_FFT // 2), np.complex64)
+    kept[:, band] = spectra[:, band]
+    wave = fft.ifft(kept)[:, _INSIDE]
+    scaled: Array = wave / (np.sqrt((np.abs(wave) ** 2).mean(axis=1, keepdims=True)) + 1e-12)
+    return scaled
+
+
+def _sharpness(wave: Array) -> list[float]:
+    kurtosis = np.log((np.abs(wave) ** 4).mean(axis=1) + 1e-9)
+    return [*np.quantile(kurtosis, [0.5, 0.85]), kurtosis.std()]
+
+
+def _repetition(source: Array, band: slice, periods: Array) -> float:
+    power = np.abs(source[:, band]) ** 2
+    turns = np.exp(2j * np.pi / _CUE_FFT * np.outer(periods, np.arange(band.start, band.stop)))
+    return float(np.median(np.abs((power * turns).sum(axis=1)) / (power.sum(axis=1) + 1e-12)))
+
+
+def _pulse_phases(wave: Array, rows: Array) -> list[float]:
+    """The phase at which the wave peaks: how marked, which, and how steady over the frames."""
+    peaks = (wave * np.abs(wave) ** 2).mean(axis=1)
+    mean, size = peaks.mean(), np.abs(peaks).mean() + 1e-9
+    followed = np.isin(rows + _FRAMES_APART, rows)
+    turns = peaks[followed] * peaks[np.searchsorted(rows, rows[followed] + _FRAMES_APART)].conj()
+    # Nothing here depends on which way up the microphone is wired.
+    return [
+        *(np.log(size), abs(mean) / size, abs(mean.real), abs(mean.imag)),
+        abs((peaks * peaks).mean()) / ((np.abs(peaks) ** 2).mean() + 1e-9),
+        mean.real * mean.imag / size**2,
+        turns.real.sum() / (np.abs(turns).sum() + 1e-9),
+    ]
+
+
+def _timing(waves: list[Array]) -> list[float]:
+    """Whether the bands pulse together, which one leads, and whether pulses rise or fall faster."""
+    taper = np.sqrt(_CUE_TAPER[::2][_INSIDE])
+    low, middle, high, whole = (
+        unit_length(np.abs(w) - np.abs(w).mean(axis=1, keepdims=True) * taper / taper.mean())
+        for w in waves
+    )
+    pairs = [(low, middle), (middle, high), (low, high)]
+    together = [np.median((a * b).sum(axis=1)) for a, b in pairs]
+    leads = [(a[:, 2:] * b[:, :-2] - a[:, :-2] * b[:, 2:]).sum(axis=1).mean() for a, b in pairs[:2]]
+    return [*together, *leads, _skew(np.diff(whole)).mean()]
+
+
+def _skew(rows: Array) -> Array:
+    skew: Array = (rows * rows * rows).mean(axis=1) / ((rows * rows).mean(axis=1) + 1e-12) ** 1.5
+    return skew

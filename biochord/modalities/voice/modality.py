@@ -19,21 +19,15 @@ from biochord.modalities.base import Features, Modality
 from biochord.modalities.forgers import Forger
 from biochord.modalities.hooks import block_means
 from biochord.modalities.troubles import Trouble
-from biochord.modalities.voice.bands import BandsAndPitch, WidestBand, band_covariances
-from biochord.modalities.voice.cepstra import mfcc_frames
-from biochord.modalities.voice.cues import speech_cues
-from biochord.modalities.voice.forgers import FORGERS
+from biochord.modalities.voice.bands import BandsAndPitch, WidestBand, band_covariances, mfcc_frames
+from biochord.modalities.voice.forgers import FORGERS, speech_cues
 from biochord.modalities.voice.simulator import simulate_speech
-from biochord.modalities.voice.speech import (
-    HOP,
-    RATE,
-    Speech,
-    find_speech,
-)
+from biochord.modalities.voice.speech import HOP, RATE, Speech, find_speech
 from biochord.modalities.voice.troubles import TROUBLES
 from biochord.modalities.voice.wespeaker import WeSpeaker
 from biochord.signals import Signal
 
+# Speech this far above its noise has a quality of 1.
 _CLEAN_CONTRAST_DB = 35
 _PITCH_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 # A cold or a raised voice moves the pitch, so it may count only so far against a speaker.
@@ -67,7 +61,7 @@ class Voice(Modality):
     covariances_: Callable[[Speech], Values] | None = None
     """Set only in a model of format 1, whose matcher reads other features."""
     revision_ = 1
-    """Of the default. A model of the first has the covariances alone, also when refitted."""
+    """Which default method was fitted: 1 scores the covariances alone, and 2 adds the pitch."""
 
     def __init__(
         self,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.modalities.voice.speech import RATE
 from biochord.signals import Signal
 
-_RATE = 16000
 _SYLLABLES = 10
 _SYLLABLE_SECONDS = 0.2
 # The first four formants of five vowels in Hz, about those of an adult man.
@@ -27,23 +27,23 @@ def simulate_speech(person: np.random.Generator, session: np.random.Generator) -
     accent = person.normal(0, 0.05, _VOWELS.shape) + session.normal(0, 0.022, 4)
     vowels = _VOWELS * person.uniform(0.95, 1.15) * np.exp(accent)
     sibilant = person.uniform(4800, 6200) + session.normal(0, 150)
-    length = int(_SYLLABLE_SECONDS * _RATE)
+    length = int(_SYLLABLE_SECONDS * RATE)
     parts = []
     for vowel in session.permutation(np.resize(vowels, (_SYLLABLES, 4))):
         first, last = session.normal(0, 0.07, 2)
         contour = pitch * np.exp(np.linspace(first, last, length))
-        pulses = np.diff(np.floor(np.cumsum(contour) / _RATE), prepend=0)
+        pulses = np.diff(np.floor(np.cumsum(contour) / RATE), prepend=0)
         formants = vowel * np.exp(session.normal(0, 0.02, 4))
         hiss = _resonate(session.normal(size=length // 4), np.array([sibilant]), np.array([900]))
         parts += [0.1 * hiss, _resonate(pulses, formants, _BANDWIDTHS), np.zeros(length // 4)]
     speech = np.concatenate(parts)
-    return Signal(0.05 * speech + session.normal(0, 2e-4, len(speech)), rate=_RATE, unit="a.u.")
+    return Signal(0.05 * speech + session.normal(0, 2e-4, len(speech)), rate=RATE, unit="a.u.")
 
 
 def _resonate(source: Array, formants: Array, bandwidths: Array) -> Array:
     from scipy.signal import lfilter
 
-    poles = np.exp((-np.pi * bandwidths + 2j * np.pi * formants) / _RATE)
+    poles = np.exp((-np.pi * bandwidths + 2j * np.pi * formants) / RATE)
     sound: Array = lfilter([1, -1], np.poly([0.85, *poles, *poles.conj()]).real, source)
     shaped: Array = sound / sound.std() * np.hanning(len(sound)) ** 0.5
     return shaped

@@ -22,26 +22,39 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from biochord.arrays import Array
 from biochord.errors import UnusableError
-from biochord.modalities.voice.life import PERIODS, SIZE, is_talking
+from biochord.modalities.troubles import centred
 from biochord.signals import Signal
 
-RATE = 16000
-FRAME = 400
-HOP = 160
+# All speech is resampled to this many Hz, and cut into frames of 25 ms every 10 ms.
+RATE, FRAME, HOP = 16000, 400, 160
 FREQUENCIES = np.fft.rfftfreq(512, 1 / RATE)
 
-_LEAST_RATE = 7000
-_LONGEST_SECONDS = 600
-_LEAST_FRAMES = 70
-_LEAST_VOICED_FRAMES = 20
-_LEAST_CHANGE_DB = 3.5
-# Bins of 31.25 Hz: about 0.1 to 3.4, and 2 to 3.4 kHz.
+_LEAST_RATE, _LONGEST_SECONDS = 7000, 600
+_LEAST_FRAMES, _LEAST_VOICED_FRAMES = 70, 20
+# Frames this near a loud one may be speech too, such as its quiet consonants.
+_HANGOVER_FRAMES = 15
+# In bins of `FREQUENCIES`: about 0.1 to 3.4 kHz, and 2 to 3.4 kHz.
 _SPEECH_BAND, _MIDDLE_BAND = slice(3, 108), slice(64, 108)
 _TOP_WIDTH_HZ = 250
-_HANGOVER_FRAMES = 15
+
+# Pitch needs a finer spectrum: a window of 48 ms, and bins of 15.6 Hz.
+_PITCH_FRAME, _PITCH_FFT = 768, 1024
+# In those bins: 60 Hz, 1 kHz, 1.25 kHz and 3.1 kHz; and 330 Hz, a harmonic with its valley.
+_LOWEST, _FIRST_FORMANT, _GLIDE_TOP, _TOP, _NEARBY = 4, 64, 80, 200, 21
+# In samples, the periods of a pitch from 500 down to 60 Hz.
+_PERIODS = slice(32, 270)
+_LEAST_TIMBRE_CHANGE_DB = 3.5
+_LEAST_LOW_SHARE = 0.1
+# The least cepstral peak, for a span of 1 s and of 2.5 s: a short span may lack a clear vowel.
+_SPAN_FRAMES, _LEAST_CEPSTRAL_PEAK = (100, 250), (0.2, 0.29)
+# The pitch's relative change in 20 ms: under 0.001 in held notes, over 0.003 in monotonous speech.
+_LEAST_GLIDE, _LEAST_GLIDE_FRAMES = 0.002, 10
+# The least change in the harmonics' proportions, for 0.4 s and for 1 s of voiced speech.
+_VOICED_FRAMES, _LEAST_RESHAPING_DB = (40, 100), (0.5, 1.0)
 _NO_SPEECH = "No speech was heard; check the microphone, and speak for a few seconds."
 
 
@@ -75,7 +88,7 @@ def find_speech(recording: Signal) -> Speech:
         Traceback (most recent call last):
         biochord.errors.UnusableError: No speech was heard; ...
     """
-    audio = _mono(recording)
+    audio = _checked_audio(recording)
     frames = sliding_window_view(audio, FRAME)[::HOP]
     frames = frames - frames.mean(axis=1, keepdims=True)
     power = np.abs(rfft(frames * np.hanning(FRAME).astype(np.float32), 512)) ** 2
@@ -104,7 +117,20 @@ def reaches(speech: Speech, hertz: float) -> bool:
     return bool(loud > 8 * quiet and loud > 10**-4.4 * middle)
 
 
-def _mono(recording: Signal) -> Array:
+def mono(recording: Signal) -> Array:
+    """The mean of the channels at `RATE`, with no offset and with 0 in the gaps."""
+    mixed = Signal(centred(recording.data).mean(axis=0), recording.rate)
+    samples: Array = mixed.resample(RATE).data[0]
+    return samples
+
+
+def triangles(places: Array, centres: Array, spacing: float) -> Array:
+    """Overlapping triangular filters, as places x centres, on any scale of frequency."""
+    weights: Array = np.maximum(1 - np.abs(places[:, None] - centres) / spacing, 0)
+    return weights
+
+
+def _checked_audio(recording: Signal) -> Array:
     if recording.rate < _LEAST_RATE:
         raise UnusableError(f"{recording.rate:g} Hz is too low for speech; record at 16000 Hz.")
     if recording.duration > _LONGEST_SECONDS:
@@ -124,9 +150,9 @@ def _mono(recording: Signal) -> Array:
 
 def _voice_pitches(audio: Array, power: Array, loud: Array) -> Array:
     """The pitches that the loud frames have, or `UnusableError` unless they are a talker's."""
-    # A window of 48 ms resolves the harmonics of a low voice.
-    frames = sliding_window_view(np.pad(audio, (768 - FRAME) // 2), 768)[::HOP][loud]
-    magnitudes = np.abs(rfft(frames * np.hanning(768).astype(np.float32), SIZE))
+    padded = np.pad(audio, (_PITCH_FRAME - FRAME) // 2)
+    frames = sliding_window_view(padded, _PITCH_FRAME)[::HOP][loud]
+    magnitudes = np.abs(rfft(frames * np.hanning(_PITCH_FRAME).astype(np.float32), _PITCH_FFT))
     pitches = _pitches(magnitudes)
     pitched = pitches > 0
     voiced = power[loud][pitched, _SPEECH_BAND]
@@ -137,9 +163,9 @@ def _voice_pitches(audio: Array, power: Array, loud: Array) -> Array:
     beyond_peaks = np.median(np.sort(shares, axis=1)[:, :-12].sum(axis=1))
     timbre = 10 * np.log10(shares.reshape(len(shares), -1, 15).sum(axis=2) + 1e-4)
     change = np.ptp(np.percentile(timbre, [20, 80], axis=0), axis=0).mean()
-    if not (beyond_peaks > 0.002 and change > _LEAST_CHANGE_DB):
+    if not (beyond_peaks > 0.002 and change > _LEAST_TIMBRE_CHANGE_DB):
         raise UnusableError(_NO_SPEECH)
-    if not is_talking(magnitudes[pitched], np.flatnonzero(loud)[pitched]):
+    if not _is_talking(magnitudes[pitched], np.flatnonzero(loud)[pitched]):
         raise UnusableError(
             "No speech was heard, only music or some other sound; "
             "speak for a few seconds, somewhere quiet."
@@ -155,6 +181,53 @@ def _pitches(magnitudes: Array) -> Array:
     spectrum[:, :4] = spectrum[:, 128:] = 0
     correlation = irfft(spectrum)
     # The window's taper lowers the peaks of long periods.
-    peaks = (correlation[:, PERIODS] * np.linspace(1, 1.7, 238)).max(axis=1)
-    periods = PERIODS.start + correlation[:, PERIODS].argmax(axis=1)
+    peaks = (correlation[:, _PERIODS] * np.linspace(1, 1.7, 238)).max(axis=1)
+    periods = _PERIODS.start + correlation[:, _PERIODS].argmax(axis=1)
     return np.where(peaks > 0.42 * correlation[:, 0], RATE / periods, 0)
+
+
+def _is_talking(magnitudes: Array, frames: Array) -> bool:
+    """Whether there are low harmonics, whose pitch glides and whose proportions change.
+
+    Args:
+        magnitudes: Frames that have a pitch x bins, through a window of 48 ms.
+        frames: The number of each frame, at 10 ms a frame.
+    """
+    power = magnitudes[:, _LOWEST:] ** 2
+    low = np.quantile(power[:, : _FIRST_FORMANT - _LOWEST].sum(axis=1) / power.sum(axis=1), 0.75)
+    magnitudes = magnitudes[:, :_TOP] / magnitudes.max(axis=1, keepdims=True)
+    levels = np.log(magnitudes + 0.003)
+    ripple = levels - uniform_filter1d(levels, _NEARBY, axis=1)
+    ripple[:, :_LOWEST] = 0
+    # Harmonics ripple the spectrum evenly, and resonant noise does not.
+    cepstra = irfft(ripple, _PITCH_FFT)[:, _PERIODS] * (_PITCH_FFT / _TOP)
+    lasting = uniform_filter1d(maximum_filter1d(cepstra, 3, axis=1), 3, axis=0).max(axis=1)
+    least_peak = np.interp(np.ptp(frames), _SPAN_FRAMES, _LEAST_CEPSTRAL_PEAK)
+    least_reshaping = np.interp(len(frames), _VOICED_FRAMES, _LEAST_RESHAPING_DB)
+    harmonic = low > _LEAST_LOW_SHARE and np.sort(lasting)[-5] > least_peak
+    gliding = harmonic and _glides(magnitudes, frames)
+    return bool(gliding and _reshaping(levels, cepstra) > least_reshaping)
+
+
+def _glides(magnitudes: Array, frames: Array) -> bool:
+    """Whether the harmonics usually move in 20 ms, by the stretch that best explains the change."""
+    pairs = np.flatnonzero(frames[2:] - frames[:-2] == 2)
+    if len(pairs) < _LEAST_GLIDE_FRAMES:
+        return True
+    flat = (magnitudes / (uniform_filter1d(magnitudes, _NEARBY, axis=1) + 0.02))[:, :_GLIDE_TOP]
+    before, after = flat[pairs], flat[pairs + 2]
+    slopes = np.gradient(before + after, axis=1) / 2 * np.arange(_GLIDE_TOP)
+    stretches = ((after - before) * slopes).sum(axis=1) / (slopes**2).sum(axis=1)
+    return bool(np.median(np.abs(stretches)) > _LEAST_GLIDE)
+
+
+def _reshaping(levels: Array, cepstra: Array) -> float:
+    """How many dB the first harmonics' proportions change by, as formants move over them."""
+    strength = cepstra.max(axis=1)
+    clear = strength >= np.median(strength)
+    pitches = _PITCH_FFT / (_PERIODS.start + cepstra[clear].argmax(axis=1))
+    places = np.round(np.outer(pitches, np.arange(1, 7))).astype(int)
+    heights = np.take_along_axis(maximum_filter1d(levels[clear], 5, axis=1), places, axis=1)
+    heights -= heights.mean(axis=1, keepdims=True)
+    changes = np.sqrt(((heights - np.median(heights, axis=0)) ** 2).mean(axis=1))
+    return float(20 / np.log(10) * np.quantile(changes, 0.75))

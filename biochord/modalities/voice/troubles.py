@@ -3,28 +3,19 @@
 import io
 
 import numpy as np
-from scipy import fft
 
-from biochord.arrays import Array
 from biochord.modalities import troubles as change
 from biochord.modalities.troubles import Change, Trouble
-from biochord.modalities.voice.speech import RATE
+from biochord.modalities.voice.speech import RATE, mono
 from biochord.signals import Signal
 
 
 def _mp3(signal: Signal, rng: np.random.Generator) -> Signal:
     import soundfile
 
-    sound, file = _mono(signal), io.BytesIO()
+    sound, file = mono(signal), io.BytesIO()
     soundfile.write(file, 0.7 * sound / (np.abs(sound).max() or 1), RATE, format="MP3")
     return Signal(soundfile.read(io.BytesIO(file.getvalue()))[0], RATE, signal.unit)
-
-
-def _mono(signal: Signal) -> Array:
-    sound: Array = (
-        Signal(change.centred(signal.data).mean(axis=0), signal.rate).resample(RATE).data[0]
-    )
-    return sound
 
 
 def _noise_gate(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -36,13 +27,13 @@ def _noise_gate(signal: Signal, rng: np.random.Generator) -> Signal:
 
 def _echo(signal: Signal, rng: np.random.Generator) -> Signal:
     """A room that rings for 0.4 s, with as much echo as direct sound."""
+    from scipy.signal import fftconvolve
+
     seconds = np.arange(round(0.4 * signal.rate)) / signal.rate
     room = rng.normal(size=len(seconds)) * 10 ** (-3 * seconds / 0.4) * (seconds > 0.005)
     room = room / np.linalg.norm(room) * 0.7 + (seconds == 0)
-    count = signal.data.shape[1]
-    length = fft.next_fast_len(count + len(room), real=True)
-    rung = fft.irfft(fft.rfft(change.centred(signal.data), length) * fft.rfft(room, length), length)
-    return signal.replace(data=rung[:, :count])
+    rung = fftconvolve(change.centred(signal.data), room[None], axes=1)
+    return signal.replace(data=rung[:, : signal.data.shape[1]])
 
 
 def _beside(other: Change, decibels: float) -> Change:

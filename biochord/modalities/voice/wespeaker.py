@@ -10,7 +10,7 @@ from scipy.fft import rfft
 from biochord.arrays import Array
 from biochord.component import Component
 from biochord.matching.onnx import Onnx
-from biochord.modalities.voice.speech import FRAME, FREQUENCIES, HOP, RATE
+from biochord.modalities.voice.speech import FRAME, FREQUENCIES, HOP, RATE, triangles
 
 _BANDS, _LOWEST_HZ = 80, 20
 _EMPHASIS = 0.97
@@ -37,16 +37,13 @@ def filterbanks(audio: Array) -> Array:
     frames = sliding_window_view(audio * _FULL_SCALE, FRAME)[::HOP]
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames = frames - _EMPHASIS * np.hstack([frames[:, :1], frames[:, :-1]])
-    energy = np.abs(rfft(frames * np.hamming(FRAME), 512)) ** 2 @ _triangles()
+    energy = np.abs(rfft(frames * np.hamming(FRAME), 512)) ** 2 @ _mel_filters()
     logs: Array = np.log(np.maximum(energy, np.finfo(np.float32).eps))
     return logs
 
 
 @cache
-def _triangles() -> Array:
-    mels, ends = (
-        np.log1p(np.array(hertz) / 700) for hertz in (FREQUENCIES, [_LOWEST_HZ, RATE / 2])
-    )
-    edges, step = np.linspace(ends[0], ends[1], _BANDS + 2, retstep=True)
-    triangles: Array = np.maximum(1 - np.abs(mels[:, None] - edges[1:-1]) / step, 0)
-    return triangles
+def _mel_filters() -> Array:
+    lowest, highest = np.log1p(np.array([_LOWEST_HZ, RATE / 2]) / 700)
+    edges, step = np.linspace(lowest, highest, _BANDS + 2, retstep=True)
+    return triangles(np.log1p(FREQUENCIES / 700), edges[1:-1], float(step))

@@ -10,7 +10,7 @@ from biochord.errors import InputError
 from biochord.matching import GMMUBM, HMM, CohortNorm
 from biochord.modalities import Voice
 from biochord.modalities.voice import WidestBand
-from biochord.modalities.voice.cepstra import cepstral_covariance
+from biochord.modalities.voice.bands import cepstral_covariance
 from biochord.modalities.voice.speech import find_speech, reaches
 from biochord.modalities.voice.troubles import TROUBLES
 from biochord.signals import Signal
