@@ -22,8 +22,8 @@ from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers
 from biochord.signals import Keystrokes, Signal
 
-_PEOPLE = 12
-_TESTED = 5
+_PEOPLE, _TESTED = 12, 5  # People simulated, and those of them held out from the matcher.
+# What `check_troubles` allows: a rise of the FAR, as a share and in trials, and junk that enrols.
 _MOST_EXTRA_FAR, _CHANCE_TRIALS, _MOST_JUNK = 0.03, 5, 0.1
 
 
@@ -46,8 +46,7 @@ def check_modality(
     Examples:
         >>> check_modality("ecg")
     """
-    spec: Any = modality() if isinstance(modality, type) else modality
-    ((label, given),) = by_label(spec).items()
+    ((label, given),) = by_label(modality() if isinstance(modality, type) else modality).items()
     cohort = people or simulated(_PEOPLE, [given])
     cohort = cohort.subset(cohort.people[: 2 * _PEOPLE])
     front_end, extracted = extract(FrontEnd({label: clone(given)}, {}, window), cohort, Runner())
@@ -83,8 +82,7 @@ def check_troubles(
     Returns:
         The rates under each trouble that the modality declares.
     """
-    spec: Any = modality() if isinstance(modality, type) else modality
-    ((label, given),) = by_label(spec).items()
+    ((label, given),) = by_label(modality() if isinstance(modality, type) else modality).items()
     auth = Authenticator({label: given}, far=0.01, window=window)
     found = stress(auth, people or simulated(3 * _PEOPLE, [given]))
     table = found.table.droplevel("sensor")

@@ -14,7 +14,7 @@ from biochord.fusion.trials import Trials
 from biochord.matching.base import Values
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality
-from biochord.modalities.ecg.orientation import MIRRORED
+from biochord.modalities.ecg.matcher import MIRRORED
 from biochord.modalities.eeg import EEG
 from biochord.modalities.hooks import vectors_of
 from biochord.modalities.plugins import by_label

@@ -18,8 +18,7 @@ from .forgers import Forger
 from .gait import Gait
 from .keystroke import Keystroke
 from .optional import OptionalParts
-from .plugins import Precomputed, register_modality
-from .scoring import ScoringModality
+from .plugins import Precomputed, ScoringModality, register_modality
 from .signature import Signature
 from .troubles import Trouble
 from .voice import Voice

@@ -7,8 +7,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError
-from biochord.modalities.cues import signal_cues
-from biochord.modalities.forgers import Forger
+from biochord.modalities.forgers import Forger, signal_cues
 from biochord.modalities.troubles import Trouble, signal_troubles
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from biochord.authenticator import Authenticator
 from biochord.matching import HDCA, Classifier, Reduced, SimilarityRemoval
 from biochord.modalities.eeg import EEG
+from biochord.modalities.eeg.extractors import Extractor
 from biochord.modalities.eeg.measures import MVAR, BurgSpectrum, SteadyState, Waveform
-from biochord.modalities.eeg.parts import Extractor
 from biochord.modalities.eeg.pieces import Epochs, Frames, Records
 from biochord.modalities.eeg.steps import ICA, BandPass, FirstDifference, Notch
 from biochord.recipes.estimators import lda, svm

@@ -27,7 +27,7 @@ from biochord.matching import (
     WhitenedCosine,
 )
 from biochord.modalities.eeg import EEG
-from biochord.modalities.eeg.extractors import Spectrum
+from biochord.modalities.eeg.extractors import FeatureChoice, Spectrum, StepChoice
 from biochord.modalities.eeg.measures import (
     AR,
     DELTA,
@@ -41,7 +41,6 @@ from biochord.modalities.eeg.measures import (
     PhaseCoupling,
     WaveletPackets,
 )
-from biochord.modalities.eeg.parts import FeatureChoice, StepChoice
 from biochord.modalities.eeg.pieces import Frames, PerChannel
 from biochord.modalities.eeg.steps import AverageReference, BandPass, FIRBandPass, Notch
 from biochord.recipes.estimators import lda, svm

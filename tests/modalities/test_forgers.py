@@ -6,7 +6,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.signal import csd, lfilter, stft
 
 import biochord as bc
-from biochord.modalities import ECG, EEG, Voice, cues, forgers
+from biochord.modalities import ECG, EEG, Voice, forgers
 from biochord.modalities.voice.forgers import predictors
 
 
@@ -55,13 +55,13 @@ def test_predictors_agree_with_scipy():
 def test_lagged_products_are_those_of_the_plain_design_matrix():
     waves = rng().normal(size=(3, 50))
     lagged = np.vstack([waves[:, 4 - lag : 50 - lag] for lag in range(5)])
-    assert cues._lagged_products(waves, 4) == pytest.approx(lagged @ lagged.T)
+    assert forgers._lagged_products(waves, 4) == pytest.approx(lagged @ lagged.T)
 
 
 @pytest.mark.parametrize("shape", [(1, 45), (64, 80), (4, 2560), (2, 8)])
 def test_any_signal_has_finite_cues_that_ignore_its_unit(shape):
     data = rng().normal(size=shape)
-    plain, scaled, flat = (cues.signal_cues(bc.Signal(data * k, 100)) for k in (1, 1e-6, 0))
+    plain, scaled, flat = (forgers.signal_cues(bc.Signal(data * k, 100)) for k in (1, 1e-6, 0))
     assert plain.shape == flat.shape == (141,) and np.isfinite([plain, flat]).all()
     assert scaled == pytest.approx(plain, abs=0.02)
 
@@ -70,8 +70,8 @@ def test_any_signal_has_finite_cues_that_ignore_its_unit(shape):
 def test_a_gap_is_no_sign_of_life(filling):
     data = rng().normal(size=(4, 1000))
     broken = np.where(np.abs(np.arange(1000) - 100) < 15, filling, data)
-    rest = cues.signal_cues(bc.Signal(data[:, 116:], 100))
-    assert np.abs(cues.signal_cues(bc.Signal(broken, 100)) - rest)[:4].max() < 0.3
+    rest = forgers.signal_cues(bc.Signal(data[:, 116:], 100))
+    assert np.abs(forgers.signal_cues(bc.Signal(broken, 100)) - rest)[:4].max() < 0.3
 
 
 @pytest.mark.parametrize("modality", [ECG(), Voice()], ids=["ecg", "voice"])

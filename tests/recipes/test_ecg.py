@@ -8,7 +8,7 @@ from biochord.errors import InputError
 from biochord.evaluation import raw_scores
 from biochord.matching import Distance
 from biochord.modalities.ecg import ECG
-from biochord.modalities.ecg.orientation import MIRRORED
+from biochord.modalities.ecg.matcher import MIRRORED
 from biochord.recipes.ecg import Informative
 from biochord.recipes.ecg_identification import classifiers, compare_classifiers
 

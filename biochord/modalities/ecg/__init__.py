@@ -54,7 +54,272 @@ independent, so these tests rank features but overstate how well they last. To s
 wrap a matcher in `biochord.recipes.ecg.Informative`.
 """
 
-from biochord.modalities.ecg.modality import ECG
-from biochord.modalities.ecg.waves import FIDUCIAL_NAMES
+import contextlib
+from collections.abc import Sequence
+from statistics import mode
+from typing import Self
+
+import numpy as np
+
+from biochord.arrays import Array, unit_length
+from biochord.errors import InputError, UnusableError
+from biochord.matching.base import Matcher, Values, VectorMatcher
+from biochord.matching.blocks import BlockScores
+from biochord.matching.plda import PLDA
+from biochord.modalities.base import Features, Modality
+from biochord.modalities.conditions import has_white_floor
+from biochord.modalities.ecg.beats import Beats, find_beats
+from biochord.modalities.ecg.features import (
+    FIDUCIAL_NAMES,
+    WAVES,
+    fiducial,
+    r_offset,
+    registered,
+    wave_times,
+)
+from biochord.modalities.ecg.forgery import FORGERS, beat_cues
+from biochord.modalities.ecg.matcher import MIRRORED, WEIGHTS, BeatViews, EitherWayUp
+from biochord.modalities.ecg.quality import (
+    LEAST_RATE,
+    check_rate_and_length,
+    check_wiring,
+    good_beats,
+    unbroken_seconds,
+    usual_directions,
+)
+from biochord.modalities.ecg.simulation import TROUBLES, simulate_ecg
+from biochord.modalities.ecg.traces import HIGHEST_FREQUENCY, RATE, filter_stretches
+from biochord.modalities.forgers import Forger
+from biochord.modalities.layout import pick_channels
+from biochord.modalities.troubles import Trouble
+from biochord.signals import Signal
+from biochord.units import conversion_factor, quantity
 
 __all__ = ["ECG", "FIDUCIAL_NAMES"]
+
+
+# Each family's blocks, with their shares in the score.
+_FAMILIES = {
+    "registered": WEIGHTS,
+    "shape": {"cycle": 1.0, "p": 0.12, "qrs": 0.5, "t": 0.12},
+    "cardiocycle": {"cardiocycle": 1.0},
+    "wavelet": {"wavelet": 1.0},
+    "fiducial": {"fiducial": 0.3},
+}
+_SIZE_FLOOR = -2.0  # The least score of the sizes, which another gain would otherwise sink.
+# The share of the covariance between people that is added to a person's own, for later days.
+_DRIFT = 0.1
+_CLEAR_DIRECTION = 1.0  # Below this size of `Beats.directions`, a lead is scored both ways up.
+_WAVELET_LEVELS = 4
+_MOST_LEADS = 16
+# Samples keep a frequency faithfully up to about this share of their rate.
+_FAITHFUL_SHARE = 0.45
+_PREFIX_STEP = np.log(1000)  # From V to mV, or mV to µV, as a difference of log sizes.
+
+
+class ECG(Modality):
+    """Recognises people by the shape of their heartbeats, in one lead or several.
+
+    Any rate from 60 Hz and any unit is taken, as are gaps and reversed electrodes. Features are
+    named blocks with a row per beat; with several leads, there is such a mapping for each lead.
+    For the default matcher, a window of unclear direction also has its blocks as "mirrored".
+
+    Args:
+        features: One family or several. "registered": beats with P and T moved to fixed places,
+            their timing, the QRS complex and its size. "shape": those without the size, for
+            sensors of unknown gain. "cardiocycle": 0.6 s around each R peak.
+            "wavelet": that cycle's discrete wavelet coefficients. "fiducial": amplitudes and
+            times of P, Q, S and T relative to R.
+        wavelet: Any discrete wavelet of PyWavelets, such as "haar", "db4" or "sym5".
+        channels: The leads to use; by default those that most background recordings have.
+            Beats are found in the first.
+        source: The key of the sample to read.
+        matcher: Replaces the default, which is `PLDA` on each block, or for "registered" on
+            each of several views of the beat.
+
+    Examples:
+        >>> ecg = ECG(features=["cardiocycle", "fiducial"])
+        >>> signal = ecg.simulate(np.random.default_rng(0), np.random.default_rng(1), 10)
+        >>> {name: rows.shape[1] for name, rows in ecg.extract(signal).values.items()}
+        {'cardiocycle': 150, 'fiducial': 8}
+    """
+
+    name = "ecg"
+    bandwidth = HIGHEST_FREQUENCY
+    simulate = staticmethod(simulate_ecg)
+    # By attribute, the share and the amount by which a refit may change it while stored features
+    # stay valid: the size only picks a power of 1000, and a lead must not turn over.
+    leeway = {"size_": (0, _PREFIX_STEP / 4), "directions_": (0, 1), "highest_": (0.02, 0)}
+
+    # What holds until `configure` has seen recordings.
+    leads_: Sequence[str] = ()
+    highest_: float = HIGHEST_FREQUENCY
+    size_: float = 0.0
+    directions_: Array | None = None
+
+    def __init__(
+        self,
+        features: str | Sequence[str] = "registered",
+        *,
+        wavelet: str = "db4",
+        channels: Sequence[str] | None = None,
+        source: str | None = None,
+        matcher: Matcher | None = None,
+    ) -> None:
+        super().__init__(source=source, matcher=matcher)
+        self.features = features
+        self.wavelet = wavelet
+        self.channels = channels
+
+    def configure(self, recordings: Sequence[Signal]) -> Self:
+        """Settle the leads, the bandwidth, the sensor's scale and which way each lead points."""
+        self._families()
+        if not recordings:
+            return self
+        self.leads_ = _listed(self.channels or mode(tuple(r.channels) for r in recordings))
+        rate = float(np.median([recording.rate for recording in recordings]))
+        self.highest_ = min(HIGHEST_FREQUENCY, _FAITHFUL_SHARE * max(rate, LEAST_RATE))
+        found = []
+        for recording in recordings:
+            with contextlib.suppress(UnusableError):
+                found.append(self._beats(self._pick(recording.crop(0, 30)))[1])
+        if found:
+            self.size_ = float(np.median([registered(beats)["size"][0].mean() for beats in found]))
+            self.directions_ = usual_directions(found)
+        return self
+
+    def extract(self, recording: Signal) -> Features:
+        families = self._families()
+        signal = self._pick(recording)
+        every, good, likeness = self._beats(signal)
+        if self.directions_ is not None:
+            check_wiring(good, self.directions_, signal.channels)
+        leads = self._leads() or signal.channels
+        values = self._values(families, every, good, leads)
+        if self.needs == "native" and abs(good.directions[0]) < _CLEAR_DIRECTION:
+            values[MIRRORED] = self._values(families, every.mirrored(), good.mirrored(), leads)
+        # The beats are at hand, so the cues cost little here. A subclass may have others.
+        cues = beat_cues(every, good) if type(self).cues is ECG.cues else np.empty(0)
+        return Features(values, likeness, cues=cues)
+
+    def default_matcher(self) -> Matcher:
+        weights = {name: w for family in self._families() for name, w in _FAMILIES[family].items()}
+        blocks = {name: PLDA(standardize=name == "fiducial") for name in weights}
+        viewed = "registered" in self._families()
+        if viewed:
+            blocks |= {name: PLDA(standardize=False, between_share=_DRIFT) for name in WEIGHTS}
+            # Another sensor's gain would make everyone's sizes rare.
+            blocks["sizes"] = PLDA(standardize=False, between_share=_DRIFT, rarity=0)
+        scores = BlockScores(blocks, weights=weights, floors={"sizes": _SIZE_FLOOR})
+        lead: VectorMatcher = BeatViews(scores) if viewed else scores
+        leads = self._leads()
+        return EitherWayUp(BlockScores(dict.fromkeys(leads, lead)) if len(leads) > 1 else lead)
+
+    def landmarks(self, recording: Signal) -> dict[str, Array]:
+        """Seconds of the R peaks, as "beats", and of the "P", "Q", "S" and "T" peaks; ungated."""
+        signal = self._pick(recording)
+        slow = signal.rate < LEAST_RATE
+        beats = None if slow else find_beats(filter_stretches(signal, self.highest_))
+        if beats is None:
+            return {name: np.empty(0) for name in ("beats", *WAVES)}
+        peaks = beats.times + r_offset(beats) / RATE
+        found = {"beats": peaks} | dict(zip(WAVES, peaks + wave_times(beats).T, strict=True))
+        return {name: at[(at >= 0) & (at < signal.duration)] for name, at in found.items()}
+
+    def troubles(self) -> Sequence[Trouble]:
+        return TROUBLES
+
+    def forgers(self) -> Sequence[Forger]:
+        return FORGERS
+
+    def cues(self, recording: Signal) -> Array:
+        return beat_cues(*self._beats(self._pick(recording))[:2])
+
+    def conform(self, recording: Signal) -> Signal:
+        return self._pick(recording)
+
+    def is_real(self, recording: Signal) -> bool:
+        least = 0.01 if recording.unit == "mV" else 0.04 * np.nanstd(recording.data[0])
+        return not has_white_floor(recording, 75, 115, float(least))
+
+    def _families(self) -> list[str]:
+        families = _listed(self.features)
+        if not families or not set(families) <= set(_FAMILIES):
+            raise InputError(
+                f"features must be one or more of {', '.join(_FAMILIES)}, got {self.features!r}."
+            )
+        return families
+
+    def _leads(self) -> list[str]:
+        return _listed(self.leads_ or self.channels or ())
+
+    def _pick(self, recording: Signal) -> Signal:
+        """The known leads in their order, in mV if the unit is known. A lone lead needs no name."""
+        leads = self._leads() or recording.channels
+        if len(leads) > _MOST_LEADS:
+            raise InputError(
+                f"The ECG has {len(leads)} leads, and at most {_MOST_LEADS} are used. "
+                "Choose some with ECG(channels=...)."
+            )
+        try:
+            recording = pick_channels(recording, leads)
+        except InputError as error:
+            raise UnusableError(f"The ECG lacks a lead. {error}") from error
+        if recording.unit == "mV" or quantity(recording.unit) != "voltage":
+            return recording
+        return recording.replace(data=recording.data * conversion_factor(recording.unit, "mV"))
+
+    def _beats(self, signal: Signal) -> tuple[Beats, Beats, float]:
+        """Every beat, the good ones, and their quality."""
+        check_rate_and_length(signal)
+        traces = filter_stretches(signal, self.highest_)
+        seconds = unbroken_seconds(traces)
+        every = find_beats(traces)
+        good, likeness = good_beats(every, seconds, signal.channels)
+        return every or good, good, likeness
+
+    def _values(
+        self, families: list[str], every: Beats, good: Beats, leads: list[str]
+    ) -> dict[str, Values]:
+        blocks: dict[str, Array] = {}
+        for family in families:
+            blocks |= self._family(family, every, good)
+        by_lead: list[dict[str, Values]] = [
+            {name: rows[lead].astype(np.float32) for name, rows in blocks.items()}
+            for lead in range(len(leads))
+        ]
+        return dict(zip(leads, by_lead, strict=True)) if len(leads) > 1 else by_lead[0]
+
+    def _family(self, family: str, every: Beats, good: Beats) -> dict[str, Array]:
+        if family == "registered":
+            blocks = registered(good)
+            # V, mV and uV differ by powers of 1000, so a unit left out or mislabelled is no matter.
+            steps = np.round((blocks["size"][0].mean() - self.size_) / _PREFIX_STEP)
+            return blocks | {"size": blocks["size"] - steps * _PREFIX_STEP}
+        if family == "shape":
+            return {name: rows for name, rows in registered(good).items() if name != "size"}
+        if family == "fiducial":
+            rows = np.abs(every.times - good.times[:, None]).argmin(axis=1)
+            return {family: fiducial(good, wave_times(every)[rows])}
+        cycles = unit_length(good.cut(good.trace.plain))
+        return {family: cycles if family == "cardiocycle" else _wavelets(cycles, self.wavelet)}
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+def _wavelets(cycles: Array, wavelet: str) -> Array:
+    """Four levels of coefficients, coarsest first, less the finest: above 62 Hz it is empty."""
+    import pywt
+
+    if wavelet not in pywt.wavelist(kind="discrete"):
+        raise InputError(
+            f"wavelet must be a discrete wavelet such as haar, db4 or sym5, got {wavelet!r}. "
+            'pywt.wavelist(kind="discrete") lists them.'
+        )
+    details: list[Array] = []
+    for _ in range(_WAVELET_LEVELS):
+        cycles, detail = pywt.dwt(cycles, wavelet, mode="periodization")
+        details.insert(0, detail)
+    return np.dstack([cycles, *details[:-1]])

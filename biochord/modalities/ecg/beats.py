@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from statistics import median
 
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.modalities.ecg.detection import REFRACTORY, r_peaks
 from biochord.modalities.ecg.traces import RATE, Trace, runs_at, sample_at
 
 CYCLE = np.arange(-50, 100)
@@ -16,17 +16,24 @@ CYCLE = np.arange(-50, 100)
 
 # Parts of a cardiocycle.
 _P, _BEFORE_QRS, _QRS, _T = slice(0, 33), slice(20, 40), slice(30, 70), slice(75, 140)
-_QRS_REACH = 20
-_MOST_SHIFT = 20
-# Lays a QRS complex along each column at one shift. Outside it, they point to a zero at its end.
+_QRS_REACH = 20  # Samples on each side of a peak that are matched in aligning it.
+_MOST_SHIFT = 20  # Samples by which aligning may move a peak.
+# Indices that put the model QRS in each column at another shift, and an appended zero around it.
 _SHIFTED = (
     np.arange(2 * (_QRS_REACH + _MOST_SHIFT) + 1)[:, None] - np.arange(2 * _MOST_SHIFT + 1)
 ).clip(-1, 2 * _QRS_REACH + 1)
-_R_TO_DOWNSTROKE = 3
-_LEAN_SAMPLES = 375
-_FAINT = 0.2
+_R_TO_DOWNSTROKE = 3  # Samples from the R peak to the middle of its fall.
+_LEAN_SAMPLES = 375  # Pieces of 1.5 s, each with a beat, vote on the polarity.
+_FAINT = 0.2  # A peak under this share of the median QRS height is no beat.
 # Beats farther from the median beat than this many times the usual squared distance are odd.
 _ODD = 2.5
+
+REFRACTORY = round(0.3 * RATE)
+"""No peak lies within this many samples of the one before, or of the lead's start."""
+
+_QRS_SAMPLES, _SURROUNDING_SAMPLES = round(0.1 * RATE), round(0.75 * RATE)
+_STEEP = 1.5  # A QRS complex is this many times as steep as its surroundings.
+_BRIEF = 0.4  # A steep stretch under this share of their mean length is noise.
 
 
 @dataclass(frozen=True)
@@ -187,3 +194,53 @@ def _downstroke(cycle: Array) -> float:
     near = slice(steepest - 8, steepest + 9)
     weights = fall[near] ** 2 + 1e-300
     return float(weights @ CYCLE[near] / weights.sum()) - _R_TO_DOWNSTROKE
+
+
+def r_peaks(lead: Array) -> Array:
+    """The positions (beats,) of the R peaks in a cleaned, upright lead (samples,) at `RATE`."""
+    before, after = _summits(lead)
+    starts, stops = _complexes(lead).T
+    spans = np.array([starts, stops, before.searchsorted(starts), after.searchsorted(stops)])
+    peaks, summits = [0], ((before + after) // 2).tolist()
+    for start, stop, first, last in spans.T.tolist():
+        tops = summits[first:last]
+        if len(tops) > 1:
+            wave = lead[start:stop].tolist()
+            tops = [max(tops, key=lambda top: _prominence(wave, top - start))]
+        if tops and tops[0] - peaks[-1] > REFRACTORY:
+            peaks.append(tops[0])
+    return np.array(peaks[1:], dtype=np.intp)
+
+
+def _complexes(lead: Array) -> Array:
+    """Complexes x (start, stop). One that an end of the lead cuts off is left out."""
+    gradient = np.concatenate(
+        [[lead[1] - lead[0]], (lead[2:] - lead[:-2]) / 2, [lead[-1] - lead[-2]]]
+    )
+    slope = _moving_mean(np.abs(gradient), _QRS_SAMPLES)
+    steep = slope > _STEEP * _moving_mean(slope, _SURROUNDING_SAMPLES)
+    edges = np.flatnonzero(steep[1:] != steep[:-1])[int(steep[0]) :]
+    spans = edges[: len(edges) // 2 * 2].reshape(-1, 2)
+    lengths = spans[:, 1] - spans[:, 0]
+    return spans[lengths >= _BRIEF * lengths.mean()] if len(spans) else spans
+
+
+def _moving_mean(values: Array, width: int) -> Array:
+    ends = values[:1].repeat(width // 2 + 1), values[-1:].repeat((width - 1) // 2)
+    totals = np.concatenate([ends[0], values, ends[1]]).cumsum()
+    means: Array = (totals[width:] - totals[:-width]) / width
+    return means
+
+
+def _summits(lead: Array) -> tuple[Array, Array]:
+    """The lower samples just before and just after each local maximum, whose top may be flat."""
+    moves = np.flatnonzero(lead[1:] != lead[:-1])
+    rises = (lead[1:] > lead[:-1])[moves]
+    turns = np.flatnonzero(rises[:-1] & ~rises[1:])
+    return moves[turns], moves[turns + 1] + 1
+
+
+def _prominence(wave: list[float], top: int) -> float:
+    """How far one must descend from a maximum to reach higher ground, or an end of the wave."""
+    height = wave[top]
+    return height - max(min(takewhile(height.__ge__, side)) for side in (wave[top::-1], wave[top:]))

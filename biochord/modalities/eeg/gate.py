@@ -47,6 +47,7 @@ from biochord.errors import UnusableError
 from biochord.modalities.eeg.faults import (
     TOP_HZ,
     bridged,
+    check_life,
     copies,
     density,
     likeness,
@@ -54,12 +55,11 @@ from biochord.modalities.eeg.faults import (
     noise,
     slopes_like_eeg,
 )
-from biochord.modalities.eeg.life import check_life
 from biochord.signals import Signal
 
 LEAST_SECONDS = 0.5
 
-# Ratios of power: to the other channels, and to what the system was fitted on.
+# Power ratios: too large and too faint beside other channels, and too far from the background's.
 _LOUD, _FAINT, _OUT_OF_SCALE = 100.0, 1e-4, 1e4
 
 

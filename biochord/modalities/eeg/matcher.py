@@ -1,4 +1,4 @@
-"""The matcher for band profiles, in which the columns of bad channels are unknown."""
+"""The matchers for band profiles: of any montage, and of two twin electrodes."""
 
 import zlib
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.matching.base import Matcher, Values, VectorMatcher
+from biochord.matching.base import Matcher, Values, VectorMatcher, mean_vectors
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.rows import evenly, group_by_person
@@ -17,6 +17,10 @@ _BAND_SHRINKAGE = 0.05
 # Windows x features that a fit reads, which bounds its time and the size of the model.
 _BUDGET = 4_000_000
 _LEAST_WINDOWS, _MOST_WINDOWS, _LEAST_EACH = 200, 1500, 4
+
+_PAIR_SHRINKAGE = 0.2
+# Extra weight on the offsets between sessions, since more windows do not average them away.
+_SESSION_WEIGHT = 1.5
 
 
 class ProfileCosine(VectorMatcher):
@@ -178,3 +182,41 @@ def _inverse(spread: Array) -> Array:
     """1 / spread, and 0 for a feature that never varied."""
     inverse: Array = 1 / np.where(spread > 1e-5, spread, np.inf)
     return inverse
+
+
+class PairCosine(VectorMatcher):
+    """Whitened cosine on a `pair_profile`, which damps most what changes between sessions.
+
+    Attributes:
+        mean_: The mean person, (features,).
+        axes_: The map that whitens, (features, features).
+    """
+
+    needs = "native"
+
+    def fit(
+        self,
+        samples: Sequence[Values],
+        people: Sequence[str],
+        sessions: Sequence[str] | None = None,
+    ) -> Self:
+        rows = mean_vectors(block(samples, "profile")).astype(np.float64)
+        owner = np.unique(people, return_inverse=True)[1]
+        session = np.unique(people if sessions is None else sessions, return_inverse=True)[1]
+        visit = np.unique(owner * len(rows) + session, return_inverse=True)[1]
+        residuals = rows.copy()
+        self.mean_ = remove_group_means(residuals, owner)[0].mean(axis=0)
+        if not residuals.any():
+            # With one window from each person, the spread between people is all there is.
+            residuals = rows - self.mean_
+        offsets = remove_group_means(residuals.copy(), visit)[0][visit]
+        within = residuals.T @ residuals + _SESSION_WEIGHT * offsets.T @ offsets
+        spread = np.sqrt(within.diagonal()) + 1e-9
+        variances, axes = np.linalg.eigh(within / np.outer(spread, spread))
+        variances = (1 - _PAIR_SHRINKAGE) * variances + _PAIR_SHRINKAGE
+        self.axes_ = axes / np.sqrt(variances) @ axes.T / spread[:, None]
+        return self
+
+    def embed(self, samples: Sequence[Values]) -> Array:
+        white = (mean_vectors(block(samples, "profile")) - self.mean_) @ self.axes_
+        return unit_length(white).astype(np.float32)

@@ -10,8 +10,9 @@ from statistics import mode
 import numpy as np
 
 from biochord.errors import InputError, UnusableError
+from biochord.modalities.layout import in_fitted_unit
 from biochord.signals import Signal
-from biochord.units import quantity, usual_unit
+from biochord.units import usual_unit
 
 # The 10-10 system renamed four sites of the 10-20 system.
 _RENAMED = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
@@ -67,15 +68,7 @@ def conform(signal: Signal, channels: Sequence[str], unit: str | None, *, spare:
     if missing:
         warnings.warn(f"{lack}; going on with the others.", stacklevel=2)
         data[[name in missing for name in channels]] = np.nan
-    picked = signal.replace(data=data, channels=channels)
-    if picked.unit == unit:
-        return picked
-    if not quantity(unit) == quantity(picked.unit) == "voltage":
-        raise UnusableError(
-            f"The EEG's unit is {picked.unit or 'unknown'}, but the system was fitted on "
-            f"{unit or 'recordings without a unit'}; give the same with unit=."
-        )
-    return picked.to_unit(str(unit))
+    return in_fitted_unit(signal.replace(data=data, channels=channels), unit, "EEG")
 
 
 def _rows(signal: Signal) -> dict[str, int]:

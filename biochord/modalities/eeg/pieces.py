@@ -8,7 +8,7 @@ from biochord.arrays import Array
 from biochord.component import Component, Range
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import as_rows
-from biochord.modalities.eeg.parts import FeatureChoice, chosen_extractors
+from biochord.modalities.eeg.extractors import FeatureChoice, chosen_extractors
 from biochord.signals import Signal
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from biochord.arrays import Array, unit_length
-from biochord.modalities.gait.cycles import POINTS
+from biochord.modalities.gait.gate import POINTS
 
 _HARMONICS = 20
 _PHASE_HARMONICS = 14

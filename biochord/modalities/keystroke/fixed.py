@@ -25,14 +25,14 @@ _WEIGHTS = np.array([1.7, 1.0, 1.0], dtype=np.float32)
 # Practice shortens the gaps between keys, so being early counts less than being late.
 _EARLY = np.array([1.0, 0.75, 0.75], dtype=np.float32)
 
-_PRIOR_REPETITIONS = 8
-_STRANGER_WEIGHT = 0.7
-_LOOSENESS_WEIGHT = 0.3
-_RECENCY = 25
-_SOFTNESS = 0.1
-_TEXT_SHARE = 0.6
+_PRIOR_REPETITIONS = 8  # The usual spread counts as this many entries beside a person's own.
+_STRANGER_WEIGHT = 0.7  # Of the distance to an even rhythm, in the score.
+_LOOSENESS_WEIGHT = 0.3  # Of the log spread, so that loose templates accept no more strangers.
+_RECENCY = 25  # Entries after which an older one weighs 1 / e.
+_SOFTNESS = 0.1  # The temperature of the soft minimum over entries.
+_TEXT_SHARE = 0.6  # The correlation of a typist's rhythm with the one that the text imposes.
 _MOST_COMPARED = 24
-# Strangers match a short text by luck more often; this over the keys evens out their best scores.
+# This over the number of keys is taken off: strangers match short texts by luck more often.
 _SHORTNESS = 2.4
 
 

@@ -1,4 +1,4 @@
-"""Tells a person at a physical keyboard from scripts, pastes and input methods.
+"""From key events to times, refusing scripts, pastes and input methods.
 
 This input is unusable:
 
@@ -17,6 +17,8 @@ This input is unusable:
 - **A correction in a fixed text.** Backspace or Delete.
 """
 
+import zlib
+
 import numpy as np
 
 from biochord.arrays import Array, unit_length
@@ -25,7 +27,7 @@ from biochord.signals import Keystrokes
 
 _COMPOSED = {"Process", "Unidentified"}
 _LEAST_RELEASED = 0.8
-_LONGEST_HOLD = 5.0
+_LONGEST_HOLD = 5.0  # Seconds.
 # The fastest typists hold a key for about 50 ms, and press one every 60 ms.
 _LEAST_HOLD = 0.01
 _LEAST_GAP = 0.025
@@ -34,15 +36,23 @@ _LEAST_VARIATION = 0.04
 _TELLING_HOLDS = 12
 # One tick of a system timer, in seconds. Its jitter has under half that standard deviation.
 _TICK = 0.015
-# From this many keys, a person's holds spread by some seconds, and their gaps by some share.
+# From this many keys, a person's holds have this standard deviation in seconds, and their gaps this
+# coefficient of variation.
 _TELLING_KEYS, _LEAST_HOLD_SPREAD, _LEAST_GAP_SPREAD = 10, 0.0015, 0.07
-# Holds and gaps together: the variation that a password shows, and that a sentence does.
+# The least `_unevenness` of a password and of a sentence, with their numbers of keys.
 _KEYS, _LEAST_UNEVENNESS = (15, 40), (0.185, 0.25)
-# Under these variations, a text and a set of entries need another sign that they are no script.
+# Below this `_unevenness`, a text and a set of entries must pass a further test for scripts.
 _CLEARLY_UNEVEN, _ERRATIC = 0.45, 0.7
 _SENTENCE_KEYS, _LEAST_SKEW, _LEAST_KEY_EFFECT = 25, 0.6, 2.5
+# By number of entries, the least rank correlation between their rhythms.
 _REPETITIONS, _LEAST_AGREEMENT = (3, 5, 8), (0.11, 0.17, 0.2)
 _MACHINE = "The rhythm is as regular as a machine's; type by hand."
+
+KEY_NUMBERS = 1 << 15
+"""Keys are numbered from 1 to below this, so that float32 holds the numbers exactly."""
+
+_MODIFIERS = ("Shift", "CapsLock", "Control", "Alt", "Meta")
+_LONGEST_GAP = 5.0
 
 
 def hold_times(typing: Keystrokes) -> Array:
@@ -137,3 +147,62 @@ def _agreement(rows: Array) -> float:
     ranks = unit_length(np.sign(rows[..., None] - rows[:, None]).sum(axis=-1))
     count = len(rows)
     return float(((ranks.sum(axis=0) ** 2).sum() - (ranks**2).sum()) / (count * (count - 1)))
+
+
+def without_modifiers(typing: Keystrokes) -> Keystrokes:
+    """Drop Shift and its like, since one text can be typed with more or fewer of them."""
+    if typing.keys is None:
+        return typing
+    kept = [i for i, key in enumerate(typing.keys) if not key.startswith(_MODIFIERS)]
+    return Keystrokes(typing.press[kept], typing.release[kept], [typing.keys[i] for i in kept])
+
+
+def times_by_position(typing: Keystrokes) -> Array:
+    """The n hold, n - 1 down-down and n - 1 up-down times of n presses, in seconds.
+
+    A key with no release, such as the Enter that sent a form, counts as held for the median time.
+
+    Examples:
+        >>> times_by_position(Keystrokes(press=[0.0, 0.25], release=[0.1, 0.3]))
+        array([0.1 , 0.05, 0.25, 0.15], dtype=float32)
+    """
+    holds, gaps = hold_times(typing), np.diff(typing.press)
+    holds = np.where(np.isnan(holds), np.nanmedian(holds), holds)
+    return np.concatenate([holds, gaps, gaps - holds[:-1]], dtype=np.float32)
+
+
+def times_by_pair(typing: Keystrokes) -> Array:
+    """A row for each two keys in a row: their numbers, then four compressed times.
+
+    The times are the two holds, down-down and up-down. Rows are sorted by key, not in the order
+    typed. Pairs with a lost release or a long pause are left out.
+    """
+    keys = np.array([1 + zlib.crc32(key.encode()) % (KEY_NUMBERS - 1) for key in typing.keys or ()])
+    holds, gaps = hold_times(typing), np.diff(typing.press)
+    seconds = np.column_stack([holds[:-1], holds[1:], gaps, gaps - holds[:-1]])
+    rows = np.column_stack([keys[:-1], keys[1:], np.arcsinh(seconds / [0.025, 0.025, 0.05, 0.1])])
+    rows = rows[np.isfinite(rows).all(axis=1) & (gaps < _LONGEST_GAP)]
+    ordered: Array = rows[np.lexsort(rows.T[::-1])].astype(np.float32)
+    return ordered
+
+
+def typing_style(times: Array) -> Array:
+    """Quantiles, spreads and correlations of the four times of pairs, whatever the keys."""
+    # One sort by hand is many times faster than np.quantile on so few rows.
+    places = np.array([0.1, 0.25, 0.5, 0.75, 0.9]) * (len(times) - 1)
+    ranked, below = np.sort(times, axis=0), places.astype(int)
+    quantiles = ranked[below] + (places - below)[:, None] * (ranked[below + 1] - ranked[below])
+    deviations = times - quantiles[2]
+    bounded = np.tanh(deviations / [0.2, 0.2, 0.35, 0.35])
+    bounded -= bounded.mean(axis=0)
+    bounded /= np.sqrt((bounded**2).sum(axis=0) + 1e-6)
+    correlations = (bounded.T @ bounded)[:2]
+    return np.concatenate(
+        [
+            quantiles[:, 1:].ravel(),
+            np.log(0.01 + np.minimum(np.abs(deviations[:, 1:]), 0.8).mean(axis=0)),
+            correlations[0, 1:],
+            correlations[1, 2:],
+        ],
+        dtype=np.float32,
+    )

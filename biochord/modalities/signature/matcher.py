@@ -14,15 +14,17 @@ from biochord.matching.rows import evenly, group_by_person
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.signature.features import MIRRORED
 
-# An owner adds or drops a flourish now and then, whereas a forger is a little off everywhere.
+# The share of best-matching points that count: an owner adds or drops a flourish now and then,
+# whereas a forger is a little off everywhere.
 _KEPT_SHARE = 0.75
 _PRESSURE_WEIGHT = np.float32(1.4)
-# A few signatures show a person's spread only roughly, so it counts at this power, beside as many
-# pairs of usual ones.
+# A few signatures show a person's spread roughly. So it enters the score at this power, after
+# averaging with this many pairs at the background's usual distance.
 _OWN_POWER, _PRIOR_PAIRS = 0.75, 0.5
-# Whoever enrols different scribbles must not thereby let everyone in.
+# Against an enrolment of different scribbles: the largest spread over the usual one, and the
+# quantile of distances between writers beyond which a spread is ignored.
 _LOOSEST, _NEAR_STRANGERS = 1.4, 0.1
-# The share left out could hide much else, so a length beyond this ratio costs.
+# A probe's duration may differ by this ratio; beyond, the log ratio costs at this weight.
 _FREE_RATIO, _LENGTH_WEIGHT = 1.5, 0.3
 # Keeps the score of an exact copy finite.
 _NEAREST = 0.05

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import biochord as bc
-from biochord.modalities.ecg.detection import r_peaks
+from biochord.modalities.ecg.beats import r_peaks
 from biochord.modalities.ecg.traces import RATE, filter_stretches
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NeuroKit's, if it finds none.

@@ -4,7 +4,7 @@ import pytest
 import biochord as bc
 from biochord.matching import PLDA, BlockScores
 from biochord.modalities.ecg import ECG
-from biochord.modalities.ecg.orientation import MIRRORED, EitherWayUp
+from biochord.modalities.ecg.matcher import MIRRORED, EitherWayUp
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 import biochord as bc
 from biochord.arrays import unit_length
 from biochord.modalities.ecg import ECG
-from biochord.modalities.ecg.views import views
+from biochord.modalities.ecg.matcher import views
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import biochord as bc
 from biochord.errors import UnusableError
 from biochord.features.filters import bandpass
 from biochord.modalities.eeg.gate import screen, usual_level
-from biochord.modalities.eeg.simulate import simulate_eeg
+from biochord.modalities.eeg.simulation import simulate_eeg
 
 rng = np.random.default_rng
 REST = simulate_eeg(rng(0), rng(1), 10)

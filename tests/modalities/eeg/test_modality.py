@@ -9,9 +9,9 @@ from biochord.errors import InputError
 from biochord.matching import Blocks, Distance
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.modalities.eeg import EEG
+from biochord.modalities.eeg.extractors import band_profile, channel_pairs, mirrored_columns
 from biochord.modalities.eeg.gate import screen
 from biochord.modalities.eeg.montage import opposite_rows
-from biochord.modalities.eeg.profile import band_profile, channel_pairs, mirrored_columns
 from biochord.modalities.hooks import make_matcher
 from biochord.testing import check_modality
 

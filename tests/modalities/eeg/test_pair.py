@@ -5,10 +5,9 @@ import biochord as bc
 from biochord.component import clone
 from biochord.errors import UnusableError
 from biochord.modalities.eeg import EEG
+from biochord.modalities.eeg.extractors import PAIR_MIRROR, band_profile, pair_profile
 from biochord.modalities.eeg.gate import screen
-from biochord.modalities.eeg.matcher import ProfileCosine, as_values
-from biochord.modalities.eeg.pair import PAIR_MIRROR, PairCosine, pair_profile
-from biochord.modalities.eeg.profile import band_profile
+from biochord.modalities.eeg.matcher import PairCosine, ProfileCosine, as_values
 
 rng = np.random.default_rng
 

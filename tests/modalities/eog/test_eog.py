@@ -4,9 +4,7 @@ from scipy.special import expit
 
 import biochord as bc
 from biochord.modalities import EOG, Features
-from biochord.modalities.eog.blinks import find_blinks
-from biochord.modalities.eog.features import blink_features
-from biochord.modalities.eog.saccades import find_saccades
+from biochord.modalities.eog.blinks import blink_features, find_blinks, find_saccades
 from biochord.testing import check_modality
 
 RATE = 256

@@ -4,8 +4,8 @@ from scipy.spatial.transform import Rotation
 
 import biochord as bc
 from biochord.modalities import Features, Gait
-from biochord.modalities.gait.cycles import find_strides
 from biochord.modalities.gait.features import stride_features
+from biochord.modalities.gait.gate import find_strides
 from biochord.testing import check_modality
 
 UP = np.array([[0.0], [0.0], [1.0], [0.0], [0.0], [0.0]])

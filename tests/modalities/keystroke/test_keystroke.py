@@ -8,9 +8,9 @@ from biochord.matching import Distance
 from biochord.modalities import Features, Keystroke
 from biochord.modalities.hooks import make_matcher
 from biochord.modalities.keystroke import FixedText, FreeText
-from biochord.modalities.keystroke.simulator import simulate_typing
-from biochord.modalities.keystroke.tables import fit_table, key_codes, look_up
-from biochord.modalities.keystroke.timings import times_by_pair, typing_style
+from biochord.modalities.keystroke.free import fit_table, key_codes, look_up
+from biochord.modalities.keystroke.gate import times_by_pair, typing_style
+from biochord.modalities.keystroke.simulation import simulate_typing
 from biochord.signals import Keystrokes
 from biochord.testing import check_modality
 

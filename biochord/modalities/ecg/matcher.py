@@ -1,4 +1,4 @@
-"""Several views of the registered beats, each of which survives another kind of change."""
+"""What the default ECG matcher adds to PLDA: both ways up, and several views of a beat."""
 
 from collections.abc import Mapping, Sequence
 from typing import Self, cast
@@ -8,6 +8,9 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import clone
 from biochord.matching.base import Template, Values, VectorMatcher
+
+MIRRORED = "mirrored"
+"""The key under which a doubtful window also holds its features the other way up."""
 
 WEIGHTS = {
     "qrs": 1.0,
@@ -25,19 +28,12 @@ _SHAPE, _TIMING = slice(0, 150), slice(150, None)
 _P, _BASELINE, _T = slice(0, 36), slice(30, 38), slice(65, 150)
 # In a slope of unit length, values above 1 / this count by their logarithm.
 _QRS_SQUEEZE, _CYCLE_SQUEEZE = 30, 100
-_AREA_TIMING = 0.5
+_AREA_TIMING = 0.5  # The weight of the timing in the view "area".
 _LEAST_LENGTH = 1e-6
 
 
-class BeatViews(VectorMatcher):
-    """Gives a matcher the `views` of one lead's "registered" blocks, beside the blocks themselves.
-
-    The views are made here and not by the modality, so the features that a store has kept serve
-    a model that is fitted anew.
-
-    Args:
-        matcher: Reads blocks by name, such as `BlockScores`.
-    """
+class _Wrapper(VectorMatcher):
+    """Hands each sample's `_blocks` to an inner matcher."""
 
     needs = "native"
 
@@ -50,22 +46,66 @@ class BeatViews(VectorMatcher):
         people: Sequence[str],
         sessions: Sequence[str] | None = None,
     ) -> Self:
-        self.matcher_: VectorMatcher = clone(self.matcher).fit(viewed(samples), people, sessions)
+        self.matcher_ = clone(self.matcher).fit(self._blocks(samples), people, sessions)
         return self
 
     def embed(self, samples: Sequence[Values]) -> Array:
-        return self.matcher_.embed(viewed(samples))
+        return self.matcher_.embed(self._blocks(samples))
 
     def enroll(self, samples: Sequence[Values]) -> Template:
-        return self.matcher_.enroll(viewed(samples))
+        return self.matcher_.enroll(self._blocks(samples))
 
     def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
-        return self.matcher_.compare(templates, viewed(probes))
+        return self.matcher_.compare(templates, self._blocks(probes))
+
+    def _blocks(self, samples: Sequence[Values]) -> Sequence[Values]:
+        return samples
 
 
-def viewed(samples: Sequence[Values]) -> list[Values]:
-    """Each sample's blocks, with its `views` added."""
-    return [{**one, **views(one)} for one in cast("Sequence[Mapping[str, Array]]", samples)]
+class EitherWayUp(_Wrapper):
+    """Gives a doubtful probe the better of its two scores. The threshold is set on such scores.
+
+    Args:
+        matcher: Reads blocks by name, and so passes over `MIRRORED`.
+    """
+
+    def enroll(self, samples: Sequence[Values]) -> Template:
+        """The windows are first turned to agree with one of them, a clear one if there is any."""
+        doubtful = _mirrors(samples)
+        if not doubtful:
+            return self.matcher_.enroll(samples)
+        clear = [sample for row, sample in enumerate(samples) if row not in doubtful]
+        model, turned = [self.matcher_.enroll(clear or samples[:1])], list(samples)
+        for row, mirror in doubtful.items():
+            both = [samples[row], mirror]
+            turned[row] = both[int(self.matcher_.compare(model, both).argmax())]
+        return self.matcher_.enroll(turned)
+
+    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+        doubtful = _mirrors(probes)
+        scores = self.matcher_.compare(templates, [*probes, *doubtful.values()])
+        rows = list(doubtful)
+        scores[rows] = np.maximum(scores[rows], scores[len(probes) :])
+        return scores[: len(probes)]
+
+
+def _mirrors(samples: Sequence[Values]) -> dict[int, Values]:
+    blocks = cast("Sequence[Mapping[str, Values]]", samples)
+    return {row: sample[MIRRORED] for row, sample in enumerate(blocks) if MIRRORED in sample}
+
+
+class BeatViews(_Wrapper):
+    """Gives a matcher the `views` of one lead's "registered" blocks, beside the blocks themselves.
+
+    The views are made here and not by the modality, so the features that a store has kept serve
+    a model that is fitted anew.
+
+    Args:
+        matcher: Reads blocks by name, such as `BlockScores`.
+    """
+
+    def _blocks(self, samples: Sequence[Values]) -> Sequence[Values]:
+        return [{**one, **views(one)} for one in cast("Sequence[Mapping[str, Array]]", samples)]
 
 
 def views(blocks: Mapping[str, Array]) -> dict[str, Array]:

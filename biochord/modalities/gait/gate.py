@@ -1,5 +1,22 @@
-"""Finds walking and its gait cycles. Nothing here depends on how the sensor is turned."""
+"""Finds the gait cycles of a walk, however the sensor is turned, and refuses what is no walk.
 
+The gate finds a window unusable for these reasons:
+
+- **Too short.** Under 3 s without a gap. Use 5 s or more.
+- **At rest.** Acceleration varies by under 0.03 g RMS.
+- **Shaken or swung.** Over 1.5 g RMS, a movement that repeats within 0.3 s, or 95% of the power in
+  one harmonic.
+- **No walk.** Under two strides, or successive strides that correlate under 0.65 (0.8 if they fill
+  under 40% of the time).
+- **A piston or a pendulum.** The mean stride keeps to a line or a plane: under 0.3% of its power
+  lies along the third axis, or under 2% along the second.
+- **A machine's rhythm.** Strides vary far less in duration than a steady walker's 0.9%, or by under
+  14% in shape (6% if the background is simulated, or the model is of format 1).
+
+Quality is the strides' correlation times the share of the window spent walking.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +29,7 @@ from biochord.arrays import Array, unit_length
 from biochord.errors import UnusableError
 from biochord.features.filters import bandpass
 from biochord.features.peaks import refine_peaks
+from biochord.modalities.forgers import too_even
 
 POINTS = 64
 """Samples in one gait cycle, whatever its duration."""
@@ -20,8 +38,8 @@ _STRIDE_SECONDS = (0.75, 1.8)
 _RHYTHM_BAND = (0.4, 6.0)
 # Root mean square of the acceleration about its mean, in g.
 _WALKING_FORCE = (0.03, 1.5)
-_NEAR_BEST = 0.05
-_PACE_TOLERANCE = 0.2
+_NEAR_BEST = 0.05  # The shortest lag within this of the best autocorrelation is the stride.
+_PACE_TOLERANCE = 0.2  # The share by which a stride may differ from the usual one.
 _LEAST_STRIDES = 2
 _LEAST_LIKENESS = 0.5
 _LEAST_REGULARITY = 0.65
@@ -29,10 +47,21 @@ _LEAST_REGULARITY = 0.65
 _LEAST_REGULARITY_IF_BRIEF = 0.8
 _MOST_REFERENCES = 10
 _SHAKE_SECONDS = 0.3
-_MOST_SHAKE = 0.6
-_MOST_IN_ONE_TONE = 0.95
+_MOST_SHAKE = 0.6  # Autocorrelation within `_SHAKE_SECONDS` that only shaking reaches.
+_MOST_IN_ONE_TONE = 0.95  # Share of the power in one harmonic.
 _IRREGULAR = "The movement does not repeat as a walk does; walk steadily for 5 s or more."
 _SHAKEN = "The sensor is shaken or swung, not carried on a walk; walk at your usual pace."
+
+LEAST_VARIATION = 0.06
+"""How much the strides of any walk differ in shape, a simulated one too."""
+
+# The usual `_variation` of simulated and of real walks, and the least that is allowed with each.
+_USUAL_VARIATIONS, _LEAST_VARIATIONS = (0.19, 0.28), (LEAST_VARIATION, 0.14)
+# The coefficient of variation of a steady walker's strides, and how often they may be refused.
+_PACE_VARIATION, _CHANCE = 0.009, 1e-3
+# Shares of the mean stride's acceleration along its weakest and its middle axis.
+_LEAST_SHARES = np.array([0.003, 0.02])
+_HARMONICS = slice(1, 9)
 
 
 class Strides(NamedTuple):
@@ -144,3 +173,40 @@ def _recurrences(rhythm: Array, period: int) -> Array:
         if likeness[peaks].sum() > best:
             best, marks = likeness[peaks].sum(), refine_peaks(likeness, peaks)
     return np.append(marks, marks[-1:] + period)
+
+
+def check_walker(walks: Sequence[Strides], least: float) -> None:
+    """Raise `UnusableError` unless the longest walk uses all three axes, and its strides differ.
+
+    Args:
+        walks: The unbroken stretches of one recording.
+        least: The `least_variation` of this system.
+    """
+    walk = max(walks, key=lambda strides: len(strides.starts))
+    mean = _harmonics(walk).mean(axis=0)
+    sizes = np.linalg.eigvalsh((mean @ mean.conj().T).real)
+    flat = (sizes[:2] < _LEAST_SHARES * sizes.sum()).any()
+    # The last stride's end is assumed, not found.
+    clockwork = too_even(walk.durations[:-1], _PACE_VARIATION, _CHANCE)
+    if flat or clockwork or _variation(walk) < least:
+        raise UnusableError(
+            "The movement is a machine's, not a person's; carry the sensor while you walk."
+        )
+
+
+def least_variation(walks: Sequence[Strides]) -> float:
+    """How much strides must differ in shape, in a system fitted on such walks."""
+    usual = np.median([_variation(walk) for walk in walks] or [0])
+    return float(np.interp(usual, _USUAL_VARIATIONS, _LEAST_VARIATIONS))
+
+
+def _variation(walk: Strides) -> float:
+    """How far the strides' accelerations lie from their mean, as a share of it."""
+    harmonics = _harmonics(walk)
+    spread = np.sqrt(harmonics.var(axis=0, ddof=1).sum())
+    return float(spread / np.linalg.norm(harmonics.mean(axis=0)))
+
+
+def _harmonics(walk: Strides) -> Array:
+    harmonics: Array = fft.rfft(walk.cycles[:, :3])[..., _HARMONICS]
+    return harmonics

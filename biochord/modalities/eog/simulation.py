@@ -1,8 +1,10 @@
-"""Made-up blinks and saccades, for demos and tests of the plumbing."""
+"""Made-up blinks and saccades, and the troubles that a real EOG meets."""
 
 import numpy as np
 from scipy.special import expit
 
+from biochord.modalities import troubles as change
+from biochord.modalities.troubles import Trouble
 from biochord.signals import Signal
 
 _RATE = 256.0
@@ -42,3 +44,13 @@ def simulate_eyes(
         data[1] += (target - gaze) * expit((time - at) / traits[-1])
         gaze = target
     return Signal(data, _RATE, "uV", ["VEOG", "HEOG"])
+
+
+TROUBLES = (
+    Trouble("white noise at 3%", change.noise(change.share(0.03))),
+    Trouble("low-pass at 30 Hz", change.low_pass(30, 2)),
+    Trouble("high-pass at 0.5 Hz", change.high_pass(0.5)),
+    Trouble("high-pass at 3 Hz", change.high_pass(3), "fault"),
+    Trouble("clipped", change.clipped(0.4), "fault"),
+    Trouble("1/f noise alone", change.alone(change.noise(change.share(1), slope=1)), "junk"),
+)

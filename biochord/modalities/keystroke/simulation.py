@@ -1,10 +1,11 @@
-"""Made-up typing, of one shared phrase or of random letters."""
+"""Made-up typing, and the troubles that real key timings meet."""
 
 import string
 
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.modalities.troubles import Change, Trouble
 from biochord.signals import Keystrokes
 
 _KEYS = [f"Key{letter}" for letter in string.ascii_uppercase] + ["Space"]
@@ -31,3 +32,29 @@ def simulate_typing(
 
     press = np.cumsum(times(0.19, 0.3))
     return Keystrokes(press, press + times(0.09, 0.2), [_KEYS[key] for key in keys])
+
+
+def _clock(tick: float) -> Change:
+    def apply(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
+        times = np.floor(np.array([typing.press, typing.release]) / tick + rng.random()) * tick
+        return Keystrokes(times[0], times[1], typing.keys)
+
+    return apply
+
+
+def _remote_desktop(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
+    holds = rng.uniform(0.015, 0.018, len(typing))
+    return Keystrokes(typing.press, typing.press + holds, typing.keys)
+
+
+def _auto_typer(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
+    gaps, holds = rng.uniform(0, 0.0156, (2, len(typing))) + np.array([[0.05], [0.025]])
+    return Keystrokes(gaps.cumsum(), gaps.cumsum() + holds, typing.keys)
+
+
+TROUBLES = (
+    Trouble("a 16 ms clock", _clock(0.016)),
+    Trouble("a 100 ms clock", _clock(0.1), "fault"),
+    Trouble("holds of 15 to 18 ms", _remote_desktop, "fault"),
+    Trouble("an auto-typer", _auto_typer, "junk"),
+)
