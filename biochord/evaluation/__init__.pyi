@@ -1,14 +1,13 @@
 from . import inspection as inspection
 from . import output as output
 from . import plots as plots
-from .comparison import Comparison
+from .comparison import Comparison, compare
 from .groups import Groups
 from .other_systems import compare_scores, evaluate_scores
 from .parts import identity_by_part
 from .protocol import evaluate, raw_scores
 from .report import Report
 from .splitting import Protocol
-from .strategies import compare
 from .stressing import Stress, stress
 from .systems import Systems, compare_systems, sweep
 

@@ -11,8 +11,8 @@ from biochord import metrics
 from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort
 from biochord.datasets.entries import ATTACK, FORGER, one_spelling
-from biochord.evaluation.error_table import Table, percent, with_interval
 from biochord.evaluation.folds import Decided
+from biochord.evaluation.output import Table, percent, with_interval
 from biochord.fusion.trials import Trials
 from biochord.pipeline.cohort.extraction import Extracted, extract_with
 from biochord.pipeline.cohort.splits import Probe

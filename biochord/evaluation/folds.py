@@ -1,4 +1,4 @@
-"""Folds of trials, and the decisions on them by rules calibrated on their backgrounds."""
+"""Folds of trials, the decisions on them, and the error rates of those decisions."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from biochord import metrics
 from biochord.arrays import Array
 from biochord.component import clone
 from biochord.fusion.calibrated_rule import CalibratedRule
@@ -89,3 +90,52 @@ def trial_table(trials: Trials, fold: Array, labels: Sequence[str]) -> pd.DataFr
     """The first columns of `scores.csv`: who and what was compared, and each modality's score."""
     ids = {"fold": fold, "claimed": trials.claimed, "actual": trials.actual, "probe": trials.probe}
     return pd.DataFrame(ids | dict(zip(labels, trials.scores.T, strict=False)))
+
+
+class ErrorRates:
+    """Measures any number of systems on the same trials."""
+
+    def __init__(self, trials: Trials) -> None:
+        self.genuine = trials.genuine
+        # Numbers in place of ids: the intervals look people up many times.
+        ids = pd.factorize(np.concatenate([trials.claimed, trials.actual]))[0]
+        self.claimed, self.actual = np.split(ids, 2)
+
+    def at_threshold(self, accepted: Array) -> dict[str, float]:
+        """FAR and FRR over all trials, each with its 95% interval over people."""
+        row: dict[str, float] = {}
+        for name, kind, wrong in (
+            ("far", ~self.genuine, accepted),
+            ("frr", self.genuine, ~accepted),
+        ):
+            if not kind.any():
+                continue
+            low, high = metrics.rate_interval(wrong[kind], self.claimed[kind], self.actual[kind])
+            row |= {name: float(wrong[kind].mean()), f"{name}_low": low, f"{name}_high": high}
+        return row
+
+    def equal_error(self, scores: Array) -> dict[str, float]:
+        """The pooled EER, with its 95% interval over people."""
+        low, high = metrics.eer_interval(scores, self.claimed, self.actual)
+        eer = metrics.eer(scores[self.genuine], scores[~self.genuine])
+        return {"eer": eer, "eer_low": low, "eer_high": high}
+
+    def all_rates(self, scores: Array, accepted: Array, far: float) -> dict[str, float]:
+        """Every figure of a report that follows from scores and decisions."""
+        mated, others = scores[self.genuine], scores[~self.genuine]
+        decisions = np.where(np.isnan(scores), np.nan, accepted)
+        counts = metrics.rates(decisions[self.genuine], decisions[~self.genuine], 0.5)
+        return (
+            self.at_threshold(accepted)
+            | self.equal_error(scores)
+            | {
+                "fmr": counts.fmr,
+                "fnmr": counts.fnmr,
+                "hter": counts.hter,
+                "auc": metrics.auc(mated, others),
+                "frr_at_far": metrics.frr_at_far(mated, others, far),
+                "min_dcf": metrics.min_dcf(mated, others),
+                "genuine": counts.genuine,
+                "impostor": counts.impostor,
+            }
+        )

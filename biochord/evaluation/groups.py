@@ -13,8 +13,14 @@ from biochord.datasets.entries import natural_order
 from biochord.datasets.sessions import leading_date
 from biochord.datasets.tables import column_key
 from biochord.errors import InputError
-from biochord.evaluation.error_table import ErrorRates, Table, main_rates, percent
-from biochord.evaluation.output import caveat_sentences
+from biochord.evaluation.folds import ErrorRates
+from biochord.evaluation.output import (
+    Result,
+    Table,
+    caveat_sentences,
+    main_rates,
+    percent,
+)
 from biochord.fusion.trials import Trials
 
 LAPSE = "lapse"
@@ -24,7 +30,7 @@ Impostors = Literal["auto", "same", "all"]
 _MOST_GROUPS = 50
 
 
-class Groups:
+class Groups(Result):
     """What `Report.by` gives.
 
     All groups share the thresholds. For what never changes within a person, such as sex, impostors
@@ -114,16 +120,8 @@ class Groups:
             *caveat_sentences(self.caveats),
         ]
 
-    def __repr__(self) -> str:
-        tables = [table.to_string() for table in (self.summary(), self.gap_summary()) if len(table)]
-        return "\n\n".join([*tables, "\n".join(self.notes())])
-
-    def _repr_html_(self) -> str:
-        from biochord.evaluation.page import render_fragment
-
-        return render_fragment(self.summary(), []) + render_fragment(
-            self.gap_summary(), self.notes()
-        )
+    def _more_tables(self) -> dict[str, pd.DataFrame]:
+        return {"The gap between the groups:": self.gap_summary()}
 
 
 def group_trials(

@@ -13,20 +13,27 @@ from biochord.datasets.score_files import read_scores
 from biochord.datasets.score_tables import NO_PEOPLE, TRIAL_COLUMNS
 from biochord.datasets.tables import column_key
 from biochord.errors import InputError
-from biochord.evaluation.comparison import DEFAULT, Comparison
+from biochord.evaluation.comparison import (
+    DEFAULT,
+    Comparison,
+    Strategies,
+    compare_folds,
+    name_strategies,
+)
 from biochord.evaluation.folds import Fold, decide
 from biochord.evaluation.report import Report
-from biochord.evaluation.strategies import Strategies, compare_folds, name_strategies
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.rule import Rule
 from biochord.fusion.spoof_aware import SpoofAware, forgery_line
 from biochord.fusion.strategies import make_strategy, plan_calibration
 from biochord.fusion.trials import FORGED, Trials
 
-# The Fano plane: any two of seven groups lie together in exactly one of its seven lines.
+# People are dealt into seven groups, and each fold tests three: these, rotated. Any two groups
+# then meet in exactly one fold (the Fano plane), so every trial is tested once.
 _GROUPS = 7
 _LINE = np.array([0, 1, 3])
-# A system is taken for a detector if its EER is above this for strangers, and half for attacks.
+# A score looks like a forgery detector's if its EER is above this against impostors, and below
+# half of this against attacks.
 _NEAR_CHANCE = 0.3
 
 

@@ -1,15 +1,22 @@
-"""Writing results."""
+"""Results as text, as HTML and as files."""
 
+import base64
+import io
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import jinja2
+import numpy as np
 import pandas as pd
 
+from biochord import __version__
 from biochord.datasets.tables import write_csv
 from biochord.errors import InputError
 
@@ -18,6 +25,70 @@ _CAVEATS = {
     "chimeric": "These people are chimeric, paired from separate data sets. Their modalities are "
     "independent, as a real person's may not be.",
 }
+
+
+class Result(ABC):
+    """What an evaluation gives. It prints, and shows in a notebook, as an answer with tables.
+
+    Attributes:
+        caveats: What must be said beside these figures, such as "simulated".
+    """
+
+    caveats: list[str]
+
+    def answer(self) -> str:
+        """The finding in a few sentences, if there is one."""
+        return ""
+
+    @abstractmethod
+    def summary(self) -> pd.DataFrame:
+        """The main figures as text, in percent."""
+
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """What to read beside the tables."""
+
+    def _more_tables(self) -> dict[str, pd.DataFrame]:
+        """What to show below the summary, by title."""
+        return {}
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        more = {title: table for title, table in self._more_tables().items() if len(table)}
+        return {"": self.summary(), **more}
+
+    def __repr__(self) -> str:
+        tables = [
+            f"{title}\n{rows.to_string()}".strip("\n") for title, rows in self._tables().items()
+        ]
+        return "\n\n".join([self.answer(), *tables, "\n".join(self.notes())]).strip("\n")
+
+    def _repr_html_(self) -> str:
+        return render("fragment", answer=self.answer(), tables=self._tables(), notes=self.notes())
+
+
+def render(template: str, caveats: Sequence[str] = (), **values: Any) -> str:
+    """Fill an HTML template. Every value is escaped."""
+    loader = jinja2.PackageLoader("biochord.evaluation")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    values |= {"caveats": caveat_sentences(caveats), "version": __version__}
+    return templates.get_template(f"{template}.html").render(values)
+
+
+def as_svg(plot: Callable[..., Any], result: Result, size: tuple[float, float] = (5, 4)) -> str:
+    """A plot as a base64 image, which can run no script, and is the same on every run."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure, stream = Figure(figsize=size, layout="constrained"), io.BytesIO()
+    plot(result, ax=figure.add_subplot())
+    with (
+        matplotlib.rc_context({"svg.hashsalt": "biochord", "svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        # The browser draws the text, so a letter that matplotlib's font lacks does no harm.
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(stream, format="svg", metadata={"Date": None})
+    return base64.b64encode(stream.getvalue()).decode()
 
 
 def caveat_sentences(caveats: Iterable[str]) -> list[str]:
@@ -43,8 +114,8 @@ def check_writable(folder: str | PathLike[str]) -> None:
         raise InputError(f"Cannot write to {folder}: {nearest} is no folder that you may write in.")
 
 
-def write_together(folder: str | PathLike[str], files: Mapping[str, str | pd.DataFrame]) -> None:
-    """Write texts and CSV tables by name. An interrupted run leaves earlier files whole."""
+def write_together(folder: str | PathLike[str], files: Mapping[str, str | pd.DataFrame]) -> Path:
+    """Write texts and CSV tables by name, and give the folder. If interrupted, none is changed."""
     target = Path(folder)
     try:
         target.mkdir(parents=True, exist_ok=True)
@@ -58,3 +129,45 @@ def write_together(folder: str | PathLike[str], files: Mapping[str, str | pd.Dat
                 Path(scratch, name).replace(target / name)
     except OSError as error:
         raise InputError(f"Cannot write to {target}: {error.strerror}.") from error
+    return target
+
+
+class Table(pd.DataFrame):  # type: ignore[misc]
+    """A `DataFrame` of text for people to read, whose LaTeX compiles as it is."""
+
+    @property
+    def _constructor(self) -> type["Table"]:
+        return Table
+
+    def to_latex(self, *arguments: Any, **options: Any) -> Any:
+        """As pandas does it, with `%`, `_` and the like escaped and the figures set right."""
+        defaults = {"escape": True, "column_format": "l" + "r" * self.shape[1]}
+        return super().to_latex(*arguments, **defaults | options)
+
+
+def percent(fraction: float) -> str:
+    """A fraction in percent, with two decimals, or more where those would show a rate as 0."""
+    if np.isnan(fraction):
+        return "-"
+    return f"{100 * fraction:.2f}" if not 0 < fraction < 5e-5 else f"{100 * fraction:.1g}"
+
+
+def with_interval(row: Mapping[str, float], name: str) -> str:
+    """Such as "0.52 (0.00-1.56)", in percent."""
+    if np.isnan(row[name]):
+        return "-"
+    low, high = 100 * row[f"{name}_low"], 100 * row[f"{name}_high"]
+    digits = 1 if high >= 1 else 2
+    return f"{percent(row[name])} ({low:.{digits}f}-{high:.{digits}f})"
+
+
+def main_rates(table: pd.DataFrame) -> pd.DataFrame:
+    """Those of the main rates that a table has, as text in percent."""
+    cells = {
+        f"{name.upper()} %": table.apply(with_interval, axis=1, name=name)
+        if f"{name}_low" in table
+        else table[name].map(percent)
+        for name in ("far", "frr", "eer", "iapar", "sasv_eer", "bpcer", "fta", "fte")
+        if name in table
+    }
+    return Table(cells).rename(columns={"SASV_EER %": "SASV-EER %"}).rename_axis(None)

@@ -9,7 +9,7 @@ import pandas as pd
 from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
-from biochord.evaluation.error_table import ErrorRates
+from biochord.evaluation.folds import ErrorRates
 from biochord.fusion.trials import Trials
 from biochord.matching.base import Values
 from biochord.matching.whitening import WhitenedCosine

@@ -4,6 +4,8 @@ The curves take one report, for its modalities and their fusion, or several repo
 Lines differ in dashes as well as in colour, so they can be told apart in grey.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
@@ -16,27 +18,24 @@ from scipy.special import ndtr, ndtri
 from biochord import metrics
 from biochord.arrays import Array
 from biochord.errors import InputError
-from biochord.evaluation.groups import Groups
-from biochord.evaluation.report import Report
-from biochord.evaluation.systems import Systems
+from biochord.evaluation.output import Result
 from biochord.modalities.eeg.montage import site
 
-if TYPE_CHECKING:
-    from biochord.evaluation.comparison import Comparison
-    from biochord.evaluation.stressing import Stress
+if TYPE_CHECKING:  # Results draw their own pages with this module, so it cannot import them.
+    from biochord.evaluation import Comparison, Groups, Report, Stress, Systems
 
-Reports: TypeAlias = Report | Mapping[Any, Report] | Sequence[Report]
+Reports: TypeAlias = "Report | Mapping[Any, Report] | Sequence[Report]"
 
 _GENUINE, _IMPOSTOR, _FUSED = "#0072b2", "#d55e00", "#111111"
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999")
 _DET_TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40])
 _WIDE_TICKS = np.array([0.01, 0.1, 1, 5, 20, 50, 80, 95])
-# Probit axes end here, or at the wide end for a curve that never gets both rates below weak.
+# Probit axes end at 60%. They reach 99% if a curve never has both of its rates below 20%.
 _END, _WIDE_END, _WEAK = 0.6, 0.99, 0.2
 _DASHES = ("--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
-_MOST_POINTS = 3000
+_MOST_POINTS = 3000  # Of each kind in a scatter plot.
 _BAND_POINTS = 80
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # People in a zoo plot; more names would overlap.
 
 
 def det(report: Reports, ax: Axes | None = None, *, bands: bool = False) -> Figure:
@@ -131,7 +130,7 @@ def rates(result: Systems | Groups, rate: str = "eer", ax: Axes | None = None) -
     """The "eer", "frr" or "far" of each system, swept value or group, with its 95% interval."""
     if rate not in ("eer", "frr", "far"):
         raise InputError(f'rate must be "eer", "frr" or "far", got {rate!r}.')
-    name = _plain(result.column if isinstance(result, Groups) else result.setting or "system")
+    name = _plain(result.summary().columns.name or "system")
     table, measure = result.table, f"{rate.upper()} (%), with its 95% interval"
     if not pd.api.types.is_numeric_dtype(table.index):
         return _dots(_axes(ax, result, f"By {name}", measure, ""), table, rate, _GENUINE)
@@ -263,7 +262,7 @@ def boundary(report: Report, fold: int = 0, ax: Axes | None = None) -> Figure:
     return _finish(ax, "upper left")
 
 
-def ranking(comparison: "Comparison", ax: Axes | None = None) -> Figure:
+def ranking(comparison: Comparison, ax: Axes | None = None) -> Figure:
     """Each strategy's EER with its 95% interval, best on top. Single modalities are grey."""
     report = comparison.reports[comparison.recommended]
     ax = _axes(ax, report, "Strategies", "EER (%), with its 95% interval", "")
@@ -272,7 +271,7 @@ def ranking(comparison: "Comparison", ax: Axes | None = None) -> Figure:
     return _dots(ax, table.set_axis(comparison.summary().index), "eer", colours)
 
 
-def troubles(stress: "Stress", ax: Axes | None = None) -> Figure:
+def troubles(stress: Stress, ax: Axes | None = None) -> Figure:
     """Under each trouble, strangers accepted to the left and owners turned away to the right."""
     ax = _axes(ax, stress, "Under trouble", "Strangers accepted (%)  |  Owners turned away (%)", "")
     table = stress.table[::-1]
@@ -291,22 +290,20 @@ def troubles(stress: "Stress", ax: Axes | None = None) -> Figure:
     return cast("Figure", ax.figure)
 
 
-def _named(reports: Reports) -> Mapping[Any, Report]:
-    if isinstance(reports, Systems) and reports.setting:
-        return {f"{reports.setting} {value}": one for value, one in reports.items()}
-    if isinstance(reports, Mapping):
-        return reports
-    listed = [reports] if isinstance(reports, Report) else reports
-    return {f"{i}: {' + '.join(one.labels)}": one for i, one in enumerate(listed, 1)}
+def _named(reports: Mapping[Any, Report] | Sequence[Report]) -> Mapping[Any, Report]:
+    if not isinstance(reports, Mapping):
+        return {f"{i}: {' + '.join(one.labels)}": one for i, one in enumerate(reports, 1)}
+    setting = getattr(reports, "setting", None) or ""  # Of a sweep.
+    return {f"{setting} {value}".strip(): one for value, one in reports.items()}
 
 
 def _curves(reports: Reports) -> Iterator[tuple[Report, str, dict[str, Any]]]:
     """What to draw: a report, its modality or "fused", and the line's style."""
-    if isinstance(reports, Report):
-        lines = [(label, reports, label) for label in reports.labels]
+    if isinstance(reports, Mapping | Sequence):
+        lines, fused = [(name, one, "fused") for name, one in _named(reports).items()], False
     else:
-        lines = [(name, one, "fused") for name, one in _named(reports).items()]
-    fused = isinstance(reports, Report) and (len(lines) > 1 or bool(reports.forgery_score))
+        lines = [(label, reports, label) for label in reports.labels]
+        fused = len(lines) > 1 or bool(reports.forgery_score)
     dashes: Sequence[Any] = _DASHES if fused else ("-", *_DASHES)
     for i, (name, report, label) in enumerate(lines):
         style = {"color": _COLOURS[i % len(_COLOURS)], "linestyle": dashes[i % len(dashes)]}
@@ -361,7 +358,7 @@ def _of_kind(table: pd.DataFrame, kind: str) -> pd.DataFrame:
     return table.xs(kind)
 
 
-def _caveats(result: "Reports | Groups | Stress | pd.DataFrame") -> list[str]:
+def _caveats(result: Reports | Result | pd.DataFrame) -> list[str]:
     if isinstance(result, pd.DataFrame):
         return list(result.attrs.get("caveats", ()))
     if isinstance(result, Mapping | Sequence):
@@ -370,7 +367,7 @@ def _caveats(result: "Reports | Groups | Stress | pd.DataFrame") -> list[str]:
 
 
 def _axes(
-    ax: Axes | None, result: "Reports | Groups | Stress | pd.DataFrame", title: str, x: str, y: str
+    ax: Axes | None, result: Reports | Result | pd.DataFrame, title: str, x: str, y: str
 ) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt

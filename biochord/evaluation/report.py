@@ -1,6 +1,6 @@
 """The result of an evaluation."""
 
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,13 +14,25 @@ from biochord.arrays import Array
 from biochord.datasets.entries import ATTACK
 from biochord.errors import InputError
 from biochord.evaluation.attacks import AttackErrors, kinds_of, kinds_summary
-from biochord.evaluation.error_table import ErrorRates, main_rates, percent
-from biochord.evaluation.folds import Decided, trial_table
+from biochord.evaluation.folds import Decided, ErrorRates, trial_table
 from biochord.evaluation.groups import Bins, Groups, Impostors, group_trials, rows_of
-from biochord.evaluation.output import as_json, as_records, caveat_sentences, write_together
+from biochord.evaluation.output import (
+    Result,
+    as_json,
+    as_records,
+    as_svg,
+    caveat_sentences,
+    main_rates,
+    percent,
+    render,
+    write_together,
+)
+
+_MOST_UNUSABLE_ROWS = 200
 
 
-class Report:
+@dataclass(repr=False, eq=False)
+class Report(Result):
     """Error rates per modality and fused, and the trials behind them.
 
     Attributes:
@@ -36,30 +48,17 @@ class Report:
         forgery_score: The name of a detector's score that was fused, as the trials' last column.
     """
 
-    def __init__(
-        self,
-        decided: Decided,
-        labels: Sequence[str],
-        *,
-        settings: dict[str, Any],
-        caveats: Sequence[str] = (),
-        unusable: pd.DataFrame | None = None,
-        probes: pd.DataFrame | None = None,
-        attack_probes: pd.DataFrame | None = None,
-        enrolments: pd.DataFrame | None = None,
-        checked: bool = True,
-        forgery_score: str | None = None,
-    ) -> None:
-        self.decided = decided
-        self.labels = list(labels)
-        self.settings = settings
-        self.caveats = list(caveats)
-        self.unusable = pd.DataFrame() if unusable is None else unusable
-        self.probes = pd.DataFrame() if probes is None else probes
-        self.enrolments = pd.DataFrame() if enrolments is None else enrolments
-        self.attack_probes = pd.DataFrame() if attack_probes is None else attack_probes
-        self.checked = checked
-        self.forgery_score = forgery_score
+    decided: Decided
+    labels: list[str]
+    _: KW_ONLY
+    settings: dict[str, Any]
+    caveats: list[str] = field(default_factory=list)
+    unusable: pd.DataFrame = field(default_factory=pd.DataFrame)
+    probes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    attack_probes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    enrolments: pd.DataFrame = field(default_factory=pd.DataFrame)
+    checked: bool = True
+    forgery_score: str | None = None
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -204,8 +203,7 @@ class Report:
 
     def summary(self) -> pd.DataFrame:
         """The main figures as text, in percent."""
-        failures = {f"{name.upper()} %": self.table[name].map(percent) for name in ("fta", "fte")}
-        rows = main_rates(self.table).assign(**failures)
+        rows = main_rates(self.table)
         return rows.iloc[:1] if self.table.iloc[0].equals(self.table.iloc[-1]) else rows
 
     def attack_summary(self, label: str = "fused") -> pd.DataFrame:
@@ -281,23 +279,50 @@ class Report:
         In the CSV files that biochord writes, text such as `=1+1` has a leading apostrophe so that
         a spreadsheet does not run it. biochord's readers take it off again.
         """
-        from biochord.evaluation.page import render_page
+        files = {"report.json": as_json(self.to_dict()), "report.html": self.page()}
+        return write_together(folder, {"scores.csv": self.scores, **files}) / "report.html"
 
-        files = {"report.json": as_json(self.to_dict()), "report.html": render_page(self)}
-        write_together(folder, {"scores.csv": self.scores, **files})
-        return Path(folder) / "report.html"
+    def page(self, comparison: Result | None = None) -> str:
+        """The text of `report.html`, with the comparison in which this is the recommended one."""
+        from biochord.evaluation import plots
 
-    def __repr__(self) -> str:
-        tables = [t.to_string() for t in (self.summary(), self.attack_summary()) if len(t)]
-        return "\n\n".join([*tables, "\n".join(self.notes())])
+        trials = self.decided.trials
+        drawings: dict[str, Any] = {
+            "Lower left is better; edges are 0%. Dots mark the thresholds.": plots.det,
+            "Fused scores of each kind of trial.": plots.distributions,
+            "Errors are seldom spread evenly over people.": plots.per_person,
+        }
+        # If no probe met both its owner and someone else, every rank is 1.
+        searches = pd.Series(trials.genuine).groupby([trials.actual, trials.probe], sort=False)
+        if (searches.nunique() > 1).any():
+            drawings["How often the right person is among the first few."] = plots.cmc
+        if trials.scores.shape[1] == len(self.labels) == 2:
+            drawings["The first fold's trials; the shaded region is accepted."] = plots.boundary
+        figures = {"The ranking.": as_svg(plots.ranking, comparison)} if comparison else {}
+        return render(
+            "report",
+            self.caveats,
+            report=self,
+            settings=self.settings,
+            comparison=comparison,
+            answer=(comparison or self).answer(),
+            details=self._details(),
+            unusable=self.unusable.head(_MOST_UNUSABLE_ROWS),
+            figures=figures | {text: as_svg(plot, self) for text, plot in drawings.items()},
+        )
 
-    def _repr_html_(self) -> str:
-        from biochord.evaluation.page import render_fragment
+    def _more_tables(self) -> dict[str, pd.DataFrame]:
+        return {"Attacks, by kind:": self.attack_summary()}
 
-        if self.decided.attacks is None:
-            return render_fragment(self.summary(), self.notes())
-        kinds = render_fragment(self.attack_summary(), self.notes())
-        return render_fragment(self.summary(), []) + kinds
+    def _details(self) -> pd.DataFrame:
+        rates = {"fmr": "FMR %", "fnmr": "FNMR %", "hter": "HTER %"}
+        rates["frr_at_far"] = "Least FRR at that FAR %"
+        others = {"auc": "AUC", "min_dcf": "minDCF", "min_a_dcf": "min a-DCF"}
+        cells = [
+            self.table[list(rates)].map(percent),
+            self.table.filter(others).map("{:.4f}".format),
+        ]
+        return pd.concat(cells, axis=1).rename(columns=rates | others)
 
     def _scores(self, decided: Decided, probes: pd.DataFrame) -> pd.DataFrame:
         alone = zip(self.labels, decided.alone_accepted.T, strict=False)

@@ -15,8 +15,16 @@ from biochord.authenticator import Authenticator, as_authenticator
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.errors import InputError
-from biochord.evaluation.error_table import Table, percent
-from biochord.evaluation.output import as_json, caveat_sentences, write_together
+from biochord.evaluation.output import (
+    Result,
+    Table,
+    as_json,
+    as_svg,
+    caveat_sentences,
+    percent,
+    render,
+    write_together,
+)
 from biochord.evaluation.protocol import Study, enrol_and_compare
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.matching.rows import evenly
@@ -33,7 +41,7 @@ _MOST_PEOPLE, _MOST_ENROLLED, _MOST_PROBES, _MOST_WINDOWS = 12, 10, 4, 3
 _CLEAN = ("", Trouble("none", lambda recording, rng: recording))
 
 
-class Stress:
+class Stress(Result):
     """What `stress` found.
 
     Attributes:
@@ -78,21 +86,15 @@ class Stress:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write `stress.csv`, `report.json` and `report.html`, and give the page's path."""
-        from biochord.evaluation.page import render_stress
+        from biochord.evaluation import plots
 
         rows = self.table.reset_index()
+        image = as_svg(plots.troubles, self, (9.0, 1.4 + 0.3 * len(rows)))
+        page = render("stress", self.caveats, stress=self, settings=self.settings, image=image)
         content = {"settings": self.settings, "caveats": self.caveats}
         files = {"report.json": as_json(content | {"stress": rows.to_dict("records")})}
-        write_together(folder, {"stress.csv": rows, "report.html": render_stress(self), **files})
-        return Path(folder) / "report.html"
-
-    def __repr__(self) -> str:
-        return "\n".join([self.answer(), "", self.summary().to_string(), "", *self.notes()])
-
-    def _repr_html_(self) -> str:
-        from biochord.evaluation.page import render_fragment
-
-        return render_fragment(self.summary(), self.notes(), self.answer())
+        files["report.html"] = page
+        return write_together(folder, {"stress.csv": rows, **files}) / "report.html"
 
 
 def stress(

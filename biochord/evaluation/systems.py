@@ -15,8 +15,12 @@ from biochord.authenticator import Authenticator, as_authenticator
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort, Entry, as_cohort
 from biochord.errors import InputError
-from biochord.evaluation.error_table import Table, main_rates, percent
-from biochord.evaluation.output import caveat_sentences
+from biochord.evaluation.output import (
+    Result,
+    Table,
+    caveat_sentences,
+    main_rates,
+)
 from biochord.evaluation.protocol import Study, evaluate
 from biochord.evaluation.report import Report
 from biochord.evaluation.splitting import Protocol
@@ -29,7 +33,7 @@ CHANNELS = "channels"
 _AFTER_FIT = ("enrol_session", "enrol_samples", "enrol_seconds", "gallery", "min_modalities")
 
 
-class Systems(Mapping[Any, Report]):
+class Systems(Result, Mapping[Any, Report]):
     """Reports by name, with paired tests between them. The plots take it in place of a report.
 
     Args:
@@ -56,7 +60,9 @@ class Systems(Mapping[Any, Report]):
 
         Both systems are resampled on the same draws of people. `p_holm` allows for all the pairs.
         """
-        trials = [(r.decided.fused, *_people(r)) for r in self.values()]
+        trials = [
+            (d.fused, d.trials.claimed, d.trials.actual) for d in (r.decided for r in self.values())
+        ]
         pairs = list(combinations(self, 2))
         rows = [(t.difference, *t.interval, t.p) for t in metrics.paired_eer_tests(trials)]
         index = pd.MultiIndex.from_tuples(pairs, names=["first", "second"])
@@ -76,8 +82,7 @@ class Systems(Mapping[Any, Report]):
 
     def summary(self) -> pd.DataFrame:
         """The main figures as text, in percent."""
-        failures = {f"{name.upper()} %": self.table[name].map(percent) for name in ("fta", "fte")}
-        return main_rates(self.table).assign(**failures).rename_axis(columns=self.setting)
+        return main_rates(self.table).rename_axis(columns=self.setting)
 
     def tests_summary(self) -> pd.DataFrame:
         """The paired tests as text. The difference is in percentage points."""
@@ -109,15 +114,8 @@ class Systems(Mapping[Any, Report]):
     def __len__(self) -> int:
         return len(self.reports)
 
-    def __repr__(self) -> str:
-        tables = [t.to_string() for t in (self.summary(), self.tests_summary()) if len(t)]
-        return "\n\n".join([*tables, "\n".join(self.notes())])
-
-    def _repr_html_(self) -> str:
-        from biochord.evaluation.page import render_fragment
-
-        tests = render_fragment(self.tests_summary(), self.notes())
-        return render_fragment(self.summary(), []) + tests
+    def _more_tables(self) -> dict[str, pd.DataFrame]:
+        return {"Paired tests:": self.tests_summary()}
 
 
 def compare_systems(
@@ -210,10 +208,6 @@ def _settled(protocol: Protocol, people: Cohort, far: float) -> Protocol:
     if not hasattr(protocol.folds, "get_n_splits"):
         return protocol
     return clone(protocol).set_params(folds=[s[:2] for s in protocol.splits(people, far)])
-
-
-def _people(report: Report) -> tuple[Any, Any]:
-    return report.decided.trials.claimed, report.decided.trials.actual
 
 
 def _name(value: Any) -> Any:

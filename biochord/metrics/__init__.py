@@ -29,15 +29,16 @@ from biochord.metrics.attacks import (
     sasv_eer,
     spoof_eer,
 )
-from biochord.metrics.costs import cllr, min_dcf
-from biochord.metrics.curves import Roc, auc, det, roc
-from biochord.metrics.equal_error import (
+from biochord.metrics.curves import (
     DistanceWarning,
+    Roc,
+    auc,
+    det,
     eer,
     eer_threshold,
     looks_like_distances,
+    roc,
 )
-from biochord.metrics.groups import Differential, differential
 from biochord.metrics.intervals import (
     Interval,
     PairedTest,
@@ -50,13 +51,22 @@ from biochord.metrics.intervals import (
     zero_error_bound,
 )
 from biochord.metrics.linkage import Unlinkability, unlinkability
-from biochord.metrics.operating_point import Rates, frr_at_far, rates, threshold_at_far
+from biochord.metrics.operating_point import (
+    Rates,
+    cllr,
+    frr_at_far,
+    min_dcf,
+    rates,
+    threshold_at_far,
+)
 from biochord.metrics.people import (
+    Differential,
     Failures,
     OpenSet,
     PersonRates,
     Zoo,
     cmc,
+    differential,
     failure_rates,
     open_set,
     person_rates,

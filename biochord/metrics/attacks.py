@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from biochord.arrays import Array
 from biochord.errors import InputError
-from biochord.metrics.curves import roc
-from biochord.metrics.equal_error import crossing
+from biochord.metrics.curves import crossing, roc
 from biochord.metrics.inputs import as_scores, both_classes, checked_threshold, finite, number_ids
 
 

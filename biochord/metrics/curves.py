@@ -1,5 +1,6 @@
-"""Error rates over all thresholds."""
+"""Error rates over all thresholds: the ROC and DET curves, and the equal error rate."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,11 @@ from numpy.typing import ArrayLike
 
 from biochord.arrays import Array
 from biochord.metrics.inputs import both_classes, finite
+
+# Chance gives 0.5, so only scores that point the wrong way get this far above it.
+_REVERSED_EER = 0.65
+# Scores of each kind in the random subset that first locates the EER of a long list.
+_PILOT_SIZE = 20_000
 
 
 class Roc(NamedTuple):
@@ -80,3 +86,90 @@ def between(rejected: float, accepted: float) -> float:
     """The threshold halfway between two scores; the upper one if no float lies between."""
     middle = rejected / 2 + accepted / 2
     return float(middle if middle > rejected else accepted)
+
+
+class DistanceWarning(UserWarning):
+    """Genuine trials score lower than impostors: distances were taken for similarities."""
+
+
+def eer(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False) -> float:
+    """The rate at which the linearly interpolated ROC crosses FAR = FRR, with ties kept together.
+
+    If so many genuine trials lack a score that FRR is above FAR at every threshold, this is
+    their share. Gives a `DistanceWarning` if the scores point the wrong way.
+
+    Args:
+        genuine: Scores of trials by the person claimed. NaN is rejected at every threshold.
+        impostor: Scores of trials by someone else.
+        compared_only: Leave out trials without a score, for the point where FMR = FNMR.
+
+    Examples:
+        >>> eer([0.9, 0.8, 0.7, 0.3], [0.1, 0.2, 0.4, 0.5])
+        0.25
+    """
+    mated, others = both_classes(genuine, impostor, compared_only=compared_only)
+    rate = _equal_error(mated, others)
+    if rate > _REVERSED_EER and looks_like_distances(mated, others):
+        warnings.warn(
+            f"The EER is {rate:.0%}: genuine trials score lower than impostors. If these scores "
+            "are distances, negate them, since higher must mean more alike.",
+            DistanceWarning,
+            stacklevel=2,
+        )
+    return rate
+
+
+def eer_threshold(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False) -> float:
+    """The threshold at which FAR and FRR are closest, halfway between two neighbouring scores."""
+    far, frr, thresholds = roc(genuine, impostor, compared_only=compared_only)
+    best = np.lexsort([far + frr, np.abs(far - frr).round(12)])[0]
+    return between(thresholds[max(best - 1, 0)], thresholds[best])
+
+
+def looks_like_distances(genuine: ArrayLike, impostor: ArrayLike) -> bool:
+    """Whether the compared trials do clearly worse than chance, with an EER above 65%."""
+    mated, others = map(finite, both_classes(genuine, impostor))
+    return bool(len(mated) and len(others) and _equal_error(mated, others) > _REVERSED_EER)
+
+
+def crossing(far: Array, frr: Array) -> Array:
+    """Where each curve along the last axis, in order of rising threshold, meets FAR = FRR."""
+    after = np.argmax(frr >= far, axis=-1, keepdims=True)
+    before = np.maximum(after - 1, 0)
+    far0, frr0, far1, frr1 = (
+        np.take_along_axis(curve, at, axis=-1) for at in (before, after) for curve in (far, frr)
+    )
+    span = (far0 - frr0) + (frr1 - far1)
+    rate: Array = frr1 - (frr1 - frr0) * (frr1 - far1) / np.where(span > 0, span, 1)
+    return rate[..., 0]
+
+
+def _equal_error(genuine: Array, impostor: Array) -> float:
+    if len(genuine) + len(impostor) > 5 * _PILOT_SIZE:
+        # Sorting is the cost, so sort only near the crossing, and the rest if it was not there.
+        far, frr = _curve_within(genuine, impostor, *_bracket(genuine, impostor))
+        if far[0] >= frr[0] and far[-1] <= frr[-1]:
+            return float(crossing(far, frr))
+    far, frr, _ = roc(genuine, impostor)
+    return float(crossing(far, frr))
+
+
+def _bracket(genuine: Array, impostor: Array) -> tuple[float, float]:
+    """Two thresholds on either side of the crossing, as a random subset of the scores has it."""
+    rng = np.random.default_rng(0)
+    far, frr, thresholds = roc(rng.choice(genuine, _PILOT_SIZE), rng.choice(impostor, _PILOT_SIZE))
+    five_sigma = 5 * np.sqrt((2 * crossing(far, frr) + 5 / _PILOT_SIZE) / _PILOT_SIZE)
+    first, last = np.searchsorted(frr - far, [-five_sigma, five_sigma])
+    return thresholds[max(first - 1, 0)], thresholds[min(last, len(thresholds) - 1)]
+
+
+def _curve_within(genuine: Array, impostor: Array, low: float, high: float) -> tuple[Array, Array]:
+    """The exact FAR and FRR at the thresholds from `low` to just above `high`."""
+    inside, above = [], []
+    for scores in (genuine, impostor):
+        higher = scores > high
+        inside.append(scores[(scores >= low) ^ higher])
+        above.append(np.count_nonzero(higher) - np.count_nonzero(scores == np.inf))
+    _, true_accepts, false_accepts = count_accepts(*inside)
+    false_rejects = len(genuine) - true_accepts - above[0]
+    return (false_accepts + above[1]) / len(impostor), false_rejects / len(genuine)

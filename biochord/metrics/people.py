@@ -1,4 +1,4 @@
-"""Identification ranks, failures, and error rates person by person."""
+"""Identification ranks, failures, and how error rates differ between people and groups."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 
 from biochord.arrays import Array
 from biochord.errors import InputError
-from biochord.metrics.curves import roc
-from biochord.metrics.equal_error import crossing
-from biochord.metrics.inputs import as_scores, number_ids, number_people
+from biochord.metrics.curves import crossing, roc
+from biochord.metrics.inputs import as_scores, check_fraction, number_ids, number_people
 
 
 class PersonRates(NamedTuple):
@@ -203,3 +202,42 @@ def _number_probes(probe: ArrayLike, source: Array) -> Array:
     names, name = number_ids(probe, len(source), "probe")
     # Different people may use the same probe names, such as "1" and "2".
     return number_ids(source * len(names) + name, len(source), "probe")[1]
+
+
+class Differential(NamedTuple):
+    """The gap between groups, by the measures of ISO/IEC 19795-10.
+
+    Attributes:
+        difference: The highest rate minus the lowest.
+        ratio: The highest rate over the lowest; NaN if a group has no errors.
+        worst_to_mean: The highest rate over the geometric mean of all; NaN likewise.
+        gini: The mean absolute difference between two groups, over twice the mean rate. It is 0
+            if all are equal, and 1 if one group has all the errors.
+    """
+
+    difference: float
+    ratio: float
+    worst_to_mean: float
+    gini: float
+
+
+def differential(rates: ArrayLike) -> Differential:
+    """The gap between the groups' values of one error rate, all taken at the same threshold.
+
+    Examples:
+        >>> np.round(differential([0.01, 0.02, 0.04]), 3)
+        array([0.03 , 4.   , 2.   , 0.429])
+    """
+    values = np.asarray(rates, dtype=float).ravel()
+    if len(values) < 2:
+        raise InputError(f"A differential needs two or more groups, got {len(values)}.")
+    for value in values.tolist():
+        check_fraction(value, "A group's rate")
+    worst, positive = values.max(), values if values.all() else np.full(1, np.nan)
+    apart = np.abs(values - values[:, None]).sum() / (len(values) * (len(values) - 1))
+    return Differential(
+        float(np.ptp(values)),
+        float(worst / positive.min()),
+        float(worst / np.exp(np.log(positive).mean())),
+        float(apart / (2 * values.mean())) if worst else 0.0,
+    )

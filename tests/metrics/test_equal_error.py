@@ -5,7 +5,7 @@ from sklearn.metrics import roc_curve
 
 from biochord import metrics
 from biochord.errors import InputError
-from biochord.metrics.equal_error import crossing
+from biochord.metrics.curves import crossing
 
 NAN = np.nan
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import beta
 
 from biochord import metrics
-from biochord.metrics import resampling
+from biochord.metrics import intervals
 
 
 def trials(people, probes, seed=0, shift=3.0):
@@ -41,7 +41,7 @@ def test_repeating_trials_does_not_narrow_the_interval():
 
 
 def test_one_trial_a_person_gives_the_binomial_interval():
-    people = np.arange(5 * resampling._MAX_GROUPS)
+    people = np.arange(5 * intervals._MAX_GROUPS)
     interval = metrics.rate_interval(people < 500, people, people)
     assert interval == pytest.approx(beta.ppf([0.025, 0.975], 500, 4500), abs=0.002)
 
