@@ -1,9 +1,4 @@
-"""Work on a store as a whole: upgrading its format, rotating its key, and moving it.
-
-Format 1 is upgraded within one transaction.
-People's rows stay as they are. The one tree becomes a tree for each shard, the log is dealt out
-to the shards, and the model and the policy become records of their own.
-"""
+"""Work on a store as a whole: upgrading its format, rotating its key, and moving it."""
 
 import contextlib
 import shutil
@@ -23,11 +18,15 @@ from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
 from biochord.service.storage.key_files import read_private
 from biochord.service.storage.records import SealedRecords
-from biochord.service.storage.tables import FORMAT
 
 
 def open_current(database: Database) -> None:
     """Find the key, and upgrade a store of an older format."""
+
+    def upgrade(records: SealedRecords, found: int) -> None:
+        if found == 1:
+            _from_format_1(records, database.keys.file)
+
     database.open(upgrade)
 
 
@@ -53,8 +52,12 @@ def _log(database: Database, action: str) -> None:
         nobody.log(action, "done", "")
 
 
-def upgrade(records: SealedRecords, key_file: Path | None) -> None:
-    """Fill empty trees from the rows of format 1. A damaged row stays as damaged as it was."""
+def _from_format_1(records: SealedRecords, key_file: Path | None) -> None:
+    """Fill empty trees from the rows of format 1. A damaged row stays as damaged as it was.
+
+    People's rows are kept. The one tree becomes a tree for each shard, the log is dealt out to
+    the shards, and the model and the policy become records of their own.
+    """
     from biochord.format1.stores import listed_rows, logged_events, stored_model
 
     listed = listed_rows(records.read)
@@ -82,8 +85,6 @@ def upgrade(records: SealedRecords, key_file: Path | None) -> None:
     records.tables.run(
         "DELETE FROM {sealed} WHERE name GLOB 'node/*' OR name GLOB 'audit/[0-9][0-9][0-9]*'"
     )
-    records.tables.run(f"PRAGMA user_version = {FORMAT}")
-    records.flush()
     if key_file:
         # A rotation that was killed left its draft of the key file in such a folder.
         for draft in key_file.parent.glob(f".biochord-*/{escape(key_file.name)}"):

@@ -17,7 +17,7 @@ from biochord import state
 from biochord.datasets.simulation import SENSORS
 from biochord.matching import BioHash
 from biochord.modalities import ECG, Keystroke
-from biochord.service.storage.tables import FORMAT
+from biochord.service.storage import FORMAT
 from tests.keys import vectors
 
 FIXTURES = Path(__file__).parent / "fixtures"

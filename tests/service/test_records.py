@@ -7,8 +7,8 @@ import pytest
 import biochord as bc
 from biochord.errors import StoreError, UnknownPersonError
 from biochord.pipeline.calibration.batch import MOST_PEERS
+from biochord.service.storage import Row
 from biochord.service.storage.records import shard_of
-from biochord.service.storage.tables import Row
 from tests.service.users import only_postgres, only_sqlite, row_name, sample, sql
 
 KINDS = ("account", "templates", "marks")

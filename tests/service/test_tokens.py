@@ -13,9 +13,9 @@ from websockets.sync.client import connect
 import biochord as bc
 from biochord.io.keys import key_code
 from biochord.service import ApiKeys, Policy
+from biochord.service.api_keys import Tokens
 from biochord.service.server import create_app
 from biochord.service.server.prompts import check_followed, fresh_prompt
-from biochord.service.server.tokens import Tokens
 from tests.service.served import say, serving
 from tests.service.users import failures, only_sqlite, sample
 
@@ -70,7 +70,7 @@ def test_a_token_does_one_thing_once(serve):
 
 @only_sqlite
 def test_a_token_ends_with_its_time_its_person_and_its_key(serve, monkeypatch, clock):
-    monkeypatch.setattr("biochord.service.server.tokens.time", clock)
+    monkeypatch.setattr("biochord.service.api_keys.time", clock)
     with serve() as served:
         tokens, first = Tokens(served.store), served.token("bob").json()["token"]
         clock.now = time.time() + 301

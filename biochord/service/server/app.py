@@ -1,26 +1,23 @@
-"""The application, with the routes that decide."""
+"""The application and its routes."""
 
-import asyncio
 import logging
-import math
 import re
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, FastAPI, Request, Response, WebSocket
+from anyio import to_thread
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response, WebSocket
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, Field, StrictBool
 from starlette.concurrency import run_in_threadpool
 
 from biochord import __version__
-from biochord.decision import Outcome
 from biochord.errors import (
     AlreadyEnrolledError,
     InputError,
@@ -28,26 +25,19 @@ from biochord.errors import (
     UnknownPersonError,
     UnusableError,
 )
-from biochord.service.api_keys import ApiKeys, fingerprint
-from biochord.service.guards import Caller, checked_name
-from biochord.service.people.attempt import GuardedDecision
-from biochord.service.server import administration, prompts, streams
-from biochord.service.server.gate import CLIENT_SCRIPT, JWKS, Gate, Limits
+from biochord.service.api_keys import ApiKeys, Token, Tokens, fingerprint
+from biochord.service.guards import LONGEST_NAME, Caller, checked_name
+from biochord.service.server import prompts
+from biochord.service.server.claims import Answer, Claims
+from biochord.service.server.gate import CLIENT_SCRIPT, JWKS, Gate, Limits, Metrics, Telemetry
 from biochord.service.server.grants import Grants
-from biochord.service.server.messages import Answer, IssuedToken, TokenRequest
-from biochord.service.server.telemetry import Metrics, Telemetry
-from biochord.service.server.tokens import Token, Tokens
-from biochord.service.server.uploads import Claim, Upload
+from biochord.service.server.uploads import Claim, Enrolling, Upload
 from biochord.service.store import Store
-from biochord.service.streams.monitor import GuardedMonitor
-from biochord.signals import Sample
 
 STATIC = Path(__file__).with_name("static")
 SENTENCES = {"enroll": 6, "verify": 3}
-"""Of a fresh prompt, each of about 55 keys."""
+"""How many sentences a fresh prompt has. Each takes about 55 keys."""
 
-# Enough to cover waits for the database. More threads would only take memory and share one core.
-_DECIDING_AT_ONCE = 4
 _STATUS = {AlreadyEnrolledError: 409, UnknownPersonError: 404, UnusableError: 422, InputError: 400}
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": Answer},
@@ -58,6 +48,31 @@ _DESCRIPTION = """Biometric verification that ends in a signed grant for one per
 
 For continuous authentication, open a WebSocket at `/people/{person}/stream?device=NAME` and send
 `{"ecg": {"data": [...], "rate": 500, "unit": "mV"}}`. Each message is answered with `state`."""
+
+_Name = Annotated[str, Field(max_length=LONGEST_NAME)]
+
+
+class TokenRequest(BaseModel, extra="forbid"):
+    """What a site's back end allows a browser to do, once."""
+
+    purpose: Literal["enroll", "verify"]
+    device: _Name = Field(default="", description="The grant's `aud`; by default the key's name.")
+    nonce: _Name = Field(default="", description="The grant carries it. By default it is random.")
+    visitor: _Name = Field(default="", description="Failures then slow them, and not the site.")
+    prompt: StrictBool | Annotated[str, Field(max_length=1000)] = Field(
+        default=False, description="A text that the typing must follow, or true for a fresh one."
+    )
+    overwrite: bool = False
+    add: bool = False
+
+
+class IssuedToken(BaseModel):
+    """The browser gets `token` and `prompt`. The site keeps `nonce`, to find it in the grant."""
+
+    token: str
+    nonce: str
+    prompt: str | None
+    expires_in: int
 
 
 def create_app(
@@ -90,20 +105,20 @@ def create_app(
 
     # The gate has checked the key or the token by now. This puts it in the OpenAPI pages.
     keyed = [Depends(HTTPBearer())]
-    claims = _Claims(store, grants, limits, metrics, CapacityLimiter(_DECIDING_AT_ONCE))
-    app.include_router(_with_a_key(claims, tokens), dependencies=keyed)
+    claims = Claims(store, tokens, grants, limits, metrics)
+    app.include_router(_with_a_key(claims), dependencies=keyed)
     app.include_router(_with_a_token(claims), dependencies=keyed)
-    app.include_router(administration.routes(store, limits), dependencies=keyed)
+    app.include_router(_for_administrators(store, limits), dependencies=keyed)
     app.include_router(_for_anyone(keys, grants))
 
     @app.websocket("/people/{person}/stream")
     async def stream(socket: WebSocket, person: str, device: str = "", visitor: str = "") -> None:
         claim = _allowed_by(socket.scope, person, device=device, visitor=visitor)
-        await claims.follow(socket, claim, tokens)
+        await claims.follow(socket, claim)
 
     @app.websocket("/stream")
     async def stream_with_token(socket: WebSocket) -> None:
-        await claims.follow(socket, socket.scope["token"], tokens)
+        await claims.follow(socket, socket.scope["token"])
 
     return app
 
@@ -115,76 +130,11 @@ def explain_errors(app: FastAPI) -> None:
     app.add_exception_handler(Exception, _fail)
 
 
-@dataclass(frozen=True)
-class _Claims:
-    """Decides for keys and tokens alike: a key's request is a token that is used on the spot."""
-
-    store: Store
-    grants: Grants
-    limits: Limits
-    metrics: Metrics
-    turns: CapacityLimiter
-
-    def read(self, form: Upload, token: Token) -> list[Sample]:
-        samples = form.read(*self.store.terms, self.limits)
-        if token.prompt:
-            prompts.check_followed(token.prompt, samples)
-        return samples
-
-    async def verify(self, form: Upload, token: Token) -> Response:
-        decision, began = await to_thread.run_sync(self._decide, form, token, limiter=self.turns)
-        await asyncio.sleep((began - time.monotonic()) % self.limits.answer)
-        answer, status, headers = Answer(outcome="try-again", reason=decision.reason), 200, {}
-        if decision.accepted:
-            grant = self.grants.issue(decision.person, token.device, self.limits.grant, token.nonce)
-            answer = Answer(outcome="accept", grant=grant)
-        elif decision.outcome == Outcome.UNUSABLE:
-            answer.needs = decision.needs
-        elif math.isinf(decision.wait):
-            status = 423
-        elif seconds := math.ceil(decision.wait):
-            status, answer.retry_after, headers = 429, seconds, {"Retry-After": str(seconds)}
-        else:
-            answer = Answer(outcome="reject")
-        self.metrics.decisions.labels(answer.outcome).inc()
-        return JSONResponse(answer.model_dump(exclude_none=True), status, headers)
-
-    def enroll(self, form: Upload, token: Token) -> Response:
-        samples = self.read(form, token)
-        self.store.enroll(
-            token.person, samples, overwrite=token.overwrite, add=token.add, client=token.client
-        )
-        return JSONResponse({"enrolled": token.person}, 201)
-
-    async def follow(self, socket: WebSocket, token: Token, tokens: Tokens) -> None:
-        def start() -> GuardedMonitor:
-            if token.purpose != "verify":
-                raise InputError("A stream verifies. Post an enrolment to /sample.")
-            checked_name(token.device, "?device=")
-            return self.store.monitor(token.person, client=token.client, visitor=token.visitor)
-
-        def grant(person: str) -> str:
-            return self.grants.issue(person, token.device, self.limits.stream_grant, token.nonce)
-
-        terms = streams.Terms(start, grant, lambda: tokens.backed(token), self.limits, token.prompt)
-        await streams.follow(socket, terms)
-
-    def _decide(self, form: Upload, token: Token) -> tuple[GuardedDecision, float]:
-        """The decision, and when the store began on it."""
-        try:
-            samples = self.read(form, token)
-        except UnusableError as error:
-            refused = GuardedDecision(Outcome.UNUSABLE, str(error), needs=["keystroke"])
-            return refused, time.monotonic()
-        began, client = time.monotonic(), token.client
-        return self.store.verify(token.person, samples, client=client, visitor=token.visitor), began
-
-
 def _allowed_by(scope: Any, person: str, purpose: str = "verify", **terms: Any) -> Token:
     return Token(person, purpose, scope["client_key"].name, fingerprint(scope["api_key"]), **terms)
 
 
-def _with_a_key(claims: _Claims, tokens: Tokens) -> APIRouter:
+def _with_a_key(claims: Claims) -> APIRouter:
     router = APIRouter(tags=["any key"])
 
     @router.post("/people/{person}/verify", responses=_ANSWERS, openapi_extra=Claim.documented())
@@ -198,7 +148,7 @@ def _with_a_key(claims: _Claims, tokens: Tokens) -> APIRouter:
     async def token(person: str, asked: TokenRequest, request: Request) -> IssuedToken:
         """A token with which a browser can send one sample. To enrol, it takes an administrator."""
         if asked.purpose == "enroll":
-            await administration.administrator(request)
+            await _administrator(request)
         client = Caller.checked(request.scope["client_key"].name, asked.visitor).client
         terms: dict[str, Any] = asked.model_dump() | {
             "device": checked_name(asked.device or client, "device"),
@@ -208,7 +158,7 @@ def _with_a_key(claims: _Claims, tokens: Tokens) -> APIRouter:
         }
         issued = _allowed_by(request.scope, person, **terms)
         return IssuedToken(
-            token=await run_in_threadpool(tokens.issue, issued),
+            token=await run_in_threadpool(claims.tokens.issue, issued),
             nonce=issued.nonce,
             prompt=issued.prompt or None,
             expires_in=claims.limits.token,
@@ -222,7 +172,7 @@ def _with_a_key(claims: _Claims, tokens: Tokens) -> APIRouter:
     return router
 
 
-def _with_a_token(claims: _Claims) -> APIRouter:
+def _with_a_token(claims: Claims) -> APIRouter:
     router = APIRouter(tags=["a token"])
 
     @router.post("/sample", responses=_ANSWERS, openapi_extra=Upload.documented())
@@ -232,6 +182,69 @@ def _with_a_token(claims: _Claims) -> APIRouter:
         if token.purpose == "enroll":
             return await to_thread.run_sync(claims.enroll, form, token, limiter=claims.turns)
         return await claims.verify(form, token)
+
+    return router
+
+
+async def _administrator(request: Request) -> str:
+    """The name of the request's key, which must be an administrator's."""
+    if not request.scope["client_key"].admin:
+        raise HTTPException(403, "This needs an administrator's API key.")
+    return str(request.scope["client_key"].name)
+
+
+_Client = Annotated[str, Depends(_administrator)]
+
+
+def _for_administrators(store: Store, limits: Limits) -> APIRouter:
+    router = APIRouter(tags=["administrator's key"], dependencies=[Depends(_administrator)])
+
+    @router.get("/people")
+    def people() -> list[dict[str, Any]]:
+        """Everyone enrolled, with their `enrolments`, `failures` in a row and `state`."""
+        return list(store.status().reset_index().to_dict("records"))
+
+    @router.get("/people/{person}")
+    def enrolled(person: str) -> dict[str, str]:
+        """Whether someone is enrolled: 404 if not."""
+        if person not in store:
+            raise UnknownPersonError.about(person)
+        return {"enrolled": person}
+
+    @router.post("/people/{person}/enroll", status_code=201, openapi_extra=Enrolling.documented())
+    async def enroll(person: str, request: Request, client: _Client) -> dict[str, str]:
+        """Make and keep a person's templates."""
+        form = await Enrolling.of(request)
+        samples = await run_in_threadpool(lambda: form.read(*store.terms, limits))
+        await run_in_threadpool(
+            store.enroll, person, samples, overwrite=form.overwrite, add=form.add, client=client
+        )
+        return {"enrolled": person}
+
+    @router.post("/people/{person}/unlock")
+    def unlock(person: str, client: _Client) -> dict[str, str]:
+        """End a person's wait or lock."""
+        store.unlock(person, client=client)
+        return {"unlocked": person}
+
+    @router.delete("/people/{person}")
+    def revoke(person: str, client: _Client) -> dict[str, str]:
+        """Wipe a person's templates."""
+        store.revoke(person, client=client)
+        return {"revoked": person}
+
+    @router.post("/people/{person}/erase")
+    def erase(person: str, client: _Client) -> dict[str, str]:
+        """Wipe all that is kept about an id, and take it out of the log."""
+        store.erase(person, client=client)
+        return {"erased": person}
+
+    @router.get("/audit")
+    def audit(
+        person: str | None = None, last: Annotated[int, Query(ge=1, le=10_000)] = 100
+    ) -> list[dict[str, Any]]:
+        """The newest entries of the audit log, oldest first."""
+        return list(store.audit(person, last=last).to_dict("records"))
 
     return router
 

@@ -1,13 +1,20 @@
-"""What every request has to pass: a key or a token, a rate, a size and a pace."""
+"""The middleware that every request passes: its key or token, its limits, and its log entry."""
 
 import asyncio
+import logging
 import math
+import os
+import re
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from http import HTTPMethod
 
 from fastapi import HTTPException
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client import Counter as Total
+from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
@@ -15,15 +22,19 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from biochord.errors import InputError
-from biochord.service.api_keys import ApiKeys, Client
+from biochord.service.api_keys import ApiKeys, Client, Token, Tokens
 from biochord.service.guards import LEAST_COSTED_RATE, check_positive
-from biochord.service.server.tokens import Token, Tokens
 from biochord.signals import Sample, Signal
 
 CLIENT_SCRIPT, JWKS = "/biochord.js", "/.well-known/jwks.json"
 OPEN_PATHS = ("/health", "/public-key", "/docs", "/openapi.json", CLIENT_SCRIPT, JWKS)
 TOKEN_PATHS = ("/sample", "/stream")
+LOG = logging.getLogger("biochord.requests")
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
+# The routes that may be logged as they are, and those whose id must be left out.
+_PLAIN = (*OPEN_PATHS, *TOKEN_PATHS, "/metrics", "/people", "/audit")
+_PERSONAL = re.compile(r"/people/[^/]+(/(?:verify|stream|tokens|enroll|unlock|erase))?")
 # Bytes a second, which a poor mobile link exceeds. A trickle would hold its place for days.
 _SLOWEST_UPLOAD = 5000
 # Parsed JSON can take 30 times its size.
@@ -189,6 +200,67 @@ class Gate:
             retry = {"Retry-After": str(math.ceil((1 - left) * 60 / most))}
             raise HTTPException(429, f"This API key may send {most} requests a minute.", retry)
         self._allowance[client] = (left - 1, now)
+
+
+class Metrics:
+    """One application's counters. Workers add theirs up through the folder in `SHARED_FOLDER`."""
+
+    def __init__(self) -> None:
+        own = self._registry = CollectorRegistry()
+        self.requests = Total(
+            "biochord_requests", "Requests.", ["method", "route", "status"], registry=own
+        )
+        self.seconds = Histogram(
+            "biochord_request_seconds", "Time to an answer.", ["route"], registry=own
+        )
+        self.decisions = Total("biochord_decisions", "Claims.", ["outcome"], registry=own)
+        if SHARED_FOLDER in os.environ:
+            self._registry = CollectorRegistry()
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+
+    def text(self) -> bytes:
+        """In Prometheus's format."""
+        return generate_latest(self._registry)
+
+
+class Telemetry:
+    """Middleware that counts and logs each request by its route, with no id or address."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        began, route, own, answered = time.monotonic(), _template(route_of(scope)), {**scope}, False
+        method = scope.get("method", "GET")
+        method = method if method in HTTPMethod.__members__ else "OTHER"
+        # Whichever ASGI server runs this writes its access log from the scope that it passed in.
+        shown = scope.get("root_path", "") + route
+        scope.update(path=shown, raw_path=shown.encode(), query_string=b"")
+
+        def record(status: int) -> None:
+            nonlocal answered
+            if not answered:
+                answered, seconds = True, time.monotonic() - began
+                self._metrics.requests.labels(method, route, status).inc()
+                self._metrics.seconds.labels(route).observe(seconds)
+                LOG.info("%s %s %d %.0f ms", method, route, status, 1000 * seconds)
+
+        async def sending(message: Message) -> None:
+            record(message.get("status", 101 if message["type"] == "websocket.accept" else 403))
+            await send(message)
+
+        try:
+            await self._app(own, receive, sending)
+        finally:
+            record(500)
+
+
+def _template(path: str) -> str:
+    if personal := _PERSONAL.fullmatch(path):
+        return "/people/{person}" + (personal[1] or "")
+    return path if path in _PLAIN else "/{other}"
 
 
 def _check_size(size: int, scope: Scope, limits: Limits) -> None:

@@ -24,7 +24,8 @@ behind the school|in the morning|at the market|late last night|beside the river|
 over the weekend|without a word|for the first time|inside the garage|just in time|\
 while it was raining"""
 
-# What the three rows of letter keys give. Browsers name a key by its place, as on the first.
+# The three rows of letter keys on QWERTY, QWERTZ, AZERTY, Dvorak and Colemak. Browsers name a key
+# by what its place gives on QWERTY.
 _LAYOUTS = (
     "qwertyuiopasdfghjkl;zxcvbnm,./ ",
     "qwertzuiopasdfghjkl;yxcvbnm,./ ",
@@ -33,10 +34,12 @@ _LAYOUTS = (
     "qwfpgjluy;arstdhneiozxcvbkm,./ ",
 )
 _PLACES = {key_code(character): place for place, character in enumerate(_LAYOUTS[0])}
+# A shorter prompt would be matched by chance.
 _LEAST_LETTERS = 20
-# Other English text shares under half of a prompt's letters in order, and typos cost a few.
+# The share of a prompt's letters to be typed in order. Other English text reaches under half.
 _LEAST_FOLLOWED = 0.8
-# Room for corrections, but not for a recording of someone else beside the prompt.
+# Key presses for each character of the prompt, and stray letters in a row. They leave room for
+# corrections, but not for a recording of someone else beside the prompt.
 _MOST_PRESSES, _MOST_STRAY_IN_A_ROW = 1.75, 25
 
 

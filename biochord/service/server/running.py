@@ -16,8 +16,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.supervisors import Multiprocess
 
 from biochord.service.server.app import create_app
-from biochord.service.server.gate import Limits
-from biochord.service.server.telemetry import LOG, SHARED_FOLDER
+from biochord.service.server.gate import LOG, SHARED_FOLDER, Limits
 from biochord.service.store import Store
 
 _LOGGING = LOGGING_CONFIG | {
@@ -28,7 +27,7 @@ _LOGGING = LOGGING_CONFIG | {
 }
 
 
-class _Impatient(H11Protocol):
+class _HeaderTimeout(H11Protocol):
     """Drops a connection on which no request is under way for too long.
 
     Uvicorn's own timer starts only after an answer, and any byte stops it.
@@ -75,7 +74,7 @@ def configure(app: Any, limits: Limits, **options: Any) -> uvicorn.Config:
     """Uvicorn's settings. Its access log is off, since that holds addresses."""
     fixed: dict[str, Any] = {
         "host": "127.0.0.1",
-        "http": partial(_Impatient, patience=limits.stall),
+        "http": partial(_HeaderTimeout, patience=limits.stall),
         "ws_max_size": limits.message,
         "access_log": False,
         "server_header": False,

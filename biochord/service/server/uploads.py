@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from fastapi import Request, UploadFile
 from fastapi.exceptions import RequestValidationError
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
@@ -21,7 +21,6 @@ from biochord.io import memory_budget
 from biochord.service.files import read_files
 from biochord.service.guards import LONGEST_NAME, Policy
 from biochord.service.server.gate import Limits
-from biochord.service.server.messages import Strict
 from biochord.signals import Sample
 
 _MOST_FILES = 100
@@ -33,7 +32,7 @@ class _Parser(MultiPartParser):
     spool_max_size = sys.maxsize  # Starlette would move a file over 1 MB to the disk.
 
 
-class Upload(Strict):
+class Upload(BaseModel, extra="forbid"):
     """Files in any format that `biochord.read` knows, with its options for all of them."""
 
     files: list[UploadFile] = Field(min_length=1, max_length=_MOST_FILES)

@@ -1,1 +1,136 @@
-"""How a store is kept: encrypted records in SQLite or PostgreSQL, and the key that opens them."""
+"""How a store is kept: encrypted records in SQLite or PostgreSQL, and the key that opens them.
+
+This file says what a store asks of a database: a table of encrypted rows, one of a salt, and locks.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from biochord.errors import StoreError
+
+FORMAT = 2
+BUSY_SECONDS = 60
+"""How long a call waits for another one's lock."""
+
+# Rows fetched at once, so that a large store is never in memory whole.
+_BATCH = 256
+
+
+class Row(NamedTuple):
+    """An encrypted row. `expires` is when upkeep should look at it."""
+
+    name: str
+    body: bytes
+    expires: float | None = None
+
+
+class Tables(ABC):
+    """A store's tables, within one transaction."""
+
+    @abstractmethod
+    def run(self, query: str, *values: object) -> list[Any]:
+        """A statement's rows. It has `?` for values, and `{sealed}` and `{salt}` for the tables."""
+
+    @abstractmethod
+    def format(self) -> int | None:
+        """The store's format; None if there is no store. Changed tables are refused."""
+
+    @abstractmethod
+    def set_format(self, number: int) -> None:
+        """Write the store's format."""
+
+    @abstractmethod
+    def create(self) -> None:
+        """Make the tables."""
+
+    @abstractmethod
+    def write(self, row: Row) -> None:
+        """Add or replace a row."""
+
+    @abstractmethod
+    def lock(self, name: str | None) -> None:
+        """Wait for a row, or with None for all, and keep other writers from it until the end."""
+
+    @abstractmethod
+    def try_lock(self, name: str) -> bool:
+        """Take a row's lock only if it is free."""
+
+    def read(self, name: str) -> Any:
+        """A row's body, or None."""
+        found = self.run("SELECT body FROM {sealed} WHERE name = ?", name)
+        return found[0][0] if found else None
+
+    def between(self, low: str, high: str) -> dict[str, Any]:
+        """The bodies of the rows from `low` to just before `high`, as they were at one moment."""
+        query = "SELECT name, body FROM {sealed} WHERE name >= ? AND name < ?"
+        return dict(self.run(query, low, high))
+
+    def rows(self) -> Iterator[Row]:
+        """Every row. Those that were given already may be rewritten meanwhile."""
+        query = "SELECT name, body, expires FROM {sealed} WHERE name > ? ORDER BY name LIMIT ?"
+        after = ""
+        while batch := [Row(*row) for row in self.run(query, after, _BATCH)]:
+            yield from batch
+            after = batch[-1].name
+
+    def delete(self, name: str) -> None:
+        """Delete a row, if it is there."""
+        self.run("DELETE FROM {sealed} WHERE name = ?", name)
+
+    def set_salt(self, salt: bytes) -> None:
+        """Replace the salt."""
+        self.run("UPDATE {salt} SET value = ?", salt)
+
+    def drop(self) -> None:
+        """Remove the tables."""
+        self.run("DROP TABLE IF EXISTS {sealed}")
+        self.run("DROP TABLE IF EXISTS {salt}")
+
+
+class Backend(ABC):
+    """A place for a store.
+
+    Attributes:
+        address: A file, or a URL without its password.
+    """
+
+    address: Path | str
+
+    @abstractmethod
+    def connect(self, write: bool) -> AbstractContextManager[Tables]:
+        """A transaction, which is on disk when the block ends. A reader sees one moment."""
+
+    @abstractmethod
+    def check_vacant(self, overwrite: bool) -> None:
+        """Refuse a place at which no store can be made."""
+
+    @abstractmethod
+    def creating(self, overwrite: bool) -> AbstractContextManager[Tables]:
+        """A transaction on empty tables. An old store stays whole until it is committed."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Clear out what deleted rows left behind."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of what is held between transactions."""
+
+    def missing(self) -> StoreError:
+        """The error for a place without a store."""
+        return StoreError(f"There is no store at {self.address}. Make one with `biochord fit`.")
+
+    def taken(self) -> StoreError:
+        """The error for a place that has a store already."""
+        return StoreError(
+            f"{self.address} exists. Choose another place. `fit` replaces it and loses its "
+            "enrolments if you pass overwrite=True (--overwrite)."
+        )
+
+
+def damaged(address: object) -> StoreError:
+    """The error for tables that are not as they were made."""
+    return StoreError(f"{address} was tampered with or is damaged. Restore a backup.")

@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from biochord.errors import StoreError
+from biochord.service.storage import FORMAT, Backend, Row, Tables, damaged
 from biochord.service.storage.key_files import KeySource, add_key, destroy_key, new_key, parse_keys
 from biochord.service.storage.records import (
     SealedRecords,
@@ -23,8 +24,8 @@ from biochord.service.storage.records import (
     unseal,
 )
 from biochord.service.storage.sqlite import SQLite
-from biochord.service.storage.tables import FORMAT, Backend, Row, Tables, damaged
 
+# The row that holds the key under which ids are hashed into the names of rows.
 _SECRET = "secret"
 _ID_BYTES = 16
 
@@ -69,16 +70,21 @@ class Database:
             yield records
             records.flush()
 
-    def open(self, upgrade: Callable[[SealedRecords, Path | None], None]) -> None:
-        """Find the key, and bring a store of format 1 to today's, all or nothing."""
+    def open(self, upgrade: Callable[[SealedRecords, int], None]) -> None:
+        """Find the key. An older store goes to `upgrade` with its format, all or nothing."""
+        older = range(1, FORMAT)
         with self.backend.connect(write=False) as tables:
-            if tables.format() != 1:
+            if tables.format() not in older:
                 self._unlock(tables)
                 return
         with self.backend.connect(write=True) as tables:
-            if tables.format() == 1:
-                cipher = self._unlock(tables, expected=1)
-                upgrade(SealedRecords(tables, cipher, self._secret, new=True), self.keys.file)
+            tables.lock(None)
+            if (found := tables.format()) and found in older:
+                cipher = self._unlock(tables, expected=found)
+                records = SealedRecords(tables, cipher, self._secret, new=found == 1)
+                upgrade(records, found)
+                records.flush()
+                tables.set_format(FORMAT)
             self._unlock(tables)
 
     @contextmanager

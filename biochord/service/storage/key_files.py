@@ -1,28 +1,7 @@
-r"""Where a store's key lives: in an owner-only file, in the environment, or with the caller.
+"""Where a store's key lives: in an owner-only file, in the environment, or with the caller.
 
 A key file holds a key a line, and is only added to. So it needs no draft that a crash could leave
-behind, and no store can destroy the key of another that shares the file, such as its own copy.
-
-The key is 64 hexadecimal digits. It is looked for in this order:
-
-1. `key=` of `Store.create` and `Store.open`.
-2. `BIOCHORD_KEY`. No file is written then.
-3. The file that `BIOCHORD_KEY_FILE` names. If that is set, no other file is tried.
-4. `ID.key` in `BIOCHORD_KEY_FOLDER`, or else in your configuration folder:
-   `~/.config/biochord/keys` on Linux, `~/Library/Application Support/biochord/keys` on macOS,
-   `%LOCALAPPDATA%\biochord\keys` on Windows. The id is inside the store, so a store that is moved
-   or renamed still opens.
-5. `people.db.key`, where release 0.1 put it. `biochord key-path` says where to move it.
-
-`fit` makes the file of 3 or 4, for its owner only, and prints its path. A key file that other users
-can read is refused.
-
-`rotate-key` adds a new key to the key file, which opens the store at every moment, and running
-processes follow. The old key stays in the file, since backups, copies and other stores may need it;
-`--destroy-old` takes it out, and so does deleting its line later (the newest key is the last). With
-the key in the environment, put the next one in `BIOCHORD_NEW_KEY`, rotate, and restart the other
-processes with it. With several hosts, first add that next key as a line to each one's key file.
-Rotation rewrites every row, and other calls wait for it for up to 60 s.
+behind. docs/upgrading.md says where it is looked for.
 """
 
 import os

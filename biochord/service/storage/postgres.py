@@ -1,28 +1,20 @@
-"""A store in PostgreSQL, which many hosts can share. It needs the "postgres" extra.
-
-- The store is two tables, `biochord_sealed` and `biochord_salt`. For several stores in one
-  database, give each a schema with `?options=-csearch_path%3DSCHEMA`.
-- A try locks one of 64 shards, and only while it writes, so tries for different people seldom meet.
-  A process holds up to 8 connections. While the database is down, calls raise `StoreError` and
-  nobody is accepted; they resume by themselves.
-- A password in the URL is left out of `store.path` and of every message.
-"""
+"""A store in PostgreSQL, which many hosts can share. It needs the "postgres" extra."""
 
 import os
 import re
-import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from urllib.parse import unquote
 
 from biochord.errors import MissingExtraError, StoreError
-from biochord.service.storage.tables import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
+from biochord.service.storage import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
 
 try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
+    from psycopg_pool import ConnectionPool, PoolTimeout
 except ImportError as error:
     raise MissingExtraError("A store in PostgreSQL", "postgres") from error
 
@@ -56,8 +48,8 @@ class Postgres(Backend):
 
     def __init__(self, url: str) -> None:
         self.address, self._settings = _parse(url)
-        self._pools: dict[int, tuple[threading.Semaphore, list[psycopg.Connection]]] = {}
-        weakref.finalize(self, _close_idle, self._pools)
+        self._pools: dict[int, ConnectionPool] = {}
+        weakref.finalize(self, _close, self._pools)
 
     @contextmanager
     def connect(self, write: bool) -> Iterator[Tables]:
@@ -85,22 +77,27 @@ class Postgres(Backend):
             _Tables(connection, self.address).run("VACUUM {sealed}")
 
     def close(self) -> None:
-        _close_idle(self._pools)
+        _close(self._pools)
 
     @contextmanager
-    def _connection(self, first: str) -> Iterator[psycopg.Connection]:
-        turns, idle = self._pools.setdefault(
-            os.getpid(), (threading.Semaphore(MOST_CONNECTIONS), [])
-        )
+    def _connection(self, first: str, retry: bool = True) -> Iterator[psycopg.Connection]:
+        """A connection that has run `first`."""
         try:
-            with turns:
-                connection = self._started(idle, first)
+            with ExitStack() as stack:
+                pool = self._pool()
+                try:
+                    connection = stack.enter_context(pool.connection())
+                    connection.execute(first, prepare=False)
+                except psycopg.OperationalError as error:
+                    if not retry or isinstance(error, PoolTimeout):
+                        raise
+                    pool.close()  # A restart of the database has ended all its connections.
+                    connection = stack.enter_context(self._connection(first, retry=False))
                 try:
                     yield connection
-                except BaseException:
-                    connection.close()
-                    raise
-                idle.append(connection)
+                finally:
+                    if connection.broken:
+                        pool.close()
         except psycopg.errors.UndefinedTable:
             raise self.missing() from None
         except psycopg.Error as error:
@@ -108,21 +105,18 @@ class Postgres(Backend):
             cause = " ".join((error.diag.message_primary or str(error)).split()).rstrip(".")
             raise StoreError(f"Cannot use {self.address} as a store: {cause}.") from None
 
-    def _started(self, idle: list[psycopg.Connection], first: str) -> psycopg.Connection:
-        """A connection that has run `first`. One that a restart has ended is dropped."""
-        while True:
-            try:
-                connection, new = idle.pop(), False
-            except IndexError:
-                connection, new = psycopg.connect(**self._settings, autocommit=True), True
-            try:
-                connection.execute(first, prepare=False)
-            except psycopg.Error:
-                connection.close()
-                if new:
-                    raise
-            else:
-                return connection
+    def _pool(self) -> ConnectionPool:
+        if (pool := self._pools.get(os.getpid())) is None or pool.closed:
+            # A pool would retry in the background, and hide a wrong password behind its timeout.
+            psycopg.connect(**self._settings).close()
+            pool = self._pools[os.getpid()] = ConnectionPool(
+                kwargs=self._settings | {"autocommit": True},
+                min_size=1,
+                max_size=MOST_CONNECTIONS,
+                timeout=BUSY_SECONDS,
+                open=True,
+            )
+        return pool
 
 
 class _Tables(Tables):
@@ -140,6 +134,9 @@ class _Tables(Tables):
         if plain != [(True,)] * 2 or len(found := self.run("SELECT format FROM {salt}")) != 1:
             raise damaged(self._address)
         return int(found[0][0])
+
+    def set_format(self, number: int) -> None:
+        self.run("UPDATE {salt} SET format = ?", number)
 
     def create(self) -> None:
         for statement in _SCHEMA:
@@ -187,7 +184,6 @@ def _parse(url: str) -> tuple[str, dict[str, Any]]:
     return address, _DEFAULTS | settings | {"client_encoding": "utf8"}
 
 
-def _close_idle(pools: dict[int, tuple[threading.Semaphore, list[psycopg.Connection]]]) -> None:
-    _, idle = pools.get(os.getpid(), (None, []))
-    while idle:
-        idle.pop().close()
+def _close(pools: dict[int, ConnectionPool]) -> None:
+    if pool := pools.get(os.getpid()):
+        pool.close()

@@ -1,4 +1,4 @@
-"""Encrypted records, with trees that vouch for each of them.
+"""Encrypted records, each listed in an authenticated tree.
 
 A row is sealed with AES-GCM under its name, which exposes an edit or a swap. Its nonce is listed
 in a sealed leaf, the leaf's in a shard's index, and that one's in the shard's head. That exposes
@@ -22,12 +22,13 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from biochord import state
 from biochord.errors import StoreError
-from biochord.service.storage.tables import Row, Tables
+from biochord.service.storage import Row, Tables
 
 SHARDS = 64
-"""Of people. One more, with this number, has the records of the whole store."""
+"""The groups that people are spread over. One more holds the records of the whole store."""
 
 _NONCE_BYTES = 12
+# A leaf lists the records whose hashed ids start with the same hexadecimal digits, this many.
 _LEAF_DIGITS = 3
 _COUNT = np.dtype("<u4")
 _HEADS = [f"head/{shard:02}" for shard in range(SHARDS + 1)]
@@ -81,8 +82,8 @@ class SealedRecords:
 
     Args:
         tables: The transaction.
-        cipher: Of the store's key.
-        secret: Behind the names.
+        cipher: Made from the store's key.
+        secret: The key under which ids are hashed into names.
         held: The one shard that the transaction has locked. It may then use no other but
             those that it claims, and may read the records of the whole store.
         new: Whether to start with no records.
@@ -137,7 +138,7 @@ class SealedRecords:
         self.enter(name, self.write(name, state.dumps(value), expires))
 
     def enter(self, name: str, nonce: str) -> None:
-        """Vouch for a row."""
+        """List a row in its tree."""
         self._editing(name)[name] = nonce
 
     def delete(self, name: str) -> bool:
@@ -158,14 +159,14 @@ class SealedRecords:
                 yield from [name for name in self._leaf(leaf) if name.startswith(f"{kind}/")]
 
     def following(self, name: str, most: int) -> list[str]:
-        """The next names of its kind that have a row, going round."""
+        """The next names of its kind that have a row. After the last comes the first."""
         kind = name.partition("/")[0]
         query = "SELECT name FROM {sealed} WHERE name > ? AND name < ? ORDER BY name LIMIT ?"
         spans = ((name, f"{kind}0"), (f"{kind}/", name))
         return [found for span in spans for (found,) in self.tables.run(query, *span, most)][:most]
 
     def expired(self, now: float, most: int) -> Iterator[tuple[str, int]]:
-        """Some rows whose time has come, with their shards, which are now held. None is awaited."""
+        """Some expired rows with their shards, which are now locked. Busy shards are skipped."""
         query = "SELECT name FROM {sealed} WHERE expires <= ? ORDER BY expires LIMIT ?"
         for (name,) in self.tables.run(query, now, most):
             kind, _, rest = name.partition("/")
@@ -173,12 +174,19 @@ class SealedRecords:
             if shard < SHARDS and self._claim(shard):
                 yield name, shard
 
+    def hold(self, about: str) -> None:
+        """Wait for a second shard. To avoid a deadlock, all callers must ask for the same one."""
+        shard = shard_of(self.name("", about))
+        if self._held is not None and shard not in self._held:
+            self.tables.lock(_HEADS[shard])
+            self._claim(shard)
+
     def log_span(self, shard: int) -> LogSpan:
         """Which log entries a shard has."""
         return LogSpan(*self._index(shard)["log"])
 
     def set_log_span(self, shard: int, span: LogSpan) -> None:
-        """Vouch for these entries. `expired` lists the shard's index when they are due."""
+        """Record a shard's log entries. `expired` lists its index when they are due."""
         self._index(shard)["log"] = span
         self._changed_shards.add(shard)
 

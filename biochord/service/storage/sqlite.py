@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from biochord.errors import StoreError
-from biochord.service.storage.tables import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
+from biochord.service.storage import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
 
 _APPLICATION = int.from_bytes(b"bioc")
 _PAGE_BYTES = 1024
+# A commit waits until the disk has it, and until the journal's deletion is there too.
 _SYNCHRONOUS = "EXTRA"
 _SCHEMA = (
     "CREATE TABLE sealed (name TEXT PRIMARY KEY, expires REAL, filler BLOB, body BLOB NOT NULL)",
     "CREATE INDEX expiring ON sealed (expires) WHERE expires IS NOT NULL",
     "CREATE TABLE salt (value BLOB NOT NULL)",
 )
+# The trees and the log hold no biometric data, so their rows need no filler; see `write`.
 _UNPADDED = ("head/", "shard/", "leaf/", "audit/")
 
 
@@ -116,12 +118,15 @@ class _Tables(Tables):
             raise damaged(self._path)
         return found
 
+    def set_format(self, number: int) -> None:
+        self.run(f"PRAGMA user_version = {number}")
+
     def create(self) -> None:
         for statement in _SCHEMA:
             self.run(statement)
         self.run("INSERT INTO salt VALUES (x'')")
         self.run(f"PRAGMA application_id = {_APPLICATION}")
-        self.run(f"PRAGMA user_version = {FORMAT}")
+        self.set_format(FORMAT)
 
     def write(self, row: Row) -> None:
         # SQLite wipes overflow pages, but can leave stale copies of a row's first bytes when it
