@@ -18,7 +18,7 @@ from . import state as state
 from . import units as units
 from .authenticator import Authenticator
 from .datasets import Cohort
-from .decision import Decision
+from .decision import Cause, Decision
 from .errors import BiochordError, InputError, UnusableError
 from .evaluation import Protocol, compare, compare_systems, evaluate, stress, sweep
 from .io import read
@@ -33,6 +33,7 @@ __version__: str
 __all__ = [
     "Authenticator",
     "BiochordError",
+    "Cause",
     "Cohort",
     "Decision",
     "FeatureCache",

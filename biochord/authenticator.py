@@ -261,7 +261,9 @@ class Authenticator(System):
         """A person's reference from what `observe` gave, without keeping it."""
         reference, reasons = self._model.reference(windows)
         if len(reference) < (self.min_modalities or len(self.model_.matchers_)) or JOINT in reasons:
-            raise UnusableError(f"Cannot enrol. {sentences(reasons)}")
+            raise UnusableError(
+                f"Cannot enrol. {sentences(reasons)}", next(iter(reasons.values())).cause
+            )
         return reference
 
     def decide(

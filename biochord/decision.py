@@ -3,21 +3,69 @@
 import math
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Outcome(StrEnum):
-    """The three answers. Each compares equal to its name in lower case."""
+    """The answers. Each compares equal to its name in lower case."""
 
     ACCEPT = "accept"
     REJECT = "reject"
     UNUSABLE = "unusable"
+    MORE = "more"
+    """Only from a store, to a try that may be continued."""
 
     def __repr__(self) -> str:
         return repr(self.value)
+
+
+class Cause(StrEnum):
+    """Why a claim was not accepted. It is for the operator: never show it to the claimant."""
+
+    MISMATCH = "mismatch"
+    """The score is too low."""
+    CONDITIONS = "conditions"
+    """The way it was recorded makes strangers score higher, so the score was not enough."""
+    TOO_LITTLE = "too little"
+    """The recording is too short."""
+    UNUSABLE = "unusable"
+    """The recording is missing, or failed a quality gate."""
+    FORGERY = "forgery"
+    """The recording was made by a machine."""
+    REPLAY = "replay"
+    """The recording was presented before."""
+    WAIT = "wait"
+    """There were too many tries, so this one was not scored."""
+
+    @property
+    def code(self) -> int:
+        """The number that stands for it in arrays, where 0 is no cause."""
+        return _CAUSES.index(self)
+
+    @staticmethod
+    def of(code: int) -> "Cause | None":
+        """The cause with this `code`."""
+        return _CAUSES[code]
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+_CAUSES = (None, *Cause)
+
+
+class Refusal(str):
+    """What to tell the person whose recording cannot be used. It is text, with a `cause`."""
+
+    cause: Cause
+
+    def __new__(cls, advice: str, cause: Cause | None = None) -> Self:
+        refusal = super().__new__(cls, advice)
+        refusal.cause = cause or getattr(advice, "cause", Cause.UNUSABLE)
+        return refusal
 
 
 @dataclass(frozen=True)
@@ -30,6 +78,7 @@ class Evidence:
         quality: Of the recording, from 0 to 1; NaN if it was missing or unusable.
         share: Its weight in the fused score. The shares of a decision sum to 1.
         reason: Why there is no score; empty if there is one.
+        cause: Why this modality alone would not accept; None if it would.
     """
 
     score: float
@@ -37,6 +86,7 @@ class Evidence:
     quality: float
     share: float
     reason: str = ""
+    cause: Cause | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +101,7 @@ class Decision:
         llr: The calibrated natural-log likelihood ratio of a true claim.
         evidence: Each modality's part, by label.
         needs: The sensors to record (again) when the outcome is "unusable".
-        forged: Whether it was rejected as a forgery. Never show that to the claimant either.
+        cause: Why it was not accepted; None if it was. Never show that to the claimant either.
     """
 
     outcome: Outcome
@@ -61,7 +111,17 @@ class Decision:
     llr: float = math.nan
     evidence: dict[str, Evidence] = field(default_factory=dict)
     needs: list[str] = field(default_factory=list)
-    forged: bool = field(default=False, kw_only=True)
+    cause: Cause | None = field(default=None, kw_only=True)
+
+    @property
+    def forged(self) -> bool:
+        """Whether it was rejected as a forgery."""
+        return self.cause == Cause.FORGERY
+
+    @property
+    def failed(self) -> list[str]:
+        """The modalities that the `cause` applies to."""
+        return [label for label, e in self.evidence.items() if e.cause and e.cause == self.cause]
 
     @property
     def accepted(self) -> bool:

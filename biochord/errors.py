@@ -1,5 +1,7 @@
 """Every error that biochord raises on purpose descends from `BiochordError`."""
 
+from biochord.decision import Cause, Refusal
+
 
 class BiochordError(Exception):
     """The root of biochord's errors. Its message is written for the user."""
@@ -31,7 +33,25 @@ class NotFittedError(BiochordError):
 
 
 class UnusableError(BiochordError):
-    """A recording failed a quality gate. The message tells the person what to do."""
+    """A recording failed a quality gate. The message tells the person what to do.
+
+    Args:
+        message: The advice.
+        cause: `Cause.TOO_LITTLE` if more of the same would do, and `Cause.FORGERY` if only a
+            machine can have made it. By default, the one that a `Refusal` has, or `UNUSABLE`.
+
+    Attributes:
+        refusal: The message with its cause.
+    """
+
+    def __init__(self, message: str = "", cause: Cause | None = None) -> None:
+        super().__init__(message)
+        self.refusal = Refusal(str(message), cause or getattr(message, "cause", None))
+
+    @property
+    def cause(self) -> Cause:
+        """Why the recording was refused."""
+        return self.refusal.cause
 
 
 class PluginError(BiochordError):
@@ -54,3 +74,8 @@ class MissingExtraError(BiochordError, ImportError):
 
 class UnlockError(BiochordError):
     """Helper data gave no key. The message says whether the sample, secret or model is wrong."""
+
+
+def printable(text: object) -> str:
+    r"""A user's text as it is safe to show: control characters become escapes, such as \x1b."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))

@@ -3,7 +3,7 @@
 import numpy as np
 
 import biochord as bc
-from biochord.fusion.trials import Trials
+from biochord.fusion.trials import Assessment, Trials
 
 RATE = 100
 
@@ -53,3 +53,10 @@ def normal_trials(people, separations, seed=0, probes=2):
     scores += np.outer(actual == claimed, separations)
     everywhere = np.ones_like(scores)
     return Trials(claimed, actual, actual, scores, everywhere, everywhere.astype(bool))
+
+
+def assessed(scores, quality, findings):
+    """An assessment from a penalty or a `Cause` for each score."""
+    findings = np.array(findings, object).reshape(np.shape(scores))
+    cause = np.vectorize(lambda one: getattr(one, "code", 0), [np.uint8])(findings)
+    return Assessment(scores, quality, np.where(cause, 0, findings).astype(np.float32), cause)

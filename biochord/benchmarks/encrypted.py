@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from biochord import encrypted, metrics
-from biochord.arrays import Array
 from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import Figure, Result
 from biochord.benchmarks.manifests import FAR, MANIFESTS
@@ -23,6 +22,7 @@ from biochord.evaluation.protocol import Study, enrol_and_compare
 from biochord.evaluation.report import Report
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.rule import Decisions
+from biochord.fusion.trials import Assessed
 from biochord.pipeline.cohort.splits import Tested
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.runner import Runner
@@ -49,8 +49,8 @@ class _Overheard:
     def __init__(self, calibration: CalibratedRule) -> None:
         self.calibration, self.fused = calibration, np.nan
 
-    def decide(self, scores: Array, quality: Array, penalty: Array) -> Decisions:
-        decisions = self.calibration.decide(scores, quality, penalty)
+    def decide_assessed(self, trials: Assessed) -> Decisions:
+        decisions = self.calibration.decide_assessed(trials)
         self.fused = float(decisions.scores[0])
         return decisions
 

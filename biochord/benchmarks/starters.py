@@ -51,7 +51,7 @@ def enrolled_alone(data: Path, sets: dict[str, str], most: int = _MOST_PEOPLE) -
     tested = Tested.of(auth.front_end_, samples, Split([], people.people))
     claims = [(person, auth.model_.reference(own)[0]) for person, own in tested.enrolments.items()]
     found = auth.model_.compare(claims, [probe.windows for probe in tested.probes])
-    trials = tested.trials(found.scores, found.quality, found.enrolled, found.penalty)
-    decided = auth.calibration_.decide(trials.scores, trials.quality, trials.penalty)
+    trials = tested.trials(found)
+    decided = auth.calibration_.decide_assessed(trials)
     names = {"claimed": trials.claimed, "actual": trials.actual, "probe": trials.probe}
     return pd.DataFrame(names | {"fused": decided.scores, "accepted": np.array(decided.accepted)})

@@ -13,6 +13,7 @@ from biochord.encrypted.ckks import Keys
 from biochord.encrypted.messages import Message, MessageError, pack, seal, unpack, unseal
 from biochord.encrypted.role import Role
 from biochord.fusion.calibrated_rule import CalibratedRule
+from biochord.fusion.trials import Assessment
 from biochord.service.guards import Account, Policy
 
 LIFETIME = 300
@@ -94,6 +95,8 @@ class KeyHolder(Role):
         self._used[ticket] = made
 
     def _accepts(self, note: Mapping[str, Any], ciphertexts: Sequence[bytes]) -> bool:
+        if "assessed" not in note:
+            raise MessageError("The sensor side runs an older biochord. Upgrade it.")
         pads, columns = note["pads"], note["columns"]
         if len(ciphertexts) != len(pads):
             raise MessageError(f"The score has {len(ciphertexts)} ciphertexts, not {len(pads)}.")
@@ -101,10 +104,8 @@ class KeyHolder(Role):
         if not (np.abs(sums) < _MOST_SCORE).all():
             raise MessageError("The score is not that of this probe and this person's template.")
         scores = np.where(columns < 0, np.nan, sums[columns])
-        decided = self.calibration.decide(
-            scores[None], note["quality"][None], note["penalty"][None]
-        )
-        return bool(decided.accepted[0])
+        trial = Assessment(scores[None], *note["assessed"])
+        return bool(self.calibration.decide_assessed(trial).accepted[0])
 
     def _state(self) -> dict[str, Any]:
         with self._lock:

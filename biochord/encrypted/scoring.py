@@ -14,7 +14,7 @@ from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.feature import OnVectors
 from biochord.fusion.score import Sum, WeightedSum
 from biochord.fusion.strategies import LastScore
-from biochord.fusion.trials import FORGED
+from biochord.fusion.trials import Assessed
 from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
@@ -93,19 +93,18 @@ class Sums(NamedTuple):
     columns: Array
 
 
-def plan_sums(calibration: CalibratedRule, present: Array, quality: Array, penalty: Array) -> Sums:
+def plan_sums(calibration: CalibratedRule, present: Array, trial: Assessed) -> Sums:
     """The fewest sums on which the rule decides as it would on every score.
 
     A linear rule needs only the weighted mean: put in place of each score, that fuses to the same
     value. Other rules need each score, and so does a veto when a modality is in doubt.
     """
     rule = calibration.rule_
-    # A forgery is rejected whatever it scores, and must not stand out on the way.
-    penalty = np.where(penalty == FORGED, 0, penalty)
-    spoiled = (np.isinf(penalty) | calibration.doubts(penalty))[present].any()
+    # A forgery has no penalty: it is rejected whatever it scores, and must not stand out here.
+    spoiled = (trial.unusable | calibration.doubts(trial.penalty))[0, present].any()
     if type(rule) in _LINEAR_RULES and rule.normalise in _LINEAR_NORMALISERS and not spoiled:
         steps = np.where(present, np.eye(len(present) + 1, len(present), -1), np.nan)
-        fused = rule.fuse(steps, quality)
+        fused = rule.fuse(steps, trial.quality)
         if (slopes := fused[1:] - fused[0]).sum() > 0:
             return Sums(slopes[None] / slopes.sum(), np.where(present, 0, -1))
     return Sums(np.eye(len(present))[present], np.where(present, present.cumsum() - 1, -1))

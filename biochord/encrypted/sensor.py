@@ -2,25 +2,23 @@
 
 import secrets
 import time
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.authenticator import Authenticator, person_id
-from biochord.decision import Outcome
+from biochord.decision import Cause, Outcome
 from biochord.encrypted.ckks import LARGEST, SLOTS, Keys
 from biochord.encrypted.messages import Message, MessageError, mark_of, pack, seal, unpack, unseal
 from biochord.encrypted.role import Role
 from biochord.encrypted.scoring import encrypted_labels, plan_sums, probe_terms, template_terms
 from biochord.errors import InputError, UnusableError
-from biochord.fusion.trials import FORGED
+from biochord.fusion.trials import Assessment
 from biochord.matching.base import NO_FEATURES
-from biochord.pipeline.front_end import Windows, usable_values, why_unusable
+from biochord.pipeline.front_end import Windows, usable_values
 from biochord.pipeline.gallery import Reference
-from biochord.pipeline.scoring import mean_quality
-from biochord.pipeline.wording import MATCH, MISMATCH, NO_TEMPLATE, sentences
+from biochord.pipeline.wording import MATCH, MISMATCH, refusals, sentences
 from biochord.service.people.attempt import GuardedDecision, refusal
 
 _MOST_CIPHERTEXTS = 64
@@ -29,6 +27,8 @@ _MOST_WAITING = 1000
 # the key holder takes it off, so a score of any other pair lands far outside the possible ones.
 _TEMPLATE_FACTOR = 512.0
 _PROBE_FACTOR = 0.99 * LARGEST / _TEMPLATE_FACTOR
+# What a claim holds of a reference, which is all but its templates.
+_KEPT = ("conditions", "self_match", "forgery_scores")
 _CHANCE = secrets.SystemRandom()
 
 
@@ -106,11 +106,9 @@ class Sensor(Role):
             self._note_key,
             person=name,
             enrolled=list(reference),
-            conditions=reference.conditions,
-            self_match=reference.self_match,
-            forgery_scores=reference.forgery_scores,
             lengths={label: len(own) for label, own in terms.items()},
             factors=factors,
+            **{name: getattr(reference, name) for name in _KEPT},
         )
         vectors = {k: np.append(terms[k], factor) for k, factor in zip(terms, factors, strict=True)}
         return self._sent("enrolment", note, vectors, person=name)
@@ -123,13 +121,10 @@ class Sensor(Role):
         if known["person"] != name:
             raise MessageError(f"The claim is of another person than {person!r}.")
         labels = model.front_end.labels
-        quality = np.array([mean_quality(windows, label) for label in labels])
-        # What a gate shows to be forged has no features, and must reach the key holder as a try.
-        made = [label for label in labels if model.machine_made(windows, label)]
-        quality[np.isin(labels, made)] = 1
-        present = np.isin(labels, known["enrolled"]) & np.isfinite(quality)
-        penalty = self._penalties(known, windows, present)
-        sums = plan_sums(self._auth.calibration_, present, quality, penalty)
+        reference = Reference(dict.fromkeys(known["enrolled"]), *(known[k] for k in _KEPT))
+        assessed = model.compare([(name, reference)], [windows], scored=False)
+        trial, present = self._decidable(assessed.over_references(), windows)
+        sums = plan_sums(self._auth.calibration_, present, trial)
 
         factors = dict(zip(known["lengths"], known["factors"], strict=True))
         vectors, groups, pads = {}, [], np.zeros(len(sums.weights))
@@ -137,9 +132,10 @@ class Sensor(Role):
             group = {k: weight for k, weight in zip(labels, weights, strict=True) if weight}
             for label, weight in group.items():
                 terms = np.zeros(known["lengths"][label])
-                if label not in made:
-                    real = model.unforged(label, _reference(known), windows)
-                    terms = probe_terms(model.matchers_[label], usable_values(real, label))
+                real = assessed.trimmed.get((0, 0, labels.index(label)), windows)
+                # What a gate shows to be forged has no features, and counts as a try all the same.
+                if values := usable_values(real, label):
+                    terms = probe_terms(model.matchers_[label], values)
                 factor = _PROBE_FACTOR * _CHANCE.uniform(-1, 1) / len(group)
                 vectors[label] = np.append(weight * terms, factor)
                 pads[row] += factor * factors[label]
@@ -151,8 +147,7 @@ class Sensor(Role):
             person=name,
             ticket=ticket,
             time=int(time.time()),
-            quality=quality,
-            penalty=penalty,
+            assessed=[trial.quality, trial.penalty, trial.cause],
             columns=sums.columns,
             pads=pads,
         )
@@ -162,27 +157,16 @@ class Sensor(Role):
             self._waiting.pop(next(iter(self._waiting)), None)
         return probe
 
-    def _penalties(self, known: dict[str, Any], windows: Windows, present: Array) -> Array:
-        """What the checks take off each score, if enough modalities are left to decide on."""
-        model, reasons = self._auth.model_, {}
-        reference = _reference(known)
-        penalty = np.zeros(len(present))
-        for i, label in enumerate(model.front_end.labels):
-            if present[i] and model.machine_made(windows, label):
-                penalty[i], reasons[label] = FORGED, ""
-            elif present[i]:
-                found = model.check(label, [reference], [windows])
-                penalty[i], reasons[label] = (part.item() for part in found)
-            else:
-                enrolled = label in known["enrolled"]
-                reasons[label] = why_unusable(windows, label) if enrolled else NO_TEMPLATE
-        if FORGED in penalty:
+    def _decidable(self, trial: Assessment, windows: Windows) -> tuple[Assessment, Array]:
+        """The trial, and which modalities have a score, if enough are left to decide on."""
+        present = trial.enrolled & np.isfinite(trial.quality[0])
+        if trial.forged.any():
             # Spoiling another modality must not buy a forger a free retry.
-            penalty = np.fmin(penalty, FORGED)
-        usable = present & np.isfinite(penalty)
-        if usable.sum() < self._auth.calibration_.required_:
-            raise UnusableError(sentences(dict(compress(reasons.items(), ~usable))))
-        return penalty
+            trial.cause[trial.unusable] = Cause.FORGERY.code
+        if (left := present & ~trial.unusable[0]).sum() < self._auth.calibration_.required_:
+            lacking = refusals(self._auth.front_end_.labels, windows, trial, ~left)
+            raise UnusableError(sentences(lacking), next(iter(lacking.values())).cause)
+        return trial, present
 
     def _sent(self, kind: str, note: bytes, vectors: dict[str, Array], **header: Any) -> bytes:
         counts = {label: -(len(vector) // -SLOTS) for label, vector in vectors.items()}
@@ -206,8 +190,3 @@ class Sensor(Role):
             "note_key": self._note_key,
             "waiting": dict(self._waiting),
         }
-
-
-def _reference(known: dict[str, Any]) -> Reference:
-    """What a claim says of an enrolment, which is all but its templates."""
-    return Reference({}, known["conditions"], known["self_match"], known["forgery_scores"])

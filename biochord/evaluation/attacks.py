@@ -46,12 +46,10 @@ def try_attacks(model: Model, gallery: Gallery, probes: Sequence[Probe]) -> list
         if own := [probe for probe in probes if probe.sample.person == victim]:
             compared = model.compare([(victim, reference)], [p.windows for p in own], gallery)
             ids = np.array([(victim, probe.person, probe.name) for probe in own], dtype=object)
-            scores, penalty = compared.scores[:, 0], compared.penalty[:, 0]
+            scores, taken = compared.scores[:, 0], (compared.penalty[:, 0], compared.cause[:, 0])
             enrolled = compared.enrolled.repeat(len(own), axis=0)
             claimed, actual, names = ids.T
-            tried.append(
-                Trials(claimed, actual, names, scores, compared.quality, enrolled, penalty)
-            )
+            tried.append(Trials(claimed, actual, names, scores, compared.quality, enrolled, *taken))
     return tried
 
 
@@ -141,7 +139,7 @@ class AttackErrors:
             flagged = trials.forged.any(axis=1)
         else:
             scores, accepted = trials.scores[:, column], decided.alone_accepted[:, column]
-            unusable = ~np.isfinite(scores - trials.penalty[:, column])
+            unusable = ~np.isfinite(scores) | trials.unusable[:, column]
             flagged = trials.forged[:, column]
         passed = np.where(unusable & ~flagged, np.nan, ~flagged)
         scores = scores if self._scored else np.where(flagged, np.nan, scores)

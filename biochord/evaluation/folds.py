@@ -72,8 +72,8 @@ def decide(calibration: CalibratedRule, folds: Sequence[Fold], labels: Sequence[
 
 
 def _decide(calibrations: list[CalibratedRule], tests: Mapping[int, Trials]) -> Decided:
-    decisions = [calibrations[i].decide(t.scores, t.quality, t.penalty) for i, t in tests.items()]
-    alone = [t.scores - t.penalty >= calibrations[i].modality_thresholds_ for i, t in tests.items()]
+    decisions = [calibrations[i].decide_assessed(t) for i, t in tests.items()]
+    alone = [t.net >= calibrations[i].modality_thresholds_ for i, t in tests.items()]
     return Decided(
         trials=Trials.join(list(tests.values())),
         fold=np.repeat(list(tests), [len(test.scores) for test in tests.values()]),

@@ -12,6 +12,7 @@ from biochord.datasets.entries import ATTACK, FORGER, attack_kind, one_spelling
 from biochord.datasets.score_files import read_scores
 from biochord.datasets.score_tables import NO_PEOPLE, TRIAL_COLUMNS
 from biochord.datasets.tables import column_key
+from biochord.decision import Cause
 from biochord.errors import InputError
 from biochord.evaluation.comparison import (
     DEFAULT,
@@ -26,7 +27,7 @@ from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.rule import Rule
 from biochord.fusion.spoof_aware import SpoofAware, forgery_line
 from biochord.fusion.strategies import make_strategy, plan_calibration
-from biochord.fusion.trials import FORGED, Trials
+from biochord.fusion.trials import Trials
 
 # People are dealt into seven groups, and each fold tests three: these, rotated. Any two groups
 # then meet in exactly one fold (the Fano plane), so every trial is tested once.
@@ -229,10 +230,10 @@ def _detected(known: _Scores, new: _Scores) -> Fold:
     line = forgery_line(known.real.scores[known.real.genuine, -1], forgeries, name)
 
     def judged(trials: Trials) -> Trials:
-        scores, penalty = trials.scores.copy(), np.zeros(trials.scores.shape)
+        scores, cause = trials.scores.copy(), trials.cause.copy()
         scores[:, -1] = line.llr(scores[:, -1])
-        penalty[scores[:, -1] < 0, -1] = FORGED
-        return replace(trials, scores=scores, penalty=penalty)
+        cause[scores[:, -1] < 0, -1] = Cause.FORGERY.code
+        return replace(trials, scores=scores, cause=cause)
 
     return Fold(judged(known.real), judged(new.real), new.attacks and judged(new.attacks))
 

@@ -10,7 +10,7 @@ from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
 from biochord.evaluation.folds import ErrorRates
-from biochord.fusion.trials import Trials
+from biochord.fusion.trials import Assessment, Trials
 from biochord.matching.base import Values
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality
@@ -116,4 +116,4 @@ def _trials(front_end: FrontEnd, label: str, samples: list[Extracted], split: Sp
     tested = Tested.of(front_end, samples, split)
     templates = [make_templates(matchers, own)[0] for own in tested.enrolments.values()]
     scores, enrolled = score_everyone(matchers, templates, [p.windows for p in tested.probes])
-    return tested.trials(scores, np.ones((len(scores), 1)), enrolled, np.zeros(scores.shape))
+    return tested.trials(Assessment.unchecked(scores, np.ones((len(scores), 1)), enrolled))

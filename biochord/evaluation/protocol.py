@@ -256,7 +256,7 @@ def _enrol(model: Model, extracted: Sequence[Extracted], split: Split) -> tuple[
 
 def _compare(model: Model, tested: Tested, gallery: Gallery, peers: Gallery | None) -> Trials:
     compared = model.compare(list(gallery.items()), [p.windows for p in tested.probes], peers)
-    return tested.trials(compared.scores, compared.quality, compared.enrolled, compared.penalty)
+    return tested.trials(compared)
 
 
 def _columns(samples: Sequence[Extracted]) -> pd.DataFrame:

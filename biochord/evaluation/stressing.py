@@ -198,9 +198,7 @@ def _rates(
     parts = []
     for model, calibration, split in folds:
         trials, alone = (enrol_and_compare(model, extracted, split, alone=a) for a in (False, True))
-        decided, lonely = (
-            calibration.decide(t.scores, t.quality, t.penalty) for t in (trials, alone)
-        )
+        decided, lonely = (calibration.decide_assessed(t) for t in (trials, alone))
         unusable = np.isnan(decided.scores + decided.threshold)
         enrolled = trials.enrolled.sum(axis=1) >= calibration.required_
         parts.append([trials.genuine, decided.accepted, lonely.accepted, unusable, enrolled])

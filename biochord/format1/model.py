@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from biochord.arrays import Array
+from biochord.decision import Cause
 from biochord.errors import StoreError
 from biochord.fusion.calibrated_rule import CalibratedRule
+from biochord.fusion.trials import Assessment
 from biochord.pipeline.calibration.checks import LIKE_EVERYONE
 from biochord.pipeline.front_end import FrontEnd, Windows
 from biochord.pipeline.gallery import Peers, Templates
-from biochord.pipeline.model import Comparisons, Model
+from biochord.pipeline.model import Model
 
 _ANY_OTHERS, _MOST_OTHERS = 12, 48
 _RIVALS = 5
@@ -36,11 +38,12 @@ class Model1(Model):
         claims: Sequence[tuple[str, Templates]],
         probes: Sequence[Windows],
         peers: Peers | None = None,
-    ) -> Comparisons:
+        *,
+        scored: bool = True,
+    ) -> Assessment:
         """As for `Model`, but all of the claims are one person's."""
-        compared = super().compare(claims, probes)
-        counts = np.where(compared.enrolled.any(axis=0), compared.enrolled.sum(axis=0), np.nan)
-        means = np.where(compared.enrolled, compared.scores, 0).sum(axis=1) / counts
+        compared = super().compare(claims, probes, scored=scored)
+        means = compared.over_references().scores
         decided = self.calibration_.decide(means, compared.quality)
         if peers is None or not decided.accepted.any():
             return compared
@@ -49,9 +52,11 @@ class Model1(Model):
         for row in np.flatnonzero(decided.accepted):
             claim = np.where(decided.consulted[row], means[row], np.nan)[None]
             if rise := self._rise(claim, rivals[row], compared.quality[[row]]):
-                compared.penalty[row] = self._penalty(claim, compared.quality[[row]], rise)
-                compared.reasons[row] = LIKE_EVERYONE
-        return compared._replace(penalty=compared.penalty * compared.enrolled)
+                penalty = self._penalty(claim, compared.quality[[row]], rise)
+                compared.penalty[row] = penalty * compared.enrolled
+                compared.cause[row] = Cause.CONDITIONS.code * compared.enrolled
+                compared.advice[row] = LIKE_EVERYONE
+        return compared
 
     def _rise(self, claim: Array, others: Array, quality: Array) -> float:
         """On the fused scale: by the middle one of a dozen people, or by the best few of many."""

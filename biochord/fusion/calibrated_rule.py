@@ -15,7 +15,7 @@ from biochord.fusion.normalisation import by_class
 from biochord.fusion.rule import Decisions, Rule, as_matrix
 from biochord.fusion.sequential import Sequential
 from biochord.fusion.threshold import check_support, safe_threshold
-from biochord.fusion.trials import FORGED, Trials
+from biochord.fusion.trials import Assessed, Trials
 from biochord.metrics import DistanceWarning, looks_like_distances
 
 MAX_OPTIONAL_MODALITIES = 10
@@ -92,23 +92,22 @@ class CalibratedRule(Component):
             )
         return int(self.min_modalities)
 
-    def decide(self, scores: Array, quality: Array, penalty: Array | float = 0.0) -> Decisions:
-        """Decide trials. This is the one way from scores to an answer.
+    def decide(self, scores: Array, quality: Array) -> Decisions:
+        """Decide trials x modalities of scores as they are. With too few, the fused one is NaN."""
+        decisions = self.rule_.decide(as_matrix(scores), quality, self.cut_)
+        enough = np.isfinite(scores).sum(axis=1) >= self.required_
+        return decisions._replace(scores=np.where(enough, decisions.scores, np.nan))
 
-        Args:
-            scores: Trials x modalities. With too few of them, the fused score is NaN.
-            quality: Of the probes, in the same shape.
-            penalty: What the checks take off each score; infinite where it is unusable. One
-                that is `FORGED` rejects the trial, whatever the other modalities say.
+    def decide_assessed(self, trials: Assessed) -> Decisions:
+        """The one way from an assessment to an answer. A forged modality rejects its trial.
 
         Returns:
             The fused scores as they are, with thresholds that the penalties have raised.
         """
-        plain = self._decide(scores, quality)
-        if not np.any(penalty):
+        plain = self.decide(trials.scores, trials.quality)
+        if not trials.penalty.any() and not trials.cause.any():
             return plain
-        forged = np.broadcast_to(np.equal(penalty, FORGED), scores.shape)
-        strict = self._decide(self._strict(scores, np.where(forged, 0, penalty)), quality)
+        strict, forged = self.decide(self._strict(trials), trials.quality), trials.forged
         raised = plain.threshold + np.maximum(plain.scores - strict.scores, 0)
         # Rounding must not change the answer of a vote, whose score can equal its threshold.
         refused = np.maximum(raised, np.nextafter(plain.scores, np.inf))
@@ -132,35 +131,30 @@ class CalibratedRule(Component):
         fused[np.isfinite(scores).sum(axis=1) < self.required_] = np.nan
         return fused
 
-    def llr(self, scores: Array, quality: Array, penalty: Array | float = 0.0) -> Array:
-        """The calibrated natural-log likelihood ratio of each trial, after any penalty."""
-        fused = self.rule_.fuse(scores, quality)
-        forged = np.broadcast_to(np.equal(penalty, FORGED), scores.shape)
-        if np.any(penalty):
-            strict = self._strict(scores, np.where(forged, 0, penalty))
-            fused = np.minimum(fused, self.rule_.fuse(strict, quality))
-        llr = self.llr_line_.llr(fused)
-        # However well a forgery matches, it speaks against the claim.
-        return np.where(forged.any(axis=1), np.minimum(llr, np.log(self.far)), llr)
+    def llr(self, scores: Array, quality: Array) -> Array:
+        """The calibrated natural-log likelihood ratio of each trial."""
+        return self.llr_line_.llr(self.rule_.fuse(scores, quality))
 
-    def doubts(self, penalty: Array | float) -> Array:
+    def llr_assessed(self, trials: Assessed) -> Array:
+        """`llr`, after any penalty. However well a forgery matches, it speaks against the claim."""
+        llr = self.llr(trials.scores, trials.quality)
+        if trials.penalty.any() or trials.cause.any():
+            llr = np.minimum(llr, self.llr(self._strict(trials), trials.quality))
+        return np.where(trials.forged.any(axis=1), np.minimum(llr, np.log(self.far)), llr)
+
+    def doubts(self, penalty: Array) -> Array:
         """Where a penalty is so large that the other modalities may outvote the score."""
         if self.veto_ is None:
             return np.zeros(np.shape(penalty), bool)
         stranger, _, owner = self.veto_
         return np.asarray(penalty > _DOUBTFUL_SHARE * (owner - stranger))
 
-    def _decide(self, scores: Array, quality: Array) -> Decisions:
-        decisions = self.rule_.decide(as_matrix(scores), quality, self.cut_)
-        enough = np.isfinite(scores).sum(axis=1) >= self.required_
-        return decisions._replace(scores=np.where(enough, decisions.scores, np.nan))
-
-    def _strict(self, scores: Array, penalty: Array | float) -> Array:
+    def _strict(self, trials: Assessed) -> Array:
         """The scores less their penalties, and with no gain from one that is outvoted."""
-        strict: Array = as_matrix(scores - penalty)
+        strict = as_matrix(np.where(trials.unusable, np.nan, trials.scores - trials.penalty))
         if self.veto_ is None:
             return strict
-        (stranger, undecided, _), doubted = self.veto_, self.doubts(penalty)
+        (stranger, undecided, _), doubted = self.veto_, self.doubts(trials.penalty)
         disputed = (~doubted & (strict < undecided)).any(axis=1, keepdims=True)
         return np.where(doubted & disputed, np.minimum(strict, stranger), strict)
 

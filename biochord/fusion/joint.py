@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from biochord.component import clone
+from biochord.decision import Cause, Refusal
 from biochord.errors import InputError, UnusableError
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.hooks import sensors_of
@@ -68,7 +69,10 @@ class JointModality(Modality):
         """One window's features from its members', or the reason why one of them is unusable."""
         usable = {label: seen for label, seen in found.items() if isinstance(seen, Features)}
         if len(usable) < len(found):
-            return " ".join(f"{label}: {found[label]}" for label in found if label not in usable)
+            refused = {label: Refusal(why) for label, why in found.items() if isinstance(why, str)}
+            causes = [why.cause for why in refused.values()]
+            advice = " ".join(f"{label}: {why}" for label, why in refused.items())
+            return Refusal(advice, Cause.FORGERY if Cause.FORGERY in causes else causes[0])
         joined = self.merge(usable, window)
         if isinstance(joined, str):
             return joined

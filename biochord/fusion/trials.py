@@ -3,24 +3,95 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Component
+from biochord.decision import Cause
 from biochord.errors import InputError
 
 MOST_KEPT = 100_000
 """Impostor trials that a model keeps: ten errors at a FAR of 1 in 10,000."""
 
-FORGED = 2.0**60
-"""The penalty of a forged probe. It is finite, since the answer is "reject" and not "unusable"."""
+_BY_MODALITY = ("scores", "quality", "enrolled", "penalty", "cause")
 
-_BY_MODALITY = ("scores", "quality", "enrolled", "penalty")
+
+class Assessed:
+    """Scores with the amount taken off each and its cause. The last axis is the modalities.
+
+    Attributes:
+        scores: NaN where there is none.
+        quality: The probe's, NaN where it failed its gate.
+        penalty: How much of each score may be due to something other than the person.
+        cause: A `Cause.code`, or 0 for none. `FORGERY` rejects the trial, and `UNUSABLE` voids the
+            score. Neither has a penalty.
+    """
+
+    scores: Array
+    quality: Array
+    penalty: Array
+    cause: Array
+
+    @property
+    def forged(self) -> Array:
+        """Where the probe was taken for a forgery."""
+        return np.asarray(self.cause == Cause.FORGERY.code)
+
+    @property
+    def unusable(self) -> Array:
+        """Where the probe passed its gate, but cannot be compared with the reference."""
+        return np.asarray(self.cause == Cause.UNUSABLE.code)
+
+    @property
+    def net(self) -> Array:
+        """The scores less their penalties; NaN where one is forged or unusable."""
+        return np.where(self.forged | self.unusable, np.nan, self.scores - self.penalty)
 
 
 @dataclass(frozen=True)
-class Trials:
+class Assessment(Assessed):
+    """Probes x references x modalities, as `pipeline.assessment.assess` gives them.
+
+    Attributes:
+        quality: Probes x modalities.
+        enrolled: References x modalities: whether there is a template.
+        advice: For the claimant, where the conditions cost something.
+        trimmed: By probe, reference and modality, the probe without the windows that look forged,
+            where only some do.
+    """
+
+    scores: Array
+    quality: Array
+    penalty: Array
+    cause: Array
+    enrolled: Array = field(default_factory=lambda: np.ones((), bool))
+    advice: Array = field(default_factory=lambda: np.array("", object))
+    trimmed: dict[tuple[int, int, int], Any] = field(default_factory=dict)
+
+    @classmethod
+    def unchecked(cls, scores: Array, quality: Array, enrolled: Array) -> "Assessment":
+        """Scores that nothing is taken off."""
+        shape = scores.shape
+        return cls(
+            scores, quality, np.zeros(shape, np.float32), np.zeros(shape, np.uint8), enrolled
+        )
+
+    def over_references(self) -> "Assessment":
+        """Probes x modalities: the mean over one person's references, with the gravest cause."""
+        counts = self.enrolled.sum(axis=0)
+        total = np.where(self.enrolled, self.scores, 0).sum(axis=1)
+        gravest = np.lexsort([-self.penalty, ~self.forged, ~self.unusable], axis=1)[:, :1]
+        cause, advice = (np.take_along_axis(a, gravest, 1)[:, 0] for a in (self.cause, self.advice))
+        void = (self.forged | self.unusable).any(axis=1)
+        penalty = np.where(void, 0, self.penalty.sum(axis=1) / np.maximum(counts, 1))
+        scores = total / np.where(counts, counts, np.nan)
+        return Assessment(scores, self.quality, penalty, cause, counts > 0, advice)
+
+
+@dataclass(frozen=True)
+class Trials(Assessed):
     """Parallel arrays with a row per trial.
 
     Attributes:
@@ -30,7 +101,7 @@ class Trials:
         scores: Trials x modalities, NaN where there is no score.
         quality: Trials x modalities: the probe's quality, NaN where it was unusable.
         enrolled: Trials x modalities: whether the person claimed has a template.
-        penalty: Trials x modalities: what the checks take off each score; infinite if unusable.
+        penalty: Trials x modalities, and `cause` the same.
     """
 
     claimed: Array
@@ -40,19 +111,16 @@ class Trials:
     quality: Array
     enrolled: Array
     penalty: Array = field(default_factory=lambda: np.zeros(()))
+    cause: Array = field(default_factory=lambda: np.zeros((), np.uint8))
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "penalty", np.broadcast_to(self.penalty, self.scores.shape))
+        for name in ("penalty", "cause"):
+            object.__setattr__(self, name, np.broadcast_to(getattr(self, name), self.scores.shape))
 
     @cached_property
     def genuine(self) -> Array:
         """Whether each trial's claim is true."""
         return np.asarray(self.claimed == self.actual, dtype=bool)
-
-    @property
-    def forged(self) -> Array:
-        """Trials x modalities: whether the probe was taken for a forgery."""
-        return np.asarray(self.penalty == FORGED)
 
     def support(self) -> tuple[int, int]:
         """How many people, and ordered pairs of different people, have a score here."""

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
 from cryptography.hazmat.primitives.constant_time import bytes_eq
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 
@@ -13,14 +12,14 @@ from biochord import state
 from biochord.arrays import Array
 from biochord.component import System
 from biochord.datasets.cohort import Cohort, as_cohort
+from biochord.decision import Cause
 from biochord.errors import InputError, NotFittedError, UnlockError, UnusableError
-from biochord.fusion.trials import FORGED
 from biochord.io import as_sample
 from biochord.keys.embedding import (
     Background,
+    assess_probes,
     conditions_kept,
     learn,
-    penalised,
     plan_front_end,
     settle_far,
     split_conditions,
@@ -124,11 +123,8 @@ class KeyScheme(System, ABC):
         if secret is NO_SECRET and self.needs_secret:
             raise InputError(f"{type(self).__name__} needs a passphrase or a device key.")
         envelope = Envelope.fresh(secret)
-        windows = self._observe(samples)
-        sketch, material = self.sketch(vector_of(self.model_, windows, enrol=True))
-        kept = conditions_kept(self.model_, windows)
-        # A key that its own enrolment could not open would be lost.
-        self._checked(kept, windows)
+        kept, vector = self.enrolment(self._observe(samples))
+        sketch, material = self.sketch(vector)
         return self.seal(envelope, kept + sketch, material, key)
 
     def unlock(self, helper: bytes, *samples: Any, secret: Secret) -> bytes:
@@ -155,6 +151,14 @@ class KeyScheme(System, ABC):
         except (ValueError, IndexError, InvalidUnwrap):
             raise UnlockError("The helper data is damaged. Restore it.") from None
         raise UnlockError(_MISMATCH)
+
+    def enrolment(self, windows: Windows) -> tuple[bytes, Array]:
+        """The first step of `lock`: what is kept of the conditions, and the vector to sketch."""
+        vector = vector_of(self.model_, windows, enrol=True)
+        kept = conditions_kept(self.model_, windows)
+        # A key that its own enrolment could not open would be lost.
+        self._checked(kept, windows)
+        return kept, vector
 
     def seal(
         self, envelope: Envelope, sketch: bytes, material: bytes, key: bytes | None = None
@@ -205,18 +209,15 @@ class KeyScheme(System, ABC):
 
     def _checked(self, kept: bytes, windows: Windows) -> tuple[bytes, Array]:
         """The sketch, and the probe's vector after the checks."""
-        (label,) = self.model_.matchers_
-        if self.model_.machine_made(windows, label):
-            raise UnlockError(_MISMATCH)
         reference, sketch = split_conditions(self.model_, kept)
-        real = self.model_.unforged(label, reference, windows)
-        vector = vector_of(self.model_, real, enrol=False)
-        (penalty,), (reasons,) = self.model_.check(label, [reference], [windows])
-        if np.isinf(penalty[0]):
-            raise UnusableError(reasons[0])
-        if penalty[0] == FORGED:
-            raise UnlockError(_MISMATCH)
-        return sketch, penalised(vector[None], penalty, self.cut_)[0] if penalty[0] else vector
+        assessed, vectors = assess_probes(self.model_, [reference], [windows], self.cut_)
+        if (found := next(vectors)) and not assessed.forged.any() and not assessed.unusable.any():
+            return sketch, found[0]
+        if not self.model_.machine_made(windows, *self.model_.matchers_):
+            vector_of(self.model_, windows, enrol=False)  # Raises the gate's reason, if any.
+        if assessed.unusable.any():
+            raise UnusableError(assessed.advice.item(), Cause.CONDITIONS)
+        raise UnlockError(_MISMATCH)
 
     def _observe(self, samples: tuple[Any, ...]) -> Windows:
         self._require_fitted()

@@ -1,15 +1,17 @@
 """What a key scheme learns from background people: unit vectors, and how near strangers come."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, cast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from biochord.arrays import Array, unit_length
 from biochord.component import clone
-from biochord.errors import InputError, UnusableError
+from biochord.errors import InputError, UnlockError, UnusableError
 from biochord.fusion.feature import FeatureFusion
 from biochord.fusion.threshold import check_support, safe_threshold
+from biochord.fusion.trials import Assessment
 from biochord.matching.base import NO_FEATURES, VectorMatcher
 from biochord.matching.distinctive import Distinctive
 from biochord.modalities.plugins import ModalitySpec, by_label
@@ -19,6 +21,8 @@ from biochord.pipeline.gallery import Reference
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import asks_protection
+
+Made = TypeVar("Made")
 
 _USUAL_FAR, _HIGHEST_USUAL_FAR = 0.001, 0.01
 _LEAST_CUT = 0.01
@@ -95,6 +99,34 @@ def vector_of(model: Model, windows: Windows, enrol: bool) -> Array:
     return vector
 
 
+def assess_probes(
+    model: Model, references: Sequence[Reference], probes: Sequence[Windows], cut: float
+) -> tuple[Assessment, Iterator[dict[int, Array]]]:
+    """The assessment, and for each reference the usable probes' vectors after it, by position."""
+    assessed = model.compare([("", one) for one in references], probes, scored=False)
+    whole = where_usable(lambda probe: vector_of(model, probe, enrol=False), probes)
+
+    def against(column: int) -> dict[int, Array]:
+        vectors = {}
+        for row, vector in whole.items():
+            if rest := assessed.trimmed.get((row, column, 0)):
+                vector = vector_of(model, rest, enrol=False)
+            penalty = assessed.penalty[row, column]
+            vectors[row] = penalised(vector[None], penalty, cut)[0] if penalty else vector
+        return vectors
+
+    return assessed, map(against, range(len(references)))
+
+
+def where_usable(make: Callable[[Windows], Made], samples: Sequence[Windows]) -> dict[int, Made]:
+    """By position, what was made of each sample that was not refused."""
+    made = {}
+    for position, windows in enumerate(samples):
+        with suppress(UnusableError, UnlockError):
+            made[position] = make(windows)
+    return made
+
+
 def penalised(probes: Array, penalty: Array, cut: float) -> Array:
     """Probes' vectors made shorter, so that reaching `cut` takes a cosine higher by `penalty`."""
     size = max(abs(cut), _LEAST_CUT)
@@ -110,7 +142,7 @@ def conditions_kept(model: Model, windows: Windows) -> bytes:
 
 def split_conditions(model: Model, kept: bytes) -> tuple[Reference, bytes]:
     """What `conditions_kept` put at the start of these bytes, and the rest."""
-    reference = Reference({}, {}, {})
+    reference = Reference(dict.fromkeys(model.matchers_), {}, {})
     for label, known in model.conditions_.items():
         numbers = np.frombuffer(kept, _NUMBER, known.centres_.shape[1] + 2)
         reference.conditions[label], reference.self_match[label] = numbers[:-2], numbers[-2:]

@@ -1,12 +1,11 @@
 """How a protection scheme does on people whom it never saw, when its secret is stolen."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,10 +14,16 @@ from biochord import metrics
 from biochord.arrays import Array, unit_length
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort
-from biochord.errors import UnusableError
-from biochord.fusion.trials import FORGED
 from biochord.keys.base import KeyScheme
-from biochord.keys.embedding import Background, learn, penalised, plan_front_end, vector_of
+from biochord.keys.embedding import (
+    Background,
+    assess_probes,
+    learn,
+    plan_front_end,
+    split_conditions,
+    vector_of,
+    where_usable,
+)
 from biochord.keys.envelope import HEADER_BYTES, KEY_BYTES, Envelope
 from biochord.matching.tokens import random_bytes, repeatable_tokens
 from biochord.pipeline.cohort.extraction import extract
@@ -26,8 +31,6 @@ from biochord.pipeline.cohort.splits import Tested, deal_folds
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
-
-Made = TypeVar("Made")
 
 # Stored data is compared by this many bytes after its header.
 _COMPARED_BYTES = 512
@@ -90,13 +93,13 @@ class Measurement:
 
 def links(tested: Tested, protect: Callable[[Windows], Protected]) -> Array:
     """For each enrolment and probe, both protected anew: whether mated, and two scores."""
-    owners, first = _usable(protect, list(tested.enrolments.values()))
-    others, second = _usable(protect, [probe.windows for probe in tested.probes])
+    first = where_usable(protect, list(tested.enrolments.values()))
+    second = where_usable(protect, [probe.windows for probe in tested.probes])
     if not first or not second:
         return np.empty((0, 3))
     actual = np.array([probe.person for probe in tested.probes])
-    mated = actual[others, None] == np.array(list(tested.enrolments))[owners]
-    (bits, vectors), (later_bits, later_vectors) = _stacked(first), _stacked(second)
+    mated = actual[[*second], None] == np.array(list(tested.enrolments))[[*first]]
+    (bits, vectors), (later_bits, later_vectors) = (_stacked(m.values()) for m in (first, second))
     scores = later_bits @ bits.T, later_vectors @ vectors.T
     return np.column_stack([column.ravel() for column in (mated, *scores)])
 
@@ -140,11 +143,9 @@ def measure(
 ) -> Measurement:
     """Measure a scheme's settings on the trials of `biochord.evaluate`, whose options it takes.
 
-    Every impostor has the second secret. Whether the key comes back is read from the scheme's
-    `margins`, which is exact and spares the decoding. The result is the same on every run.
-
-    Success is read from the number of wrong symbols, without decoding. The codes correct up to a
-    fixed number and no more, so this is exact; the tests unlock on both sides of that limit.
+    Every impostor has the second secret. Samples are assessed as `lock` and `unlock` assess them.
+    Whether the key comes back is read from the number of wrong symbols, without decoding: the codes
+    correct up to a fixed number and no more, so this is exact. It is the same on every run.
 
     Examples:
         >>> people = bc.datasets.simulated(18, ["ecg"])
@@ -161,25 +162,25 @@ def linkage(linked: Sequence[Array]) -> Linkage:
 
 
 def _trial_table(scheme: KeyScheme, tested: Tested) -> pd.DataFrame:
-    embed = partial(vector_of, scheme.model_)
-    people, enrolments = list(tested.enrolments), list(tested.enrolments.values())
-    rows, probes = _usable(partial(embed, enrol=False), [probe.windows for probe in tested.probes])
-    margins = np.full((len(tested.probes), len(people)), np.nan)
-    (label,), windows = scheme.model_.matchers_, [tested.probes[row].windows for row in rows]
-    references = [scheme.model_.reference(own)[0] for own in enrolments]
-    penalties, _ = scheme.model_.check(label, references, windows)
-    for column, vector in zip(*_usable(partial(embed, enrol=True), enrolments), strict=True):
-        checked = penalised(np.array(probes), penalties[:, column], scheme.cut_)
-        found = scheme.margins(scheme.sketch(vector)[0], vector, checked)
-        found = np.where(penalties[:, column] == FORGED, -1 - np.abs(found), found)
-        margins[rows, column] = np.where(np.isinf(penalties[:, column]), np.nan, found)
+    people, probes = list(tested.enrolments), [probe.windows for probe in tested.probes]
+    enrolled = where_usable(scheme.enrolment, list(tested.enrolments.values()))
+    references = [split_conditions(scheme.model_, kept)[0] for kept, _ in enrolled.values()]
+    assessed, checked = assess_probes(scheme.model_, references, probes, scheme.cut_)
+    margins = np.full((len(probes), len(references)), np.nan)
+    for column, (_, own), vectors in zip(margins.T, enrolled.values(), checked, strict=True):
+        if vectors:
+            sketch, _ = scheme.sketch(own)
+            column[[*vectors]] = scheme.margins(sketch, own, np.array([*vectors.values()]))
+    margins = np.where(assessed.forged[..., 0], -1 - np.abs(margins), margins)
+    fused = np.full((len(probes), len(people)), np.nan)
+    fused[:, [*enrolled]] = np.where(assessed.unusable[..., 0], np.nan, margins)
     return pd.DataFrame(
         {
             "claimed": np.tile(people, len(tested.probes)),
             "actual": np.repeat([probe.person for probe in tested.probes], len(people)),
             "probe": np.repeat([probe.name for probe in tested.probes], len(people)),
-            "fused": margins.ravel(),
-            "accepted": (margins.ravel() >= 0).astype(int),
+            "fused": fused.ravel(),
+            "accepted": (fused.ravel() >= 0).astype(int),
         }
     )
 
@@ -191,18 +192,7 @@ def _protect(scheme: KeyScheme, windows: Windows) -> Protected:
     return Protected(helper[HEADER_BYTES:], scheme.rebuild(sketch, vector))
 
 
-def _usable(
-    make: Callable[[Windows], Made], samples: list[Windows]
-) -> tuple[list[int], list[Made]]:
-    """The positions of the usable samples, and what was made of them."""
-    made = {}
-    for position, windows in enumerate(samples):
-        with suppress(UnusableError):
-            made[position] = make(windows)
-    return list(made), list(made.values())
-
-
-def _stacked(made: Sequence[Protected]) -> tuple[Array, Array]:
+def _stacked(made: Collection[Protected]) -> tuple[Array, Array]:
     """The stored bits as -1 and 1, and the rebuilt vectors at unit length."""
     stored = np.array([np.frombuffer(one.stored[:_COMPARED_BYTES], np.uint8) for one in made])
     vectors = np.array([one.rebuilt for one in made])

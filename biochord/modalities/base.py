@@ -119,7 +119,7 @@ def observe(
         quality = float(min(features.quality, 1)) if features.quality > 0 else 0.0
         return Features(_checked(features.values), quality, cues=np.ravel(features.cues))
     except UnusableError as error:
-        return str(error)
+        return error.refusal
     except BiochordError:
         raise
     except Exception as error:

@@ -15,12 +15,14 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from scipy.special import chdtri
 
 from biochord.arrays import Array, true_runs
+from biochord.decision import Cause, Refusal
 from biochord.modalities.troubles import Change, centred
 from biochord.signals import Signal
 
-MACHINE_MADE = (
+MACHINE_MADE = Refusal(
     "The signal repeats as exactly as a machine's. Switch off any test signal or simulator, and "
-    "record a person."
+    "record a person.",
+    Cause.FORGERY,
 )
 """A gate's reason for what can only be made up. A claim with it counts as a forgery."""
 

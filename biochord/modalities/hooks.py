@@ -66,7 +66,7 @@ def why_junk(modality: Modality, recording: Any) -> str:
         if hasattr(modality, "screen_whole"):
             modality.screen_whole(recording)
     except UnusableError as error:
-        return str(error)
+        return error.refusal
     return ""
 
 

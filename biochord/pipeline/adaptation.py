@@ -180,10 +180,11 @@ def worth_learning(
     troubled = copy(as_reference(latest))
     troubled.conditions = {**conditions_of(latest), **conditions}
     compared = model.compare([*claims, (name, troubled)], [probe], peers)
+    void = (compared.forged | compared.unusable)[0].any(axis=0)
     chosen: Windows = {}
     for i, (label, matcher) in enumerate(model.matchers_.items()):
         known, having = model.conditions_[label], compared.enrolled[:-1, i]
-        if compared.penalty[0, :, i].max() >= np.float32(_NO_PENALTY * known.spread_):
+        if void[i] or compared.penalty[0, :, i].max() >= np.float32(_NO_PENALTY * known.spread_):
             return {}
         least = max(calibration.modality_thresholds_[i], known.strangers_[_CONFIDENT_PERCENTILE])
         if (

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.fusion.trials import Trials
+from biochord.fusion.trials import Assessment, Trials
 from biochord.matching.base import Matcher
 from biochord.matching.rows import evenly
 from biochord.matching.tokens import repeatable_tokens
@@ -91,7 +91,7 @@ def cross_fit(
                 same = used[[firsts[person] for person in people]]
                 pairs = (same[:, None] == same) & ~np.eye(len(people), dtype=bool)
                 found[label].setdefault(("", trouble), []).append(among[pairs])
-        parts.append(own.trials(scores, quality, enrolled, np.zeros(scores.shape, np.float32)))
+        parts.append(own.trials(Assessment.unchecked(scores, quality, enrolled)))
     impostors = {
         label: {name: _finite(np.concatenate(scores)) for name, scores in own.items()}
         for label, own in found.items()

@@ -12,6 +12,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Component, Range, clone
+from biochord.decision import Cause, Refusal
 from biochord.errors import BiochordError, InputError
 from biochord.fusion.joint import JointModality
 from biochord.matching.base import Values
@@ -271,7 +272,8 @@ class FrontEnd(Component):
 
     def _too_short(self, source: str, signal: Any) -> str:
         needed = self.window or self.shortest_[source]
-        return f"The recording lasts {signal.duration:.3g} s; record at least {needed:.3g} s."
+        advice = f"The recording lasts {signal.duration:.3g} s; record at least {needed:.3g} s."
+        return Refusal(advice, Cause.TOO_LITTLE)
 
 
 def _name(sensor: Modality, trouble: Trouble) -> str:
@@ -305,9 +307,9 @@ def usable_values(windows: Windows, label: str) -> list[Values]:
     return [features.values for features in usable(windows, label)]
 
 
-def why_unusable(windows: Windows, label: str) -> str:
+def why_unusable(windows: Windows, label: str) -> Refusal:
     """The most common reason among this modality's windows; empty if any of them is usable."""
     if usable(windows, label):
-        return ""
+        return Refusal("")
     reasons = [seen for seen in windows.get(label, []) if isinstance(seen, str)]
-    return max(reasons, key=reasons.count) if reasons else "There is no recording; add one."
+    return Refusal(max(reasons, key=reasons.count, default="There is no recording; add one."))

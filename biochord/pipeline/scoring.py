@@ -8,6 +8,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import clone
+from biochord.decision import Refusal
 from biochord.errors import InputError, PluginError, UnusableError
 from biochord.fusion.feature import OnVectors
 from biochord.matching.base import Matcher, Template, Values, VectorMatcher
@@ -117,7 +118,7 @@ def _width(values: Values) -> int:
 
 def make_templates(
     matchers: Mapping[str, Matcher], windows: Windows
-) -> tuple[dict[str, Template], dict[str, str]]:
+) -> tuple[dict[str, Template], dict[str, Refusal]]:
     """One person's templates by label, and the reason for each that could not be made."""
     templates, reasons = {}, {}
     for label, matcher in matchers.items():
@@ -126,7 +127,7 @@ def make_templates(
                 raise UnusableError(reason)
             templates[label] = matcher.enroll(usable_values(windows, label))
         except UnusableError as error:
-            reasons[label] = str(error)
+            reasons[label] = error.refusal
     return templates, reasons
 
 

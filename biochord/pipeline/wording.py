@@ -1,14 +1,14 @@
-"""From one probe's comparisons with one person's references to a decision with its evidence."""
+"""Words for the claimant and causes for the operator: from an assessment to a `Decision`."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from biochord.decision import Decision, Evidence, Outcome
+from biochord.arrays import Array
+from biochord.decision import Cause, Decision, Evidence, Outcome, Refusal
 from biochord.fusion.calibrated_rule import CalibratedRule
-from biochord.fusion.trials import FORGED
+from biochord.fusion.trials import Assessment
 from biochord.pipeline.front_end import FrontEnd, Windows, why_unusable
-from biochord.pipeline.model import Comparisons
 
 JOINT = "fused"
 """The label under which signal or feature fusion is scored beside its members."""
@@ -20,53 +20,84 @@ MISMATCH = "The sample does not match."
 
 
 def decide_claim(
-    front_end: FrontEnd, calibration: CalibratedRule, probe: Windows, compared: Comparisons
+    front_end: FrontEnd, calibration: CalibratedRule, probe: Windows, assessed: Assessment
 ) -> Decision:
-    """What `CalibratedRule.decide` makes of the mean score against the references, explained."""
-    labels, quality, enrolled = front_end.labels, compared.quality, compared.enrolled
-    counts = np.where(enrolled.any(axis=0), enrolled.sum(axis=0), np.nan)
-    scores = np.where(enrolled, compared.scores[0], 0).sum(axis=0, keepdims=True) / counts
-    penalty = compared.penalty[0].sum(axis=0, keepdims=True) / np.fmax(counts, 1)
-    forged = (compared.penalty[0] == FORGED).any(axis=0) & np.isfinite(penalty[0])
-    penalty[0, forged] = FORGED
-    doubts = compared.reasons[0, compared.penalty[0].argmax(axis=0), range(len(labels))]
-    decided = calibration.decide(scores, quality, penalty)
+    """The decision on one probe, by its mean score against one person's references."""
+    labels, claim = front_end.labels, assessed.over_references()
+    decided = calibration.decide_assessed(claim)
     score, threshold = float(decided.scores[0]), float(np.ravel(decided.threshold)[0])
-
-    left = np.where(np.isinf(penalty), np.nan, scores)
-    reasons = {}
-    for i in np.flatnonzero(np.isnan(left[0])):
-        failed = doubts[i] if np.isinf(penalty[0, i]) else why_unusable(probe, labels[i])
-        reasons[labels[i]] = (failed or NO_SCORE) if counts[i] > 0 else NO_TEMPLATE
     asked, settled = decided.consulted[0], np.isfinite(score + threshold)
-    weights = calibration.rule_.influence(left, quality)[0] * asked * settled
-    shares = weights / (weights[: len(front_end.modalities)].sum() or 1)
-    needed = calibration.modality_thresholds_ + np.where(penalty[0] < FORGED, penalty[0], 0)
-    columns = np.column_stack([left[0], needed, quality[0], shares]).tolist()
-    evidence = {
-        label: Evidence(*row, reasons.get(label, ""))  # type: ignore[call-arg]
-        for label, row in zip(front_end.modalities, columns, strict=False)
-    }
+    scores = np.where(claim.unusable, np.nan, claim.scores)
+    lacking = refusals(labels, probe, claim, np.isnan(scores[0]))
 
-    if not settled and forged.any() and calibration.rule.stops_early:
+    weights = calibration.rule_.influence(scores, claim.quality)[0] * asked * settled
+    shares = weights / (weights[: len(front_end.modalities)].sum() or 1)
+    evidence = {}
+    for i, label in enumerate(front_end.modalities):
+        own, usual = float(scores[0, i]), float(calibration.modality_thresholds_[i])
+        needed, refusal = usual + float(claim.penalty[0, i]), lacking.get(label)
+        if refusal:
+            cause: Cause | None = refusal.cause
+        elif claim.forged[0, i] or usual <= own < needed:
+            cause = Cause.of(claim.cause[0, i]) or Cause.MISMATCH
+        else:
+            cause = Cause.MISMATCH if own < usual else None
+        numbers = own, needed, float(claim.quality[0, i]), float(shares[i])
+        evidence[label] = Evidence(*numbers, str(refusal or ""), cause)
+
+    if not settled and claim.forged.any() and calibration.rule.stops_early:
         # Asking for a further sensor would tell that the forgery scored well.
-        return Decision(Outcome.REJECT, MISMATCH, evidence=evidence, forged=True)
+        return Decision(Outcome.REJECT, MISMATCH, evidence=evidence, cause=Cause.FORGERY)
     if not settled:
-        wanted = {k: why for k, why in reasons.items() if asked[labels.index(k)]} or reasons
-        needs = front_end.sources(k for k in wanted if k != JOINT or len(wanted) == 1)
-        usual = float(calibration.decide(scores, quality).threshold)
-        return Decision(Outcome.UNUSABLE, sentences(wanted), np.nan, usual, np.nan, evidence, needs)
-    why = MATCH if decided.accepted[0] else MISMATCH
+        wanted = {k: why for k, why in lacking.items() if asked[labels.index(k)]} or lacking
+        return Decision(
+            Outcome.UNUSABLE,
+            sentences(wanted),
+            threshold=float(calibration.decide(claim.scores, claim.quality).threshold),
+            evidence=evidence,
+            needs=front_end.sources(k for k in wanted if k != JOINT or len(wanted) == 1),
+            cause=next((why.cause for why in wanted.values()), Cause.UNUSABLE),
+        )
+    llr = float(calibration.llr_assessed(claim)[0])
+    if decided.accepted[0]:
+        return Decision(Outcome.ACCEPT, MATCH, score, threshold, llr, evidence)
+    why, cause = _rejection(calibration, claim, front_end.simulated_)
+    return Decision(Outcome.REJECT, why, score, threshold, llr, evidence, cause=cause)
+
+
+def refusals(
+    labels: list[str], probe: Windows, claim: Assessment, lacking: Array
+) -> dict[str, Refusal]:
+    """By label, why each of the modalities that are `lacking` a score for this claim has none."""
+    found = {}
+    for i in np.flatnonzero(lacking):
+        gate = why_unusable(probe, labels[i])
+        if not claim.enrolled[i]:
+            found[labels[i]] = Refusal(NO_TEMPLATE)
+        elif claim.unusable[0, i]:
+            found[labels[i]] = Refusal(claim.advice[0, i] or NO_SCORE, Cause.CONDITIONS)
+        else:
+            # To a model that looks for no forgeries, a machine's signal is junk like any other.
+            cause = Cause.UNUSABLE if gate.cause == Cause.FORGERY else gate.cause
+            found[labels[i]] = Refusal(gate or NO_SCORE, cause)
+    return found
+
+
+def _rejection(
+    calibration: CalibratedRule, claim: Assessment, simulated: bool
+) -> tuple[str, Cause]:
+    """Advice is given only if the calibration alone stood in the way."""
+    if claim.forged.any():
+        return MISMATCH, Cause.FORGERY
+    doubted = (claim.penalty > 0) | claim.unusable
+    advice = " ".join(dict.fromkeys(claim.advice[doubted])).strip()
     # A model of simulated people says so whatever the score, since it protects nobody.
-    doubted = penalty.any() and not decided.accepted[0] and not forged.any()
-    if doubted and (front_end.simulated_ or calibration.decide(scores, quality).accepted[0]):
-        why = " ".join(dict.fromkeys(doubts[penalty[0] > 0])).strip() or why
-    outcome = Outcome.ACCEPT if decided.accepted[0] else Outcome.REJECT
-    llr = float(calibration.llr(scores, quality, penalty)[0])
-    return Decision(outcome, why, score, threshold, llr, evidence, forged=bool(forged.any()))
+    if advice and (simulated or calibration.decide(claim.scores, claim.quality).accepted[0]):
+        return advice, Cause.CONDITIONS
+    return MISMATCH, Cause.MISMATCH
 
 
 def sentences(reasons: Mapping[str, str]) -> str:
     """The members' reasons as one text. A joint modality's would only repeat them."""
     own = {label: why for label, why in reasons.items() if why and label != JOINT}
-    return " ".join(f"{label}: {why}" for label, why in own.items()) or reasons.get(JOINT, "")
+    return " ".join(f"{label}: {why}" for label, why in own.items()) or str(reasons.get(JOINT, ""))

@@ -17,7 +17,6 @@ from biochord.errors import (
     StoreError,
     UnknownPersonError,
 )
-from biochord.fusion.trials import FORGED
 from biochord.model_file import read_model
 from biochord.pipeline.calibration import checks
 from tests import toy
@@ -95,13 +94,17 @@ def test_the_gate_runs_before_anything_is_sent(roles, owner):
         roles.sensor.enroll("bob", {"hums": owner["hums"]})
 
 
+class FlagsAll:
+    def detect(self, probes, enrolled):
+        return np.ones((len(probes), len(enrolled)), bool)
+
+
 def test_a_forgery_is_a_counted_rejection_like_any_other(roles, owner, stranger, monkeypatch):
     roles.key_holder.policy = bc.service.Policy(lock_at=2)
     usual = verify(roles, stranger)
     clean = opened(roles, "probe", probe_of(roles, owner))
     with monkeypatch.context() as patch:
-        forger = checks.Finding(np.array(FORGED), "Forged.")
-        patch.setattr(checks, "CHECKS", (*checks.CHECKS, lambda batch: forger))
+        patch.setattr(roles.sensor._auth.model_, "detectors_", {"hums": FlagsAll()})
         forged = opened(roles, "probe", probe_of(roles, owner))
         assert (forged.header, len(forged.note)) == (clean.header, len(clean.note))
         assert repr(verify(roles, owner)) == repr(usual)
@@ -118,7 +121,7 @@ def test_a_spoiled_modality_makes_no_forgery_a_free_retry(roles, auth, owner, mo
     monkeypatch.setattr(checks, "CHECKS", (check,))
     with pytest.raises(bc.UnusableError, match=r"^tones: Spoiled\.$"):
         probe_of(roles, owner)
-    found[False] = FORGED
+    monkeypatch.setattr(auth.model_, "detectors_", {"hums": FlagsAll()})
     assert (told := verify(roles, owner)).outcome == "reject" and not told.wait
     assert verify(roles, owner).wait == np.inf
 

@@ -9,7 +9,6 @@ from biochord.encrypted.scoring import plan_sums, probe_terms, template_terms
 from biochord.fusion import FeatureFusion, Sum, WeightedSum
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.strategies import make_strategy
-from biochord.fusion.trials import FORGED
 from biochord.matching import PLDA, BioHash, CohortNorm, Distance
 from biochord.modalities import Voice
 from biochord.pipeline.calibration import checks
@@ -39,8 +38,11 @@ def test_the_key_holder_decides_as_verify_does(options, set_up, background, peop
     roles.matcher.enroll(roles.sensor.enroll("ada", first))
     samples = [later, people.samples(people.people[1])[1]]
     samples += [{"hums": first["hums"]}] * ("min_modalities" in options)
-    plain, heard, decide = [auth.verify("ada", s) for s in samples], [], CalibratedRule.decide
-    monkeypatch.setattr(CalibratedRule, "decide", lambda *a: heard.append(decide(*a)) or heard[-1])
+    plain, heard = [auth.verify("ada", s) for s in samples], []
+    decide = CalibratedRule.decide_assessed
+    monkeypatch.setattr(
+        CalibratedRule, "decide_assessed", lambda *a: heard.append(decide(*a)) or heard[-1]
+    )
     assert [verify(roles, s).outcome for s in samples] == [one.outcome for one in plain]
     assert [one.outcome for one in plain[:2]] == ["accept", "reject"]
     np.testing.assert_allclose(
@@ -82,12 +84,17 @@ def test_the_planned_sums_decide_as_all_scores_would(rule, linear):
     for _ in range(150):
         present, quality = np.arange(3) != rng.integers(6), rng.uniform(size=3)
         scores = np.where(present, rng.normal(3, 3, 3), np.nan)
-        penalty = present * 1.0
-        penalty[present] = rng.choice([0, 0, 0, 0.1, 0.2, 0.2, 2, np.inf, FORGED], present.sum())
-        weights, columns = plan_sums(calibration, present, quality, penalty)
+        findings = np.array(
+            [0, 0, 0, 0.1, 0.2, 0.2, 2, bc.Cause.UNUSABLE, bc.Cause.FORGERY], object
+        )
+        found = np.zeros(3, object)
+        found[present] = rng.choice(findings, present.sum())
+        trial = toy.assessed(scores[None], quality[None], found)
+        weights, columns = plan_sums(calibration, present, trial)
         told = np.where(columns < 0, np.nan, (weights @ np.nan_to_num(scores))[columns])
         got, wanted = (
-            calibration.decide(s[None], quality[None], penalty[None]) for s in (told, scores)
+            calibration.decide_assessed(toy.assessed(s[None], quality[None], found))
+            for s in (told, scores)
         )
         assert got.accepted == wanted.accepted and got.scores == pytest.approx(wanted.scores)
         seen.add((len(weights) == 1, bool(got.accepted[0])))

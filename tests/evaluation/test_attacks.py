@@ -9,7 +9,7 @@ from biochord.datasets import chimeric, read_scores
 from biochord.evaluation import Report, compare_scores, evaluate_scores
 from biochord.evaluation.folds import Fold, decide
 from biochord.fusion import CalibratedRule, Sum
-from biochord.fusion.trials import FORGED, Trials
+from biochord.fusion.trials import Trials
 from tests import toy
 
 PEOPLE = toy.cohort(18, seconds=4)
@@ -84,15 +84,20 @@ def test_other_cohorts_hold_them_apart():
 
 def sure_trials(claimed, actual, scores, penalty):
     values, ids = np.array(scores, float)[:, None], np.array([claimed, actual], dtype=object)
-    ones, penalty = np.ones_like(values), np.array(penalty, np.float32)[:, None]
-    return Trials(*ids, np.arange(len(values)), values, ones, ones > 0, penalty)
+    found = toy.assessed(values, ones := np.ones_like(values), penalty)
+    return Trials(*ids, np.arange(len(values)), values, ones, ones > 0, found.penalty, found.cause)
 
 
 def test_the_detectors_rates_by_hand():
     background, rule = toy.normal_trials(20, [5]), CalibratedRule(Sum(), far=0.01)
-    real = sure_trials([*"abcda"], [*"abcdb"], [9, 9, 9, 9, 0], [FORGED, 0, 0, 0, 0])
+    real = sure_trials([*"abcda"], [*"abcdb"], [9, 9, 9, 9, 0], [bc.Cause.FORGERY, 0, 0, 0, 0])
     kinds = ["attack/loop"] * 4 + ["attack/noise"]
-    fake = sure_trials([*"aaaaa"], kinds, [10, 0, 10, 10, 10], [0, 0, FORGED, np.inf, FORGED])
+    fake = sure_trials(
+        [*"aaaaa"],
+        kinds,
+        [10, 0, 10, 10, 10],
+        [0, 0, bc.Cause.FORGERY, bc.Cause.UNUSABLE, bc.Cause.FORGERY],
+    )
     with_attacks, without = (
         Report(decide(rule, [Fold(background, real, a)], ["x"]), ["x"], settings={"far": 0.01})
         for a in (fake, None)

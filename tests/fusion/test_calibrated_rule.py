@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from biochord import Cause
 from biochord.fusion import CalibratedRule, Sum
 from biochord.fusion.strategies import make_strategy
 from biochord.fusion.threshold import safe_threshold
-from biochord.fusion.trials import FORGED
 from biochord.metrics import DistanceWarning
 from biochord.registry import FUSIONS
-from tests.toy import normal_trials
+from tests.toy import assessed, normal_trials
 
 RULES = [name for name in FUSIONS.names() if name not in ("signal", "feature")]
 BACKGROUND = normal_trials(60, [4, 3, 2])
@@ -83,8 +83,8 @@ def test_sequential_weighs_at_least_min_modalities():
 def test_one_forged_modality_rejects_whatever_the_others_say(name):
     rule = CalibratedRule(make_strategy(name), far=0.01).fit(BACKGROUND.columns([0, 1]), "ab")
     scores, quality = np.full((2, 2), 9.0), np.ones((2, 2))
-    penalty = np.array([[0, 0], [FORGED, 0]], np.float32)
-    decided = rule.decide(scores, quality, penalty)
+    found = assessed(scores, quality, [[0, 0], [Cause.FORGERY, 0]])
+    decided = rule.decide_assessed(found)
     assert decided.accepted.tolist() == [True, False]
     assert np.isfinite(decided.scores + decided.threshold).all()
-    assert rule.llr(scores, quality, penalty)[1] < 0
+    assert rule.llr_assessed(found)[1] < 0

@@ -139,15 +139,16 @@ def test_a_doubted_modality_cannot_outvote_a_healthy_one():
     rule = CalibratedRule(WeightedSum(), far=0.01).fit(toy.normal_trials(40, [5, 5]), "ab")
     scores, quality = np.array([[12.0, 0.0], [12.0, 4.0]]), np.ones((2, 2))
     assert rule.decide(scores, quality).accepted.all()
-    assert rule.decide(scores, quality, np.array([[1.0, 0.0]])).accepted.tolist() == [False, True]
+    doubted = toy.assessed(scores, quality, [[1.0, 0.0]] * 2)
+    assert rule.decide_assessed(doubted).accepted.tolist() == [False, True]
 
 
 @pytest.mark.parametrize("fusion", ["weighted-sum", "majority", "sequential", "stacking"])
 def test_a_penalty_never_lets_anyone_in_and_leaves_the_score(fusion):
     trials, (_, rule) = toy.normal_trials(30, [3, 3]), toy.authenticator(fusion=fusion).plan()
-    penalty = RNG.choice([0, 0.5, 3, np.inf], trials.scores.shape)
+    penalty = RNG.choice(np.array([0, 0.5, 3, bc.Cause.UNUSABLE], object), trials.scores.shape)
     plain = rule.fit(trials, "ab").decide(trials.scores, trials.quality)
-    checked = rule.decide(trials.scores, trials.quality, penalty)
+    checked = rule.decide_assessed(toy.assessed(trials.scores, trials.quality, penalty))
     assert np.array_equal(checked.scores, plain.scores)
     assert 0 < checked.accepted.sum() < plain.accepted.sum()
     assert not (checked.accepted & ~plain.accepted).any()

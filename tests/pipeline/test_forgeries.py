@@ -1,5 +1,6 @@
 """The forgery check, on a made-up sensor whose people crackle. Real ones are further down."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 
@@ -12,8 +13,11 @@ import biochord as bc
 from biochord import encrypted, keys
 from biochord.benchmarks.forgeries import forged
 from biochord.errors import PluginError, UnlockError
+from biochord.keys.measuring import _trial_table
 from biochord.modalities import ECG, Features, Forger
 from biochord.modalities.forgers import MACHINE_MADE, random_phases
+from biochord.pipeline.cohort.splits import Probe
+from biochord.pipeline.cohort.splits import Tested as People
 from biochord.pipeline.forgery_detector import Example, ForgeryDetector
 from biochord.pipeline.front_end import FrontEnd
 from tests import toy
@@ -189,6 +193,42 @@ def test_a_forgery_opens_no_key():
     for sample in (forgery(LATER), LOOPED):
         with pytest.raises(UnlockError, match="does not match"):
             scheme.unlock(helper, sample, secret=bytes(range(32)))
+
+
+def test_measuring_keys_agrees_with_unlock_on_a_flagged_window(monkeypatch):
+    scheme = keys.KeyCombining([Crackle()], far=0.02, window=4).fit(BACKGROUND)
+    helper, key = scheme.lock(FIRST, secret=bytes(range(32)))
+    stranger, made = PEOPLE.samples(VICTIMS[1])[1]["crackle"], forgery(LATER)["crackle"]
+    mixed = {"crackle": made.replace(data=np.hstack([made.data[:, :400], stranger.data[:, :400]]))}
+    observe, detector = scheme.model_.front_end.observe, scheme.model_.detectors_["crackle"]
+    probes = [Probe("bob", "", observe(sample), None) for sample in (mixed, LATER, LOOPED)]
+    each = [detector.score([one]) for one in probes[0].windows["crackle"]]
+    # The forged window opens the key if it is not flagged, and its mean with the other is not.
+    for threshold, opened in ((each[0] + 1, True), (np.mean(each) + 0.01, False)):
+        monkeypatch.setattr(detector, "threshold_", threshold)
+        measured = _trial_table(scheme, People({"ada": observe(FIRST)}, probes))["accepted"]
+        assert measured.tolist() == [opened, True, False]
+        with nullcontext() if opened else pytest.raises(UnlockError):
+            assert scheme.unlock(helper, mixed, secret=bytes(range(32))) == key
+
+
+def test_each_refusal_has_its_cause():
+    auth, own = fresh(), LATER["crackle"]
+    auth.enroll("ada", FIRST)
+    tries = {
+        None: LATER,
+        "mismatch": PEOPLE.samples(VICTIMS[1])[1],
+        "forgery": LOOPED,
+        "too little": {"crackle": own.crop(0, 1)},
+        "unusable": {"crackle": own.replace(data=0 * own.data)},
+    }
+    for cause, sample in tries.items():
+        decision = auth.verify("ada", sample)
+        assert decision.cause == decision.evidence["crackle"].cause == cause
+        assert decision.failed == (["crackle"] if cause else [])
+    with pytest.raises(bc.UnusableError) as refused:
+        auth.enroll("bob", tries["too little"])
+    assert refused.value.cause == "too little"
 
 
 def test_the_key_holder_rejects_a_forgery():

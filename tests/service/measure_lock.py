@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import biochord as bc
+from biochord.fusion.trials import Assessment
 
 people = bc.datasets.cmu_keystroke(Path(os.environ["BIOCHORD_DATA"]).expanduser() / "cmu-keystroke")
 background, users = people.people[:31], people.people[31:]
@@ -22,9 +23,12 @@ tried = [e for person in users for day in (0, 300) for e in typed[person][day + 
 gallery = fitted.templates
 compared = fitted.model_.compare(list(gallery.items()), [fitted.observe(e) for e in tried], gallery)
 quality = compared.quality.repeat(len(users), axis=0)
-trials = compared.scores.reshape(-1, 1), quality, compared.penalty.reshape(-1, 1)
+scores, penalty, cause = (
+    a.reshape(-1, 1) for a in (compared.scores, compared.penalty, compared.cause)
+)
+trials = Assessment(scores, quality, penalty, cause)
 for far in (0.05, 0.01):
-    decided = fitted.with_far(far).calibration_.decide(*trials).accepted
+    decided = fitted.with_far(far).calibration_.decide_assessed(trials).accepted
     # From strangers x days x tries x victims to attacks x tries.
     attacks = decided.reshape(len(users), 2, 50, len(users)).transpose(0, 3, 1, 2)
     accepted = attacks[~np.eye(len(users), dtype=bool)].reshape(-1, 50)

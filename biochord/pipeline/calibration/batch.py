@@ -46,7 +46,6 @@ class Batch:
         self_match: References claimed x 2, as `KnownConditions.self_match` gives them.
         simulated: Whether the background was.
         crowd: How many people the peers were chosen from.
-        forged: Probes x references claimed, whether the detector took the probe for a forgery.
     """
 
     known: KnownConditions
@@ -57,7 +56,6 @@ class Batch:
     self_match: Array
     simulated: bool
     crowd: int = 0
-    forged: Array | bool = False
 
     @cached_property
     def raised(self) -> Array:

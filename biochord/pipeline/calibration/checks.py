@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.fusion.trials import FORGED
 from biochord.pipeline.calibration.batch import LEAST_ALIKE, LEAST_PENALTY, MOST_PEERS, ONSET, Batch
 
 # How much faster than linearly the cost of suspicion grows beyond its onset.
@@ -155,18 +154,12 @@ def rivals(batch: Batch) -> Finding:
     return Finding(penalty * known.spread_, LIKE_EVERYONE)
 
 
-def forgery(batch: Batch) -> Finding:
-    """Whether the probe was made by a machine. It gives no reason, which would teach the forger."""
-    return Finding(np.where(batch.forged, FORGED, 0.0), "")
-
-
 CHECKS: tuple[Callable[[Batch], Finding], ...] = (
     real_for_simulated,
     known_trouble,
     unknown_conditions,
     unseen_sensor,
     rivals,
-    forgery,
 )
 """All that `evaluate`, `verify`, streams, the store and keys run."""
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort, Entry
+from biochord.decision import Cause, Refusal
 from biochord.errors import BiochordError, InputError, UnusableError
 from biochord.io import as_sample
 from biochord.matching.rows import evenly
@@ -217,17 +218,21 @@ def _each(change: Callable[[Any], Any], ends: Sequence[Mapping[str, Any]]) -> li
 
 
 def _packed(windows: Windows) -> dict[str, list[Any]]:
-    return {
-        label: [seen if isinstance(seen, str) else tuple(vars(seen).values()) for seen in found]
-        for label, found in windows.items()
-    }
+    """Features as a tuple of their fields, and a refusal as a list of its text and its cause."""
+
+    def pack(seen: Features | str) -> Any:
+        if isinstance(seen, str):
+            return [str(seen), Refusal(seen).cause.value]
+        return tuple(vars(seen).values())
+
+    return {label: [*map(pack, found)] for label, found in windows.items()}
 
 
 def _unpacked(packed: dict[str, list[Any]]) -> Windows:
-    return {
-        label: [seen if isinstance(seen, str) else Features(*seen) for seen in found]
-        for label, found in packed.items()
-    }
+    def unpack(seen: Any) -> Features | str:
+        return Refusal(seen[0], Cause(seen[1])) if isinstance(seen, list) else Features(*seen)
+
+    return {label: [*map(unpack, found)] for label, found in packed.items()}
 
 
 def _size(sample: Sample) -> int:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.errors import InputError
 from biochord.fusion.threshold import check_support
-from biochord.fusion.trials import Trials
+from biochord.fusion.trials import Assessment, Trials
 from biochord.matching.rows import evenly
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import FrontEnd, Windows, pool
@@ -59,8 +58,8 @@ class Tested(NamedTuple):
             tested.probes.extend(evenly(later, split.most_probes or len(later)))
         return tested
 
-    def trials(self, scores: Array, quality: Array, enrolled: Array, penalty: Array) -> Trials:
-        """Every probe against every person, from the arrays of `Comparisons`."""
+    def trials(self, found: Assessment) -> Trials:
+        """Every probe against every person."""
         people = np.array(list(self.enrolments), dtype=object)
         columns = zip(*((p.person, p.name, p.enrolled) for p in self.probes), strict=True)
         actual, names, was_enrolled = (np.array(column, dtype=object) for column in columns)
@@ -69,10 +68,11 @@ class Tested(NamedTuple):
             claimed=people[target],
             actual=actual[probe],
             probe=names[probe],
-            scores=scores.reshape(len(probe), -1),
-            quality=quality[probe],
-            enrolled=enrolled[target],
-            penalty=penalty.reshape(len(probe), -1),
+            scores=found.scores.reshape(len(probe), -1),
+            quality=found.quality[probe],
+            enrolled=found.enrolled[target],
+            penalty=found.penalty.reshape(len(probe), -1),
+            cause=found.cause.reshape(len(probe), -1),
         )
         # A person's only sample can test the others' templates, but not the one made from it.
         return trials.rows(~(trials.genuine & was_enrolled.astype(bool)[probe]))
