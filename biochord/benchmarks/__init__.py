@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from biochord.benchmarks.base import Result
+from biochord.benchmarks.base import Result, with_known_misses
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.errors import InputError
 from biochord.evaluation.output import as_json, check_writable, write_together
@@ -16,10 +16,9 @@ _OTHERS = Registry(
     "benchmark",
     "biochord.benchmarks",
     {
-        "cmu-keystroke": "biochord.benchmarks.keystroke:run_cmu",
-        "aalto-typing": "biochord.benchmarks.keystroke:run_aalto",
-        "bssr1": "biochord.benchmarks.bssr1:run",
-        "sasv-scores": "biochord.benchmarks.sasv:run",
+        "cmu-keystroke": "biochord.benchmarks.keystroke:run",
+        "bssr1": "biochord.benchmarks.score_sets:run_bssr1",
+        "sasv-scores": "biochord.benchmarks.score_sets:run_sasv",
         "one-in-10k": "biochord.benchmarks.one_in_10k:run",
         "plv-windows": "biochord.benchmarks.plv_windows:run",
         "svc2004": "biochord.benchmarks.svc2004:run",
@@ -77,6 +76,7 @@ def run(
             result = MANIFESTS[name].run(folder, peers=peers, n_jobs=n_jobs, cache=cache)
         else:
             (result,) = runner.map(_OTHERS.get(name), [folder], name, threads=True)
+        result = with_known_misses(name, result)
         if out is not None:
             figures = as_json({"figures": [asdict(figure) for figure in result.figures]})
             write_together(out / name, {"scores.csv": result.scores, "figures.json": figures})

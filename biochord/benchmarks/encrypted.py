@@ -8,10 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from biochord import encrypted, metrics
+from biochord import encrypted
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import Figure, Result
-from biochord.benchmarks.manifests import FAR, MANIFESTS
+from biochord.benchmarks.base import (
+    FAR,
+    Figure,
+    Result,
+    eer,
+    rates_got,
+)
+from biochord.benchmarks.manifests import MANIFESTS
 from biochord.component import clone
 from biochord.encrypted import ckks
 from biochord.encrypted.messages import unpack
@@ -28,7 +34,8 @@ from biochord.pipeline.front_end import Windows
 from biochord.pipeline.runner import Runner
 from biochord.service.guards import Policy
 
-_MOST_EXTRA_EER, _MOST_FAR, _MOST_FRR, _MOST_TIME = 0.005, 0.02, 0.05, 2.0
+# What encryption may cost: EER above the plain system's, FRR, and time over bare dot products.
+_MOST_EXTRA_EER, _MOST_FRR, _MOST_TIME = 0.005, 0.05, 2.0
 # Everyone is claimed by every probe of the fold.
 _NO_LOCKS = Policy(free_failures=10**6, lock_at=10**6)
 _BARE_EVERY = 10
@@ -95,31 +102,15 @@ def run(data: Path) -> Result:
     )
     report = Report(decided, labels, settings=study.settings, **study.described())
     scores, fused = report.scores, report.table.loc["fused"]
-    usual = evaluate(plain, people).table.loc["fused", "eer"]
-    seconds, error = found["seconds"].mean(), np.nanmax(np.abs(decided.fused - clear.fused))
+    usual = eer(evaluate(plain, people).scores)
+    slower = found["seconds"].mean() / np.mean(bare_seconds)
+    error = np.nanmax(np.abs(decided.fused - clear.fused))
     figures = [
-        Figure(
-            "fused EER",
-            fused["eer"],
-            metrics.eer_interval(scores["fused"], scores["claimed"], scores["actual"]),
-            (0.0, usual + _MOST_EXTRA_EER),
-            ("eegmat", usual),
+        Figure.eer(
+            "fused EER", scores, "fused", most=usual + _MOST_EXTRA_EER, peer=("eegmat", usual)
         ),
-        *(
-            Figure(
-                f"{rate.upper()} at a FAR of 1% asked",
-                fused[rate],
-                (fused[f"{rate}_low"], fused[f"{rate}_high"]),
-                (0.0, most),
-            )
-            for rate, most in (("far", _MOST_FAR), ("frr", _MOST_FRR))
-        ),
-        Figure(
-            "comparison / bare dot products",
-            seconds / np.mean(bare_seconds),
-            allowed=(0.0, _MOST_TIME),
-            unit="x",
-        ),
+        *rates_got(fused, _MOST_FRR),
+        Figure("comparison / bare dot products", slower, most=_MOST_TIME, unit="x"),
         Figure.count("microseconds a bare dot product", 1e6 * float(np.mean(bare_seconds))),
         Figure.count("bytes a template", sum(sizes) / len(sizes)),
         Figure.count("trials encrypted", found["sums"].gt(0).sum()),

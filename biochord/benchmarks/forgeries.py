@@ -3,15 +3,20 @@
 import contextlib
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import Figure, Result
-from biochord.benchmarks.manifests import FAR, MANIFESTS, MOST_TURNED_AWAY
+from biochord.benchmarks.base import (
+    FAR,
+    MOST_TURNED_AWAY,
+    Figure,
+    Result,
+)
+from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.datasets.entries import ATTACK, FORGER
 from biochord.errors import UnusableError
@@ -26,6 +31,7 @@ from biochord.pipeline.front_end import usable
 from biochord.pipeline.runner import Runner
 
 MOST_ACCEPTED = 0.1
+"""The share of each learned kind of forgery that may get in."""
 CASES = (
     ("eegmat", "eeg"),
     ("eegmmidb", "eeg"),
@@ -37,28 +43,19 @@ CASES = (
 )
 """Each one's manifest benchmark and modality."""
 
-_STOLEN_SAMPLES = 3
-_TURNED_AWAY = "owners turned away"
-# These miss their bound, as docs/forgeries.md says, and may at least get no worse.
-_MISSES = {
-    ("eegmat", _TURNED_AWAY): 0.05,
-    ("eegmat", "amplitude-adjusted surrogate"): 0.25,
-    ("eegmat", "disguised surrogate"): 0.25,
-    ("eegmat", "synthesised beats"): 0.17,
-    ("eegmmidb", "amplitude-adjusted surrogate"): 0.17,
-}
+_STOLEN_SAMPLES = 3  # Of each victim.
 
 
 def run(data: Path) -> Result:
     """Every case of `measure`."""
-    found = {f"{name} {sensor}": measure(data, name, sensor) for name, sensor in CASES}
-    return Result(
-        [replace(f, label=f"{k:<18}{f.label:<38}") for k in found for f in found[k].figures],
-        pd.concat([one.scores.assign(case=case) for case, one in found.items()]),
-    )
+    found = [measure(data, name, sensor) for name, sensor in CASES]
+    figures = [figure for result in found for figure in result.figures]
+    return Result(figures, pd.concat([result.scores for result in found]))
 
 
-def measure(data: Path, name: str, sensor: str, unknown: Sequence[Forger] = ()) -> Result:
+def measure(
+    data: Path, name: str, sensor: str, unknown: Sequence[Forger] = (), cache: Path | None = None
+) -> Result:
     """What gets in of each declared and `unknown` kind, and of each when it is left out of `fit`.
 
     The folds are those of `evaluate`, so the detector never saw a victim.
@@ -68,25 +65,23 @@ def measure(data: Path, name: str, sensor: str, unknown: Sequence[Forger] = ()) 
     known = front_end.modalities[sensor].forgers()
     people = MANIFESTS[name].people(data)
     people = people.with_attacks(forged(people, sensor, [*known, *unknown]))
-    study = Study(front_end, auth, people, None, Runner())
+    study = Study(front_end, auth, people, None, Runner.of(None, cache, False))
     decided = decide(calibration, study.folds([sensor]), [sensor])
-    most = _MISSES.get((name, _TURNED_AWAY), MOST_TURNED_AWAY)
-    figures = [Figure(_TURNED_AWAY, decided.turned_away(), allowed=(0, most))]
-    figures.append(Figure("owners accepted", decided.accepted[decided.trials.genuine].mean()))
-    attacks = decided.attacks or decided
-    kinds = kinds_of(attacks.trials)
+    case, attacks, figures = f"{name} {sensor}", decided.attacks or decided, []
+
+    def add(label: str, events: ArrayLike, most: float | None = None) -> None:
+        figures.append(Figure(f"{case}: {label}", float(np.mean(np.asarray(events))), most=most))
+
+    add("owners turned away", decided.turned_away(), MOST_TURNED_AWAY)
+    add("owners accepted", decided.accepted[decided.trials.genuine])
     for forger in (*known, *unknown):
-        rows = kinds == forger.name
-        most = _MISSES.get((name, forger.name), MOST_ACCEPTED) if forger in known else 1
-        figures += [
-            Figure(f"{forger.name} accepted", attacks.accepted[rows].mean(), allowed=(0, most)),
-            Figure("  with no check", attacks.unchecked()[rows].mean()),
-        ]
-        if forger in known:
-            passed = np.mean(list(_passing_unlearned(study, sensor, forger)))
-            figures.append(Figure("  undetected if not learned", float(passed)))
+        rows, learned = kinds_of(attacks.trials) == forger.name, forger in known
+        add(f"{forger.name} accepted", attacks.accepted[rows], MOST_ACCEPTED if learned else None)
+        add("  with no check", attacks.unchecked()[rows])
+        if learned:
+            add("  undetected if not learned", list(_passing_unlearned(study, sensor, forger)))
     scores = trial_table(attacks.trials, attacks.fold, ["score"])
-    return Result(figures, scores.assign(accepted=attacks.accepted.astype(int)))
+    return Result(figures, scores.assign(accepted=attacks.accepted.astype(int), case=case))
 
 
 def forged(people: Cohort, sensor: str, forgers: Sequence[Forger]) -> Cohort:

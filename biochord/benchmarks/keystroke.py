@@ -1,4 +1,4 @@
-"""Keystroke benchmarks: CMU's password in its paper's protocol, and Aalto's free text."""
+"""CMU's typed password, in its paper's protocol and from as few entries as users give."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby, islice
@@ -7,13 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from biochord import metrics
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import Figure, Result
-from biochord.benchmarks.manifests import FAR
+from biochord.benchmarks.base import (
+    FAR,
+    Figure,
+    Result,
+    eer,
+    rates_got,
+)
 from biochord.datasets.cohort import Cohort
-from biochord.datasets.typing_sets import aalto_typing, cmu_keystroke
-from biochord.evaluation import evaluate, raw_scores
+from biochord.datasets.typing_sets import cmu_keystroke
+from biochord.evaluation import evaluate
 from biochord.fusion.threshold import safe_threshold
 from biochord.matching.base import Matcher, Values
 from biochord.matching.distances import Distance
@@ -22,11 +26,10 @@ from biochord.modalities.keystroke import Keystroke
 
 _ENROLMENT = 200
 _IMPOSTOR_TRIES = 5
-_PUBLISHED_MANHATTAN = (0.0955, 0.0965)
 _FOLDS = 3
 
 
-def run_cmu(data: Path) -> Result:
+def run(data: Path) -> Result:
     """The protocol of Killourhy and Maxion (2009), in which no matcher sees a background.
 
     A person's first 200 repetitions enrol. The probes are the rest, and the first five of
@@ -39,17 +42,17 @@ def run_cmu(data: Path) -> Result:
     typed: dict[str, list[Values]] = {person: [] for person in cohort.people}
     for entry in cohort:
         typed[entry.person].append(modality.extract(modality.take(entry.load())).values)
-    scores = _cmu_trials(make_matcher(modality), typed)
+    scores = _decided(_cmu_trials(make_matcher(modality), typed))
     reference = _cmu_trials(Distance("manhattan", scaled=True), typed)
     peer, manhattan = "scaled Manhattan", _mean_eer(reference)
     figures = [
-        Figure("mean EER per person", _mean_eer(scores), None, (0.0, 0.04), (peer, manhattan)),
-        Figure("pooled EER", _eer(scores), _interval(scores), peer=(peer, _eer(reference))),
-        Figure("scaled Manhattan, published as 9.6%", manhattan, allowed=_PUBLISHED_MANHATTAN),
+        Figure("mean EER per person", _mean_eer(scores), most=0.04, peer=(peer, manhattan)),
+        Figure.eer("pooled EER", scores, "keystroke", peer=(peer, eer(reference, "keystroke"))),
+        Figure("scaled Manhattan, published as 9.6%", manhattan, least=0.0955, most=0.0965),
     ]
     for label, first_day, skipped in (("practised", 5, 10), ("new", 1, 0)):
         figures += _from_eight(cohort, f"8 entries, {label}", first_day, skipped)
-    return Result(figures, _decided(scores))
+    return Result(figures, scores)
 
 
 def _from_eight(cohort: Cohort, label: str, first_day: int, skipped: int) -> list[Figure]:
@@ -62,29 +65,8 @@ def _from_eight(cohort: Cohort, label: str, first_day: int, skipped: int) -> lis
         if day in days
     ]
     report = evaluate(Authenticator(["keystroke"], far=FAR), Cohort(entries))
-    scores, fused = report.scores, report.table.loc["fused"]
-    return [
-        Figure(f"{label}: pooled EER", _eer(scores), _interval(scores)),
-        Figure(f"{label}: FAR, 1% asked", fused["far"], allowed=(0.0, 2 * FAR)),
-        Figure(f"{label}: FRR", fused["frr"], (fused["frr_low"], fused["frr_high"])),
-    ]
-
-
-def run_aalto(data: Path) -> Result:
-    """`evaluate` on free text: ten sentences enrol, and each of the last five is a probe."""
-    people = aalto_typing(data / "aalto-typing")
-    report = evaluate(Authenticator(["keystroke"], far=FAR), people)
-    simple = {"keystroke": Keystroke(text="free", matcher=Distance("manhattan", scaled=True))}
-    peer = ("scaled Manhattan on summary times", _eer(raw_scores(simple, people)))
-    scores, fused = report.scores, report.table.loc["fused"]
-    figures = [
-        Figure("keystroke EER", _eer(scores), _interval(scores), (0.0, 0.03), peer),
-        Figure("FAR at a FAR of 1% asked", fused["far"], allowed=(0.0, 2 * FAR)),
-        Figure("FRR at a FAR of 1% asked", fused["frr"]),
-        Figure("failure to acquire", fused["fta"]),
-        Figure("failure to enrol", fused["fte"]),
-    ]
-    return Result(figures, scores)
+    pooled = Figure.eer(f"{label}: pooled EER", report.scores, "keystroke")
+    return [pooled, *rates_got(report.table.loc["fused"], at=f"{label}: ")]
 
 
 def _cmu_trials(matcher: Matcher, typed: Mapping[str, Sequence[Values]]) -> pd.DataFrame:
@@ -118,14 +100,5 @@ def _decided(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.assign(fused=scores["keystroke"], accepted=accepted, keystroke_accepted=accepted)
 
 
-def _eer(scores: pd.DataFrame) -> float:
-    genuine = scores["claimed"] == scores["actual"]
-    return metrics.eer(scores["keystroke"][genuine], scores["keystroke"][~genuine])
-
-
 def _mean_eer(scores: pd.DataFrame) -> float:
-    return float(np.mean([_eer(own) for _, own in scores.groupby("claimed")]))
-
-
-def _interval(scores: pd.DataFrame) -> tuple[float, float]:
-    return metrics.eer_interval(scores["keystroke"], scores["claimed"], scores["actual"])
+    return float(np.mean([eer(own, "keystroke") for _, own in scores.groupby("claimed")]))

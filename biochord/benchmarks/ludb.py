@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from biochord.arrays import Array
-from biochord.benchmarks.base import Figure, Result
+from biochord.benchmarks.base import (
+    Figure,
+    Result,
+)
 from biochord.errors import InputError
 from biochord.io import read
 from biochord.modalities.ecg import ECG
@@ -20,11 +23,8 @@ _PEER = "NeuroKit's prominence method"
 _RESAMPLES = 1000
 
 
-def run(data: Path, *, peers: bool = True, **options: Any) -> Result:
-    """F1 of the R, P and T peaks. The scores table has the counts for each record and wave.
-
-    The options of other benchmarks, such as `n_jobs`, are taken but not needed.
-    """
+def run(data: Path, *, peers: bool = True) -> Result:
+    """F1 of the R, P and T peaks. The scores table has the counts for each record and wave."""
     import wfdb
 
     headers = sorted((data / "ludb").rglob("*.hea"))
@@ -76,8 +76,8 @@ def _figure(rows: pd.DataFrame, wave: str) -> Figure:
         f"{wave} F1 within {1000 * tolerance:.0f} ms",
         float(_f1(ours)),
         (float(low), float(high)),
-        (least, 1.0),
-        (_PEER, float(_f1(counts[_PEER]))) if _PEER in counts else None,
+        least=least,
+        peer=(_PEER, float(_f1(counts[_PEER]))) if _PEER in counts else None,
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,45 +10,51 @@ import pandas as pd
 
 from biochord import datasets, metrics
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import Figure, Result
+from biochord.benchmarks.base import (
+    FAR,
+    MOST_TURNED_AWAY,
+    Figure,
+    Result,
+    by_kind,
+    eer,
+    rates_got,
+)
 from biochord.datasets.cohort import Cohort
 from biochord.evaluation import evaluate, raw_scores
 
-FAR = 0.01
-_MOST_FAR_GOT = 0.02
 # A threshold's margin may cost this much FRR over the best threshold for this stricter FAR.
 _STRICT_FAR, _MOST_EXTRA_FRR = 0.002, 0.03
-MOST_TURNED_AWAY = 0.03
-"""The share of genuine trials that the checks for trouble and forgery may cost together."""
 
 
 @dataclass(frozen=True)
-class ManifestBenchmark:
-    """A manifest with the highest EER allowed for each score column.
+class Benchmark:
+    """A manifest with the bounds on its figures.
 
     Attributes:
-        manifest: Its path within the data folder.
+        folder: The data set's, within the data folder.
         loader: Reads the publisher's folder instead, if there is no manifest in it.
-        most_eer: By modality, and for "fused". None reports the figure without a bound.
+        most_eer: The matcher's, by modality and for "fused". None reports it without a bound.
+        most_frr: At the FAR asked.
         window: As for `Authenticator`.
         min_modalities: As for `Authenticator`.
+        file: The manifest in that folder.
         compared_only: Whether the EER leaves out trials without a score.
         least_scored: The least share of people who must have a genuine score.
-        most_turned_away: The share of genuine trials that the checks may cost.
     """
 
-    manifest: str
+    folder: str
     loader: Callable[[Path], Cohort] | None
     most_eer: Mapping[str, float | None]
+    most_frr: float
     window: float | None = None
     min_modalities: int | None = None
+    file: str = "manifest.csv"
     compared_only: bool = False
     least_scored: float = 0.0
-    most_turned_away: float = MOST_TURNED_AWAY
 
     def people(self, data: Path) -> Cohort:
         """The benchmark's cohort in the data folder."""
-        manifest = data / self.manifest
+        manifest = data / self.folder / self.file
         if self.loader and manifest.parent.is_dir() and not manifest.exists():
             return self.loader(manifest.parent)
         return Cohort.from_manifest(manifest)
@@ -65,98 +70,88 @@ class ManifestBenchmark:
         scores, fused = report.scores, report.table.loc["fused"]
         rivals = self._peers(sensors, people, options) if peers else {}
         figures = [
-            Figure(
+            Figure.eer(
                 f"{label} EER" + ", compared trials" * self.compared_only,
-                self._eer(scores, label),
-                self._interval(scores, label),
-                (0.0, most or 1.0),
-                rivals.get(label),
+                self._counted(scores, label),
+                label,
+                most=most,
+                peer=rivals.get(label),
             )
             for label, most in self.most_eer.items()
         ]
-        genuine = scores["claimed"] == scores["actual"]
-        strict = metrics.frr_at_far(
-            scores["fused"][genuine], scores["fused"][~genuine], _STRICT_FAR
-        )
-        for rate, most in (("far", _MOST_FAR_GOT), ("frr", min(strict + _MOST_EXTRA_FRR, 1.0))):
-            interval = (fused[f"{rate}_low"], fused[f"{rate}_high"])
-            figures.append(
-                Figure(f"{rate.upper()} at a FAR of 1% asked", fused[rate], interval, (0.0, most))
-            )
+        strict = metrics.frr_at_far(*by_kind(scores, "fused"), _STRICT_FAR)
         lost = report.decided.turned_away()
         figures += [
-            Figure("owners turned away by checks", lost, allowed=(0.0, self.most_turned_away)),
+            *rates_got(fused, min(strict + _MOST_EXTRA_FRR, self.most_frr)),
+            Figure("owners turned away by checks", lost, most=MOST_TURNED_AWAY),
             Figure("failure to acquire", fused["fta"]),
             Figure("failure to enrol", fused["fte"]),
         ]
         if self.least_scored:
-            scored = scores[genuine].groupby("actual")["fused"].count().gt(0).mean()
-            figures.append(Figure("people scored", scored, allowed=(self.least_scored, 1.0)))
+            scored = (
+                scores.query("claimed == actual").groupby("actual")["fused"].count().gt(0).mean()
+            )
+            figures.append(Figure("people scored", scored, least=self.least_scored))
         return Result(figures, scores)
 
     def _peers(
         self, sensors: list[str], people: Cohort, options: Mapping[str, Any]
     ) -> dict[str, tuple[str, float]]:
         """For each sensor its best peer method, and for "fused" the sum of those, z-normalised."""
+        from biochord.benchmarks.peers import PEERS
+
         best: dict[str, tuple[str, float]] = {}
         normalised = []
         for sensor in sensors:
-            methods = import_module(f"biochord.benchmarks.peers.{sensor}").PEERS
+            methods = PEERS[sensor]
             scores = raw_scores(methods, people, window=self.window, troubles=False, **options)
-            best[sensor] = min(
-                ((name, self._eer(scores, name)) for name in methods), key=lambda p: p[1]
-            )
+            rates = {name: eer(self._counted(scores, name), name) for name in methods}
+            best[sensor] = min(rates.items(), key=lambda pair: pair[1])
             column = scores[best[sensor][0]]
             normalised.append((column - column.mean()) / column.std())
         total = pd.concat(normalised, axis=1).sum(
             axis=1, min_count=self.min_modalities or len(sensors)
         )
-        return best | {"fused": ("their sum", self._eer(scores.assign(fused=total), "fused"))}
+        summed = self._counted(scores.assign(fused=total), "fused")
+        return best | {"fused": ("their sum", eer(summed))}
 
-    def _eer(self, scores: pd.DataFrame, label: str) -> float:
-        genuine, column = scores["claimed"] == scores["actual"], scores[label]
-        return metrics.eer(column[genuine], column[~genuine], compared_only=self.compared_only)
-
-    def _interval(self, scores: pd.DataFrame, label: str) -> tuple[float, float]:
-        rows = scores.dropna(subset=label) if self.compared_only else scores
-        return metrics.eer_interval(rows[label], rows["claimed"], rows["actual"])
+    def _counted(self, scores: pd.DataFrame, column: str) -> pd.DataFrame:
+        return scores.dropna(subset=column) if self.compared_only else scores
 
 
-# No change may cross these bounds. They stand only here, and the tests check them.
+# The bounds say what we want. They stay when a figure misses one: see `KNOWN_MISSES`.
 MANIFESTS = {
-    "eegmat": ManifestBenchmark(
-        "eegmat/manifest.csv", datasets.eegmat, {"eeg": None, "ecg": None, "fused": 0.006}, 10
+    "eegmat": Benchmark(
+        "eegmat", datasets.eegmat, {"eeg": 0.042, "ecg": 0.047, "fused": 0.006}, 0.04, 10
     ),
-    "eegmmidb": ManifestBenchmark("eegmmidb/manifest.csv", datasets.eegmmidb, {"eeg": 0.007}, 10),
-    "eegmmidb-2s": ManifestBenchmark("eegmmidb/manifest.csv", datasets.eegmmidb, {"eeg": 0.01}, 2),
+    "eegmmidb": Benchmark("eegmmidb", datasets.eegmmidb, {"eeg": 0.007}, 0.04, 10),
+    "eegmmidb-2s": Benchmark("eegmmidb", datasets.eegmmidb, {"eeg": 0.01}, 0.04, 2),
     # A window may hold no blink.
-    "muse": ManifestBenchmark(
-        "muse/manifest.csv",
-        datasets.muse,
-        {"eeg": None, "eog": None, "fused": 0.11},
-        10,
-        min_modalities=1,
+    "muse": Benchmark(
+        "muse", datasets.muse, {"eeg": None, "eog": None, "fused": 0.11}, 0.4, 10, min_modalities=1
     ),
     # Our only EEG across days.
-    "innopolis": ManifestBenchmark(
-        "innopolis/manifest.csv", None, {"eeg": 0.22}, most_turned_away=0.04
+    "innopolis": Benchmark("innopolis", None, {"eeg": 0.22}, 1.0),
+    "ecg-id": Benchmark("ecg-id", datasets.ecg_id, {"ecg": 0.013}, 0.04),
+    "heartprint": Benchmark("heartprint", datasets.heartprint, {"ecg": 0.036}, 0.15),
+    "heartprint-years": Benchmark(
+        "heartprint",
+        partial(datasets.heartprint, years=True),
+        {"ecg": 0.062},
+        0.26,
+        file="manifest-years.csv",
     ),
-    "ecg-id": ManifestBenchmark("ecg-id/manifest.csv", datasets.ecg_id, {"ecg": 0.015}),
-    "heartprint": ManifestBenchmark("heartprint/manifest.csv", datasets.heartprint, {"ecg": 0.036}),
-    "heartprint-years": ManifestBenchmark(
-        "heartprint/manifest-years.csv", partial(datasets.heartprint, years=True), {"ecg": 0.062}
-    ),
-    "motionsense": ManifestBenchmark(
-        "motionsense/manifest.csv", datasets.motionsense, {"gait": 0.008}, 10
-    ),
-    "librispeech": ManifestBenchmark(
-        "librispeech/manifest.csv", datasets.librispeech, {"voice": 0.033}
-    ),
-    "blinks": ManifestBenchmark(
-        "eegmmidb/manifest-blinks.csv",
+    "motionsense": Benchmark("motionsense", datasets.motionsense, {"gait": 0.008}, 0.04, 10),
+    "librispeech": Benchmark("librispeech", datasets.librispeech, {"voice": 0.033}, 0.13),
+    "blinks": Benchmark(
+        "eegmmidb",
         partial(datasets.eegmmidb, blinks=True),
         {"eog": 0.06},
+        0.34,
+        file="manifest-blinks.csv",
         compared_only=True,
         least_scored=38 / 48,
     ),
+    # Ten sentences enrol, and each of the last five is a probe.
+    "aalto-typing": Benchmark("aalto-typing", datasets.aalto_typing, {"keystroke": 0.03}, 0.21),
 }

@@ -32,18 +32,13 @@ def run(data: Path) -> Result:
         background=everyone.subset(background),
     )
     trials, fused = report.decided.trials, report.table.loc["fused"]
-    unchecked = report.decided.calibrations[0].decide(trials.scores, trials.quality).accepted
+    unchecked = report.decided.unchecked()
     accepted = report.decided.accepted[~trials.genuine].sum()
     figures = [
         Figure.count("chimeric people, from one sitting", fused["genuine"]),
         Figure.count("impostor trials", fused["impostor"]),
         Figure.count("false accepts", accepted, FAR * fused["impostor"]),
-        Figure(
-            "FRR at a FAR of 0.01% asked",
-            fused["frr"],
-            (fused["frr_low"], fused["frr_high"]),
-            (0.0, _MOST_FRR),
-        ),
+        Figure.rate("FRR at a FAR of 0.01% asked", fused, "frr", most=_MOST_FRR),
         Figure("FRR without the checks", 1 - unchecked[trials.genuine].mean()),
         Figure.count("false accepts without the checks", unchecked[~trials.genuine].sum()),
         Figure("failure to acquire", fused["fta"]),

@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 
 from biochord import metrics
-from biochord.arrays import Array
-from biochord.benchmarks.base import Figure, Result
+from biochord.benchmarks.base import (
+    Figure,
+    Result,
+    by_kind,
+)
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
@@ -52,7 +55,7 @@ def run(data: Path) -> Result:
         peer = ("gamma PLV", eer(paper_trials(in_gamma, "plv", seconds)))
         ours = eer(default_trials(eyes_open, seconds))
         figures.append(Figure(f"default EER, eyes open, {seconds:g} s", ours, peer=peer))
-    at_equal_error = gamma["eeg"] >= metrics.eer_threshold(*_classes(gamma))
+    at_equal_error = gamma["eeg"] >= metrics.eer_threshold(*by_kind(gamma, "eeg"))
     accepted = at_equal_error.astype(int)
     return Result(
         figures, gamma.assign(fused=gamma["eeg"], accepted=accepted, eeg_accepted=accepted)
@@ -104,7 +107,7 @@ def default_trials(recordings: Runs, seconds: float) -> pd.DataFrame:
 
 def eer(trials: pd.DataFrame) -> float:
     """The pooled EER of such trials. A pair with an unusable epoch is a rejection."""
-    return metrics.eer(*_classes(trials))
+    return metrics.eer(*by_kind(trials, "eeg"))
 
 
 def _epochs(signal: Signal, seconds: float) -> list[Signal]:
@@ -129,12 +132,7 @@ def _pairs(
     return pd.DataFrame(who | {"eeg": scores[later, earlier]})
 
 
-def _classes(trials: pd.DataFrame) -> tuple[Array, Array]:
-    genuine = trials["claimed"] == trials["actual"]
-    return trials["eeg"][genuine].to_numpy(), trials["eeg"][~genuine].to_numpy()
-
-
 def _figure(label: str, trials: pd.DataFrame, published: float) -> Figure:
-    interval = metrics.eer_interval(trials["eeg"], trials["claimed"], trials["actual"])
-    allowed = (published - _TOLERANCE, published + _TOLERANCE + 1e-9)  # For rounding errors.
-    return Figure(label, eer(trials), interval, allowed, ("the paper, 109 people", published))
+    least, most = published - _TOLERANCE, published + _TOLERANCE + 1e-9  # For rounding errors.
+    peer = ("the paper, 109 people", published)
+    return Figure.eer(label, trials, "eeg", least=least, most=most, peer=peer)

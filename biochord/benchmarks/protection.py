@@ -4,12 +4,15 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import cast
 
-import pandas as pd
-
-from biochord import keys, metrics
+from biochord import keys
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import ANY_BITS, Figure, Result
-from biochord.benchmarks.manifests import FAR, MANIFESTS
+from biochord.benchmarks.base import (
+    FAR,
+    Figure,
+    Result,
+    eer,
+)
+from biochord.benchmarks.manifests import MANIFESTS
 from biochord.errors import UnusableError
 from biochord.evaluation.folds import decide
 from biochord.evaluation.protocol import Study, raw_scores
@@ -44,14 +47,9 @@ def run_biohash(data: Path) -> Result:
             protect = partial(_hashed, cast("BioHash", model.matchers_["eeg"]))
             linked.append(links(Tested.of(study.front_end, study.extracted, split), protect))
 
-    unprotected = _eer(raw_scores({"plain": EEG()}, people, window=_WINDOW), "plain")
-    protected = Figure(
-        "EER, stolen token",
-        _eer(scores),
-        metrics.eer_interval(scores["fused"], scores["claimed"], scores["actual"]),
-        (0.0, unprotected + _MOST_EXTRA_EER),
-        ("unprotected", unprotected),
-    )
+    plain = eer(raw_scores({"plain": EEG()}, people, window=_WINDOW), "plain")
+    most, peer = plain + _MOST_EXTRA_EER, ("unprotected", plain)
+    protected = Figure.eer("EER, stolen token", scores, "fused", most=most, peer=peer)
     return Result([protected, *_figures(keys.Measurement(scores, linkage(linked)))], scores)
 
 
@@ -60,8 +58,8 @@ def _run_scheme(
     data: Path,
     *,
     folder: str = "eegmmidb",
-    least_owner: float = 0.0,
-    most_impostor: float = 1.0,
+    least_owner: float | None = None,
+    most_impostor: float | None = None,
     **settings: int,
 ) -> Result:
     scheme = kind(_SENSORS[folder], window=_WINDOW, **settings)
@@ -86,24 +84,19 @@ def _prepared(data: Path, folder: str) -> Prepared:
 
 
 def _figures(
-    measured: keys.Measurement, least_owner: float = 0.0, most_impostor: float = 1.0
+    measured: keys.Measurement, least_owner: float | None = None, most_impostor: float | None = None
 ) -> list[Figure]:
     stored, opened = measured.linkage
     owner, impostor = (measured.interval(genuine=genuine) for genuine in (True, False))
     most_d_sys = stored.baseline + _MOST_EXTRA_D_SYS
     return [
-        Figure("owner succeeds", measured.owner, owner, (least_owner, 1.0)),
-        Figure("impostor succeeds", measured.impostor, impostor, (0.0, most_impostor)),
-        Figure("strength", measured.strength, allowed=ANY_BITS, unit=" bits"),
-        Figure("D_sys", stored.d_sys, allowed=(0.0, most_d_sys), unit=""),
+        Figure("owner succeeds", measured.owner, owner, least=least_owner),
+        Figure("impostor succeeds", measured.impostor, impostor, most=most_impostor),
+        Figure("strength", measured.strength, unit=" bits"),
+        Figure("D_sys", stored.d_sys, most=most_d_sys, unit=""),
         Figure("D_sys, shuffled baseline", stored.baseline, unit=""),
         Figure("D_sys, opened with all secrets", opened.d_sys, unit=""),
     ]
-
-
-def _eer(scores: pd.DataFrame, column: str = "fused") -> float:
-    genuine = scores["claimed"] == scores["actual"]
-    return metrics.eer(scores[column][genuine], scores[column][~genuine])
 
 
 def _hashed(matcher: BioHash, windows: Windows) -> Protected:

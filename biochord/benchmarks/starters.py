@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from biochord.benchmarks.base import Figure, Result
+from biochord.benchmarks.base import FAR, Figure, Result
 from biochord.datasets.cohort import Cohort
 from biochord.datasets.pairing import chimeric
 from biochord.pipeline.cohort.extraction import extract_with
@@ -13,7 +13,7 @@ from biochord.pipeline.cohort.splits import Split, Tested, returning_people
 from biochord.pipeline.runner import Runner
 from biochord.starters import starter
 
-FAR, MOST_FAR = 0.01, 0.03
+MOST_FAR = 0.03
 CASES = {
     "heartprint": ({"ecg": "heartprint"}, 0.25),
     "eegmat": ({"ecg": "eegmat"}, 0.25),
@@ -35,8 +35,8 @@ def run(data: Path) -> Result:
         trials = enrolled_alone(data, sets)
         genuine, accepted = trials["claimed"] == trials["actual"], trials["accepted"]
         figures += [
-            Figure(f"{name} FAR", accepted[~genuine].mean(), allowed=(0.0, MOST_FAR)),
-            Figure(f"{name} FRR", 1 - accepted[genuine].mean(), allowed=(0.0, most_frr)),
+            Figure(f"{name} FAR", accepted[~genuine].mean(), most=MOST_FAR),
+            Figure(f"{name} FRR", 1 - accepted[genuine].mean(), most=most_frr),
         ]
         tables.append(trials.assign(case=name))
     return Result(figures, pd.concat(tables, ignore_index=True))

@@ -6,16 +6,20 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-import pandas as pd
-
 from biochord import metrics
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import Figure, Result
-from biochord.benchmarks.manifests import FAR
+from biochord.benchmarks.base import (
+    FAR,
+    MOST_TURNED_AWAY,
+    Figure,
+    Result,
+    by_kind,
+    rates_got,
+)
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.datasets.entries import ATTACK
 from biochord.errors import InputError
-from biochord.evaluation import evaluate
+from biochord.evaluation import Report, evaluate
 from biochord.io import read
 from biochord.modalities.signature import Signature, TimeWarping
 from biochord.signals import Sample, Signal
@@ -24,7 +28,8 @@ _FORGED = "forged"
 _SESSIONS = {"1": range(1, 6), "2": range(11, 21), _FORGED: range(21, 41)}
 # The publisher's U1S1.TXT, or 01/01.csv.
 _FILE = re.compile(r"(?i)(?:.*/)?u?(\d+)[s/](\d+)\.(?:txt|csv)")
-_MOST_SKILLED, _MOST_RANDOM, _MOST_TURNED_AWAY = 0.09, 0.005, 0.03
+# The highest EERs: against skilled forgers with a pen and on a phone, and against other writers.
+_MOST_SKILLED, _MOST_SKILLED_ON_PHONE, _MOST_RANDOM = 0.07, 0.09, 0.005
 _MARGIN = 0.3
 
 
@@ -36,14 +41,14 @@ def run(data: Path) -> Result:
     a margin against forgers.
     """
     people = writers(data / "svc2004")
-    phone, scores = changed(people, _as_on_a_phone), trials(people)
-    strict = trials(people, Signature(matcher=TimeWarping(margin=_MARGIN)))
+    phone, report = changed(people, _as_on_a_phone), _report(people)
+    strict = _report(people, Signature(matcher=TimeWarping(margin=_MARGIN)))
     found = [
-        *figures(scores, peer=_peer(people)),
-        *figures(trials(phone), "x, y at 33 Hz: ", _peer(phone)),
-        *figures(strict, f"margin {_MARGIN}: ")[2:],
+        *_figures(report, "", _MOST_SKILLED, _peer(people)),
+        *_figures(_report(phone), "x, y at 33 Hz: ", _MOST_SKILLED_ON_PHONE, _peer(phone)),
+        *_figures(strict, f"margin {_MARGIN}: ")[2:],
     ]
-    return Result(found, scores)
+    return Result(found, report.scores)
 
 
 def writers(folder: Path) -> Cohort:
@@ -73,34 +78,29 @@ def changed(people: Cohort, change: Callable[[Signal], Signal]) -> Cohort:
     return Cohort(replace(entry, load=partial(load, entry)) for entry in (*people, *people.attacks))
 
 
-def trials(people: Cohort, modality: Signature | None = None) -> pd.DataFrame:
-    """The rows of `scores.csv`."""
-    return evaluate(Authenticator([modality or Signature()], far=FAR), people).scores
+def _report(people: Cohort, modality: Signature | None = None) -> Report:
+    return evaluate(Authenticator([modality or Signature()], far=FAR), people)
 
 
-def figures(
-    scores: pd.DataFrame, prefix: str = "", peer: tuple[str, float] | None = None
+def _figures(
+    report: Report, at: str, most: float | None = None, peer: tuple[str, float] | None = None
 ) -> list[Figure]:
-    """The EERs at one threshold for all writers, and the rates at the system's own."""
-    own, attack = scores["claimed"] == scores["actual"], scores[ATTACK] != ""
-    genuine, skilled, others = scores[own], scores[attack], scores[~own & ~attack]
-    lowest = scores["fused"][scores["accepted"] == 1].groupby(scores["fold"]).min()
-    below = genuine["fused"] < genuine["fold"].map(lowest)
-    found = {
-        "EER, skilled": (metrics.eer(genuine["fused"], skilled["fused"]), _MOST_SKILLED),
-        "EER, other writers": (metrics.eer(genuine["fused"], others["fused"]), _MOST_RANDOM),
-        "FAR, 1% asked": (others["accepted"].mean(), 2 * FAR),
-        "FRR": (1 - genuine["accepted"].mean(), 1.0),
-        "turned away by checks": (((genuine["accepted"] == 0) & ~below).mean(), _MOST_TURNED_AWAY),
-        "forgeries accepted": (skilled["accepted"].mean(), 1.0),
-    }
-    first, *rest = (Figure(prefix + k, float(v), allowed=(0.0, m)) for k, (v, m) in found.items())
-    return [replace(first, peer=peer), *rest]
+    """The matcher's EERs at one threshold for all writers, and the rates at the system's own."""
+    scores, fused = report.scores, report.table.loc["fused"]
+    genuine, others = by_kind(scores[scores[ATTACK] == ""], "fused")
+    skilled = metrics.eer(genuine, scores["fused"][scores[ATTACK] != ""])
+    return [
+        Figure(f"{at}EER, skilled", skilled, most=most, peer=peer),
+        Figure(f"{at}EER, other writers", metrics.eer(genuine, others), most=_MOST_RANDOM),
+        *rates_got(fused, at=at),
+        Figure(f"{at}turned away by checks", report.decided.turned_away(), most=MOST_TURNED_AWAY),
+        Figure.rate(f"{at}forgeries accepted", fused, "iapar"),
+    ]
 
 
 def _peer(people: Cohort) -> tuple[str, float]:
     """Plain DTW's EER against the skilled forgeries."""
-    from biochord.benchmarks.peers.signature import plain_dtw
+    from biochord.benchmarks.peers import plain_dtw
 
     traces: dict[tuple[str, str], list[Signal]] = {}
     for entry in (*people, *people.attacks):

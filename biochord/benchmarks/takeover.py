@@ -3,13 +3,19 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from biochord import metrics
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import Figure, Result
+from biochord.benchmarks.base import (
+    FAR,
+    MOST_FAR,
+    Figure,
+    Result,
+)
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
 from biochord.service import Monitor, Trust, play
@@ -18,8 +24,8 @@ from biochord.signals import Sample
 TAKEOVER = 20.0
 """The second at which the impostor's signal takes the place of the user's."""
 
-_FAR, _WINDOW, _FOLDS = 0.01, 10, 3
-_TAKERS = 3
+_WINDOW, _FOLDS = 10, 3
+_TAKERS = 3  # How many other people take over each stream, one at a time.
 _MOST_SECONDS, _MOST_FALSE_LOCKS = 15, 0.1
 
 
@@ -32,23 +38,20 @@ def run(data: Path) -> Result:
     )
     # A stream that was locked before the takeover does not count as caught.
     delays = (taken["locked_at"] - TAKEOVER).where(lambda delay: delay > 0, math.inf)
+    in_time = delays <= _MOST_SECONDS
     own = steps[(steps["kind"] == "genuine") & (steps["second"] >= _WINDOW)]
 
-    def share(label: str, hits: pd.Series, allowed: tuple[float, float] = (0.0, 1.0)) -> Figure:
+    def share(label: str, hits: pd.Series, **bound: Any) -> Figure:
         rows = streams.loc[hits.index]
         interval = metrics.rate_interval(hits.to_numpy(), rows["claimed"], rows["actual"])
-        return Figure(label, float(hits.mean()), interval, allowed)
+        return Figure(label, float(hits.mean()), interval, **bound)
 
     figures = [
-        share(
-            f"locked in {_MOST_SECONDS} s (median {delays.median():g} s)",
-            delays <= _MOST_SECONDS,
-            (0.5, 1.0),
-        ),
+        share(f"locked in {_MOST_SECONDS} s (median {delays.median():g} s)", in_time, least=0.5),
         share("takeovers locked in the end", delays < math.inf),
-        share("genuine streams locked", genuine["locked_at"].notna(), (0.0, _MOST_FALSE_LOCKS)),
+        share("genuine streams locked", genuine["locked_at"].notna(), most=_MOST_FALSE_LOCKS),
         Figure("genuine time trusted", float((own["state"] == Trust.TRUSTED).mean())),
-        share("impostor streams ever trusted", strangers["trusted"], (0.0, 2 * _FAR)),
+        share("impostor streams ever trusted", strangers["trusted"], most=MOST_FAR),
     ]
     return Result(figures, streams)
 
@@ -63,7 +66,7 @@ def trace(people: Cohort, modalities: list[str], takers: int = _TAKERS) -> pd.Da
     rows = []
     for fold in range(_FOLDS):
         users = people.people[fold::_FOLDS]
-        auth = Authenticator(modalities, far=_FAR, window=_WINDOW)
+        auth = Authenticator(modalities, far=FAR, window=_WINDOW)
         auth.fit(people.subset(set(people.people) - set(users)))
         later = {}
         for user in users:

@@ -14,12 +14,14 @@ TRIALS = {
     "eegmat": (192, 1860),
     "eegmmidb": (288, 4320),
     "muse": (360, 3240),
+    "innopolis": (94, 564),
     "ecg-id": (220, 6313),
     "heartprint": (309, 13287),
     "heartprint-years": (310, 7339),
     "motionsense": (254, 1778),
     "librispeech": (206, 1792),
     "blinks": (48, 720),
+    "aalto-typing": (500, 16170),
     "bssr1": (517, 133128),
 }
 # What independent runs of the usual methods reach. A weaker peer would flatter the defaults.
@@ -31,14 +33,15 @@ USUAL_EER = {
 }
 
 # `make benchmarks` runs these too.
-SLOW_PEERS = ("eegmmidb", "muse", "librispeech")
+SLOW_PEERS = ("eegmmidb", "muse", "innopolis", "librispeech")
 
 
 @pytest.mark.parametrize("name", TRIALS)
-def test_figures_hold_and_beat_the_peers(name, data, tmp_path):
-    ((_, result),) = benchmarks.run([name], data, out=tmp_path, peers=name not in SLOW_PEERS)
-    assert [str(figure) for figure in result.figures if not figure.holds] == []
-    headline = next(f for f in result.figures if f.allowed[1] < 1)
+def test_figures_hold_and_beat_the_peers(name, data, tmp_path, features, check_bounds):
+    ((_, result),) = benchmarks.run(
+        [name], data, out=tmp_path, peers=name not in SLOW_PEERS, cache=features
+    )
+    headline = next((f for f in result.figures if f.label.startswith("fused")), result.figures[0])
     assert name in SLOW_PEERS or headline.value < headline.peer[1] <= USUAL_EER.get(name, 0.25)
     assert json.loads((tmp_path / name / "figures.json").read_text())["figures"]
 
@@ -49,7 +52,8 @@ def test_figures_hold_and_beat_the_peers(name, data, tmp_path):
     eer = bc.metrics.eer(
         scores["fused"][genuine], scores["fused"][~genuine], compared_only=compared
     )
-    assert eer <= headline.allowed[1]
+    assert eer <= headline.most
+    check_bounds(result.figures)
 
 
 def test_every_fusion_holds_its_far_on_real_people(data):

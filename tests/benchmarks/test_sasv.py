@@ -1,7 +1,7 @@
-from biochord.benchmarks import sasv
+from biochord.benchmarks import score_sets
 
 
 def test_the_figures_hold_and_beat_the_peer(data):
-    figures = sasv.run(data).figures
+    figures = score_sets.run_sasv(data).figures
     assert all(figure.holds for figure in figures)
     assert all(figure.value < figure.peer[1] for figure in figures if figure.peer)

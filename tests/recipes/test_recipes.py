@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import biochord as bc
 from biochord import state
-from biochord.benchmarks.peers.eeg import PEERS
+from biochord.benchmarks.peers import PEERS
 from biochord.errors import InputError
 from biochord.modalities.hooks import make_matcher
 
@@ -61,9 +61,9 @@ def test_each_eeg_recipe_recognises_people(name):
     check_recognises_after_storage(modality, respond=name in EVOKED)
 
 
-@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("name", PEERS["eeg"])
 def test_each_peer_method_recognises_people(name):
-    check_recognises_after_storage(PEERS[name])
+    check_recognises_after_storage(PEERS["eeg"][name])
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""The usual methods that the defaults are measured against: `PEERS`, in a module per sensor."""
