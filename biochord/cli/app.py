@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from biochord import __version__
-from biochord.cli import benchmark, catalogue, evaluate, inspect, scan, serve, store
+from biochord.cli import catalogue, evaluate, recordings, serve, store
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,13 +37,13 @@ def _root(
 
 app.command()(evaluate.demo)
 app.command("try")(serve.try_it)
-app.command()(inspect.inspect)
-app.command()(scan.scan)
+app.command()(recordings.inspect)
+app.command()(recordings.scan)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.stress)
 app.command()(evaluate.compare)
 app.command()(evaluate.fuse)
-app.command()(benchmark.benchmark)
+app.command()(evaluate.benchmark)
 app.command()(store.fit)
 app.command()(store.configure)
 app.command()(store.refit)

@@ -1,11 +1,11 @@
-"""The commands that measure error rates: `demo`, `evaluate`, `stress`, `compare` and `fuse`."""
+"""The commands that measure error rates."""
 
 import warnings
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import biochord as bc
 from biochord.cli import options
@@ -35,8 +35,10 @@ def demo(
     _show(bc.evaluate(auth, cohort, n_jobs=n_jobs), out)
 
 
+@options.with_groups
 def evaluate(
     manifest: options.Manifest,
+    system: options.System,
     background: options.Background = None,
     attacks: Annotated[
         Path | None,
@@ -47,12 +49,7 @@ def evaluate(
         str | None,
         Option(metavar="A,B", help='Also give the rates by these columns, or by "lapse".'),
     ] = None,
-    modalities: options.Modalities = None,
-    fusion: options.Fusion = None,
-    recipe: options.Recipe = None,
-    window: options.Window = None,
     far: options.Far = 0.01,
-    min_modalities: options.MinModalities = None,
     out: options.Out = None,
     n_jobs: options.Jobs = None,
     cache: options.Cache = None,
@@ -63,19 +60,10 @@ def evaluate(
 
     Example: biochord evaluate people/manifest.csv --window 10 --out results
     """
-    _prepare(out)
     people = bc.Cohort.from_manifest(manifest)
     if attacks is not None:
         people = people.with_attacks(bc.Cohort.from_manifest(attacks))
-    auth = options.build_authenticator(
-        people,
-        modalities=modalities,
-        fusion=fusion,
-        recipe=recipe,
-        far=far,
-        window=window,
-        min_modalities=min_modalities,
-    )
+    auth = system.build(people, far)
     others = None if background is None else bc.Cohort.from_manifest(background)
     if folds and background:
         raise bc.InputError("Give --folds or --background: with a background there is one fold.")
@@ -87,14 +75,12 @@ def evaluate(
         print(f"\n{report.by(column)}")
 
 
+@options.with_groups
 def stress(
     manifest: options.Manifest,
+    system: options.System,
     background: options.Background = None,
-    modalities: options.Modalities = None,
-    fusion: options.Fusion = None,
-    window: options.Window = None,
     far: options.Far = 0.01,
-    min_modalities: options.MinModalities = None,
     out: options.Out = None,
     n_jobs: options.Jobs = None,
     cache: options.Cache = None,
@@ -103,49 +89,29 @@ def stress(
 
     Example: biochord stress people/manifest.csv --window 10 --out results
     """
-    _prepare(out)
     people = bc.Cohort.from_manifest(manifest)
-    auth = options.build_authenticator(
-        people,
-        modalities=modalities,
-        fusion=fusion,
-        far=far,
-        window=window,
-        min_modalities=min_modalities,
-    )
+    auth = system.build(people, far)
     others = None if background is None else bc.Cohort.from_manifest(background)
     _show(bc.stress(auth, people, background=others, n_jobs=n_jobs, cache=cache), out, "stress.csv")
 
 
+@options.with_groups
 def compare(
     manifest: options.Manifest,
+    system: options.System,
     folds: Folds = None,
-    modalities: options.Modalities = None,
-    fusion: Annotated[
-        str | None, Option(metavar="A,B", help="The strategies to compare. [default: all]")
-    ] = None,
-    window: options.Window = None,
     far: options.Far = 0.01,
-    min_modalities: options.MinModalities = None,
     out: options.Out = None,
     n_jobs: options.Jobs = None,
     cache: options.Cache = None,
 ) -> None:
-    """Rank every fusion strategy on the same trials.
+    """Rank every fusion strategy on the same trials, or those in --fusion A,B.
 
     Example: biochord compare people/manifest.csv --window 10 --out results
     """
-    _prepare(out)
     people = bc.Cohort.from_manifest(manifest)
-    auth = options.build_authenticator(
-        people,
-        modalities=modalities,
-        fusion=None,
-        far=far,
-        window=window,
-        min_modalities=min_modalities,
-    )
-    rules, protocol = options.split_names(fusion), _protocol(folds)
+    auth = system._replace(fusion=None).build(people, far)
+    rules, protocol = options.split_names(system.fusion), _protocol(folds)
     _show(bc.compare(auth, people, rules, protocol=protocol, n_jobs=n_jobs, cache=cache), out)
 
 
@@ -179,7 +145,6 @@ def fuse(
 
     Example: biochord fuse face.csv finger.csv --failure-code=-1 --min-modalities 1
     """
-    _prepare(out)
     # The result says so itself, once.
     warnings.simplefilter("ignore", bc.metrics.DistanceWarning)
     read = partial(
@@ -199,14 +164,38 @@ def fuse(
         raise bc.InputError("With --forgery-score, give one rule for the match scores in --fusion.")
 
 
+def benchmark(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[NAME]...", help="Which to run. [default: all]")
+    ] = None,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", envvar="BIOCHORD_DATA", help="A folder per data set.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write DIR/NAME/scores.csv.")] = None,
+    peers: Annotated[bool, Option(help="Run the peer methods on the same trials.")] = True,
+    check: Annotated[bool, Option("--check", help="Exit 1 on a new or a worse miss.")] = False,
+    show: Annotated[bool, Option("--list", help="List the names and stop.")] = False,
+    n_jobs: options.Jobs = None,
+    cache: options.Cache = None,
+) -> None:
+    """Run the named protocols on real data, beside their baselines.
+
+    Example: biochord benchmark eegmat ecg-id --data ~/biochord-data --out results
+    """
+    if show:
+        print("\n".join(bc.benchmarks.names()))
+        return
+    missed = False
+    runs = bc.benchmarks.run(names, data, out=out, peers=peers, n_jobs=n_jobs, cache=cache)
+    for name, result in runs:
+        print(f"{name}\n{result}\n", flush=True)
+        missed |= any(figure.fails for figure in result.figures)
+    if check and missed:
+        raise Exit(1)
+
+
 def _protocol(folds: int | None) -> "bc.Protocol":
     return bc.Protocol() if folds is None else bc.Protocol(folds)
-
-
-def _prepare(out: Path | None) -> None:
-    """Find out that a folder cannot be written before the long work, not after it."""
-    if out is not None:
-        bc.evaluation.output.check_writable(out)
 
 
 def _show(

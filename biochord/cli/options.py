@@ -1,27 +1,28 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
-from biochord.errors import InputError
+import biochord as bc
 
-if TYPE_CHECKING:
-    from biochord.authenticator import Authenticator
-    from biochord.datasets import Cohort
+
+def _writable(folder: Path | None) -> Path | None:
+    """Find out that a folder cannot be written before the long work, not after it."""
+    if folder is not None:
+        bc.evaluation.output.check_writable(folder)
+    return folder
+
 
 Manifest = Annotated[
     Path, Argument(metavar="MANIFEST", help="A table with person, session and path per recording.")
 ]
 Background = Annotated[
     Path | None, Option(metavar="MANIFEST", help="Fit once on these people, and test the others.")
-]
-Modalities = Annotated[
-    str | None,
-    Option(
-        metavar="A,B", help="Such as eeg,ecg; eog:eeg reads EOG from the EEG. [default: all found]"
-    ),
 ]
 Fusion = Annotated[
     str | None,
@@ -31,9 +32,6 @@ Fusion = Annotated[
         "likelihood-ratio, stacking, majority, weighted-vote, and, or, sequential.",
     ),
 ]
-Recipe = Annotated[
-    str | None, Option(metavar="NAME", help="A published system; see `biochord recipes`.")
-]
 Window = Annotated[
     float | None, Option(metavar="SECONDS", help="Cut continuous sensors into such stretches.")
 ]
@@ -42,22 +40,90 @@ MinModalities = Annotated[
     int | None, Option(metavar="K", help="How many modalities are enough. [default: all]")
 ]
 Out = Annotated[
-    Path | None, Option(metavar="DIR", help="Write scores.csv, report.json and report.html here.")
+    Path | None,
+    Option(
+        metavar="DIR",
+        callback=_writable,
+        help="Write scores.csv, report.json and report.html here.",
+    ),
 ]
 Jobs = Annotated[
     int | None, Option("--n-jobs", "--jobs", metavar="N", help="Workers; -1 is one per core.")
 ]
 Cache = Annotated[Path | None, Option(metavar="DIR", help="Keep features here for the next run.")]
-
-# The options of `biochord.read`.
 ReadModality = Annotated[
     str | None, Option("--modality", metavar="NAME", help="Which sensor, if the file does not say.")
 ]
 Rate = Annotated[float | None, Option(metavar="HZ", help="The rate, if the file does not say.")]
 Unit = Annotated[str | None, Option(help="Such as uV, mV or g, if the file does not say.")]
 Channels = Annotated[str | None, Option(metavar="A|B", help="Only these channels.")]
-Start = Annotated[float | None, Option(metavar="SECONDS", help="Read from here.")]
-Stop = Annotated[float | None, Option(metavar="SECONDS", help="Read up to here.")]
+
+
+class Reading(NamedTuple):
+    """The options of `biochord.read`."""
+
+    modality: ReadModality = None
+    rate: Rate = None
+    unit: Unit = None
+    channels: Channels = None
+    start: Annotated[float | None, Option(metavar="SECONDS", help="Read from here.")] = None
+    stop: Annotated[float | None, Option(metavar="SECONDS", help="Read up to here.")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return self._asdict() | {"channels": split_names(self.channels)}
+
+
+class System(NamedTuple):
+    """The options that describe an authenticator, apart from its FAR."""
+
+    modalities: Annotated[
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Such as eeg,ecg; eog:eeg reads EOG from the EEG. [default: all found]",
+        ),
+    ] = None
+    fusion: Fusion = None
+    recipe: Annotated[
+        str | None, Option(metavar="NAME", help="A published system; see `biochord recipes`.")
+    ] = None
+    window: Window = None
+    min_modalities: MinModalities = None
+
+    def build(self, people: "bc.Cohort", far: float) -> "bc.Authenticator":
+        """The unfitted authenticator. By default it has the modalities that these people have."""
+        from biochord.pipeline.cohort.extraction import sources_in
+
+        if self.recipe is None:
+            names = split_names(self.modalities) or sources_in(people)
+            auth = bc.Authenticator(names, far=far, window=self.window)
+        elif self.modalities is None:
+            auth = bc.recipes.get(self.recipe, far=far, window=self.window)
+        else:
+            raise bc.InputError("A recipe has its own modalities; leave out --modalities.")
+        given = {"fusion": self.fusion, "min_modalities": self.min_modalities}
+        return auth.set_params(**{name: one for name, one in given.items() if one is not None})
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of a parameter such as `system: System` as an option, which Typer cannot."""
+    own = signature(command).parameters
+    groups = {
+        name: one.annotation for name, one in own.items() if hasattr(one.annotation, "_fields")
+    }
+
+    @wraps(command)
+    def regrouped(**given: Any) -> None:
+        made = {name: kind(*map(given.pop, kind._fields)) for name, kind in groups.items()}
+        command(**given, **made)
+
+    flat = [
+        one.replace(kind=Parameter.KEYWORD_ONLY)
+        for name in own
+        for one in (signature(groups[name]).parameters.values() if name in groups else [own[name]])
+    ]
+    vars(regrouped)["__signature__"] = Signature(flat)
+    return regrouped
 
 
 def split_names(text: str | None) -> list[str] | None:
@@ -65,30 +131,3 @@ def split_names(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [name.strip() for name in text.split("|" if "|" in text else ",") if name.strip()]
-
-
-def build_authenticator(
-    people: "Cohort",
-    *,
-    modalities: str | None,
-    fusion: str | None,
-    recipe: str | None = None,
-    far: float,
-    window: float | None,
-    min_modalities: int | None,
-) -> "Authenticator":
-    """The unfitted authenticator that the options describe."""
-    from biochord.authenticator import Authenticator
-    from biochord.pipeline.cohort.extraction import sources_in
-
-    if recipe is None:
-        auth = Authenticator(split_names(modalities) or sources_in(people), far=far, window=window)
-    elif modalities is None:
-        from biochord import recipes
-
-        auth = recipes.get(recipe, far=far, window=window)
-    else:
-        raise InputError("A recipe has its own modalities; leave out --modalities.")
-    given = {"fusion": fusion, "min_modalities": min_modalities}
-    auth.set_params(**{name: value for name, value in given.items() if value is not None})
-    return auth

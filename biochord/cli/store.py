@@ -5,7 +5,6 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import wraps
-from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,9 +40,11 @@ Files = Annotated[list[Path], Argument(metavar="FILE...", help="Recordings of th
 NewFar = Annotated[float | None, Option("--far", metavar="F", help="Another FAR: 0.01 is 1%.")]
 
 
+@options.with_groups
 def fit(
     far: options.Far,
     store: StorePath,
+    system: options.System,
     manifest: Annotated[
         Path | None, Argument(metavar="[MANIFEST]", help="The table of background people.")
     ] = None,
@@ -51,11 +52,6 @@ def fit(
         str | None,
         Option(metavar="NAMES", help="Instead of a manifest: any of ecg, keystroke and voice."),
     ] = None,
-    modalities: options.Modalities = None,
-    fusion: options.Fusion = None,
-    recipe: options.Recipe = None,
-    window: options.Window = None,
-    min_modalities: options.MinModalities = None,
     overwrite: Annotated[
         bool, Option("--overwrite", "--force", help="Replace a store, and everyone in it.")
     ] = False,
@@ -71,19 +67,11 @@ def fit(
     Database(store).check_vacant(overwrite)
     if manifest and not starter:
         people = bc.Cohort.from_manifest(manifest)
-        auth = options.build_authenticator(
-            people,
-            modalities=modalities,
-            fusion=fusion,
-            recipe=recipe,
-            far=far,
-            window=window,
-            min_modalities=min_modalities,
-        ).fit(people, n_jobs=n_jobs, cache=cache)
+        auth = system.build(people, far).fit(people, n_jobs=n_jobs, cache=cache)
         origin = f"{len(people.people)} background people"
-    elif starter and not (manifest or modalities or recipe or window):
-        names, rule = starter.lower().replace(",", " ").split(), fusion or "weighted-sum"
-        auth = bc.starter(names, far=far, fusion=rule, min_modalities=min_modalities)
+    elif starter and not (manifest or system.modalities or system.recipe or system.window):
+        names, rule = starter.lower().replace(",", " ").split(), system.fusion or "weighted-sum"
+        auth = bc.starter(names, far=far, fusion=rule, min_modalities=system.min_modalities)
         origin = "a starter"
     else:
         raise InputError(
@@ -191,24 +179,13 @@ def refit(
     _show_forgery_checks(auth)
 
 
-def _reading(
-    modality: options.ReadModality = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    channels: options.Channels = None,
-    start: options.Start = None,
-    stop: options.Stop = None,
-) -> None:
-    """Its parameters are the options for reading files."""
-
-
-def _takes_recordings(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options for reading as `**reading`, and give each way to fail its exit status."""
+def _distinct_statuses(command: Callable[..., None]) -> Callable[..., None]:
+    """Give each way to fail its own exit status."""
 
     @wraps(command)
     def guarded(**given: Any) -> None:
         try:
-            command(**given | {"channels": options.split_names(given["channels"])})
+            command(**given)
         except UnusableError as error:
             print(f"unusable: {error}", file=sys.stderr)
             raise Exit(UNUSABLE) from error
@@ -219,21 +196,20 @@ def _takes_recordings(command: Callable[..., None]) -> Callable[..., None]:
             traceback.print_exc()
             raise Exit(CRASHED) from error
 
-    *own, _ = signature(command).parameters.values()
-    vars(guarded)["__signature__"] = Signature([*own, *signature(_reading).parameters.values()])
     return guarded
 
 
-@_takes_recordings
+@options.with_groups
+@_distinct_statuses
 def enroll(
     person: Person,
     files: Files,
     store: StorePath,
+    reading: options.Reading,
     add: Annotated[bool, Option("--add", help="Further samples of someone enrolled.")] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", "--force", help="Replace the templates of someone enrolled.")
     ] = False,
-    **reading: Any,
 ) -> None:
     """Make and keep a person's templates. Exits with 3 if the recording is unusable.
 
@@ -244,13 +220,14 @@ def enroll(
     print(f"Added to {person}." if add else f"Enrolled {person}.")
 
 
-@_takes_recordings
+@options.with_groups
+@_distinct_statuses
 def verify(
     person: Person,
     files: Files,
     store: StorePath,
+    reading: options.Reading,
     explain: Annotated[bool, Option("--explain", help="Show the scores too.")] = False,
-    **reading: Any,
 ) -> None:
     """Decide whether a recording comes from a person.
 
@@ -374,7 +351,7 @@ def audit(
         print(log.to_string(index=False) if len(log) else "There are no entries.")
 
 
-def _read(store: "bc.Store", files: list[Path], reading: dict[str, Any]) -> "list[Sample]":
+def _read(store: "bc.Store", files: list[Path], reading: options.Reading) -> "list[Sample]":
     from biochord.service.files import read_files
 
-    return read_files(files, store.policy.longest, **reading)
+    return read_files(files, store.policy.longest, **reading.arguments())

@@ -4,7 +4,7 @@ import wfdb
 from typer import Typer
 from typer.testing import CliRunner
 
-from biochord.cli.scan import scan as command
+from biochord.cli.recordings import scan as command
 from biochord.datasets import Cohort, scan
 from biochord.errors import InputError
 
