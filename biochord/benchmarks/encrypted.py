@@ -10,13 +10,7 @@ import pandas as pd
 
 from biochord import encrypted
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import (
-    FAR,
-    Figure,
-    Result,
-    eer,
-    rates_got,
-)
+from biochord.benchmarks.base import FAR, Figure, Result, eer, rates_got
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.component import clone
 from biochord.encrypted import ckks

@@ -10,12 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import (
-    FAR,
-    MOST_TURNED_AWAY,
-    Figure,
-    Result,
-)
+from biochord.benchmarks.base import FAR, MOST_TURNED_AWAY, Figure, Result
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.datasets.entries import ATTACK, FORGER

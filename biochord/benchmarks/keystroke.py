@@ -8,13 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import (
-    FAR,
-    Figure,
-    Result,
-    eer,
-    rates_got,
-)
+from biochord.benchmarks.base import FAR, Figure, Result, eer, rates_got
 from biochord.datasets.cohort import Cohort
 from biochord.datasets.typing_sets import cmu_keystroke
 from biochord.evaluation import evaluate

@@ -8,10 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biochord.arrays import Array
-from biochord.benchmarks.base import (
-    Figure,
-    Result,
-)
+from biochord.benchmarks.base import Figure, Result
 from biochord.errors import InputError
 from biochord.io import read
 from biochord.modalities.ecg import ECG

@@ -10,15 +10,7 @@ import pandas as pd
 
 from biochord import datasets, metrics
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import (
-    FAR,
-    MOST_TURNED_AWAY,
-    Figure,
-    Result,
-    by_kind,
-    eer,
-    rates_got,
-)
+from biochord.benchmarks.base import FAR, MOST_TURNED_AWAY, Figure, Result, by_kind, eer, rates_got
 from biochord.datasets.cohort import Cohort
 from biochord.evaluation import evaluate, raw_scores
 

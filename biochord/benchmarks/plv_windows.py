@@ -12,11 +12,7 @@ import numpy as np
 import pandas as pd
 
 from biochord import metrics
-from biochord.benchmarks.base import (
-    Figure,
-    Result,
-    by_kind,
-)
+from biochord.benchmarks.base import Figure, Result, by_kind
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError

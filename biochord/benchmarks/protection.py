@@ -6,12 +6,7 @@ from typing import cast
 
 from biochord import keys
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import (
-    FAR,
-    Figure,
-    Result,
-    eer,
-)
+from biochord.benchmarks.base import FAR, Figure, Result, eer
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.errors import UnusableError
 from biochord.evaluation.folds import decide

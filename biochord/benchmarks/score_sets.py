@@ -7,12 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from biochord import metrics
-from biochord.benchmarks.base import (
-    FAR,
-    Figure,
-    Result,
-    rates_got,
-)
+from biochord.benchmarks.base import FAR, Figure, Result, rates_got
 from biochord.datasets.score_files import read_scores
 from biochord.evaluation.folds import Fold, decide
 from biochord.evaluation.other_systems import as_trials, evaluate_scores

@@ -8,14 +8,7 @@ from pathlib import Path
 
 from biochord import metrics
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import (
-    FAR,
-    MOST_TURNED_AWAY,
-    Figure,
-    Result,
-    by_kind,
-    rates_got,
-)
+from biochord.benchmarks.base import FAR, MOST_TURNED_AWAY, Figure, Result, by_kind, rates_got
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.datasets.entries import ATTACK
 from biochord.errors import InputError

@@ -10,12 +10,7 @@ import pandas as pd
 
 from biochord import metrics
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import (
-    FAR,
-    MOST_FAR,
-    Figure,
-    Result,
-)
+from biochord.benchmarks.base import FAR, MOST_FAR, Figure, Result
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
 from biochord.service import Monitor, Trust, play

@@ -14,13 +14,7 @@ from biochord.datasets.sessions import leading_date
 from biochord.datasets.tables import column_key
 from biochord.errors import InputError
 from biochord.evaluation.folds import ErrorRates
-from biochord.evaluation.output import (
-    Result,
-    Table,
-    caveat_sentences,
-    main_rates,
-    percent,
-)
+from biochord.evaluation.output import Result, Table, caveat_sentences, main_rates, percent
 from biochord.fusion.trials import Trials
 
 LAPSE = "lapse"

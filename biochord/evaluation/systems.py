@@ -15,12 +15,7 @@ from biochord.authenticator import Authenticator, as_authenticator
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort, Entry, as_cohort
 from biochord.errors import InputError
-from biochord.evaluation.output import (
-    Result,
-    Table,
-    caveat_sentences,
-    main_rates,
-)
+from biochord.evaluation.output import Result, Table, caveat_sentences, main_rates
 from biochord.evaluation.protocol import Study, evaluate
 from biochord.evaluation.report import Report
 from biochord.evaluation.splitting import Protocol
