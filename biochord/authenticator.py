@@ -12,9 +12,13 @@ from biochord.component import System, clone
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.decision import Decision, Identification
 from biochord.errors import InputError, NotFittedError, UnknownPersonError, UnusableError
-from biochord.fusion.calibrated_rule import CalibratedRule
+from biochord.fusion.calibrated_rule import (
+    CalibratedRule,
+    Strategy,
+    make_strategy,
+    plan_calibration,
+)
 from biochord.fusion.rule import Rule
-from biochord.fusion.strategies import Strategy, make_strategy, plan_calibration
 from biochord.fusion.threshold import check_support, people_needed
 from biochord.fusion.trials import KeptTrials
 from biochord.io import as_sample

@@ -5,7 +5,7 @@ import os
 import tempfile
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from biochord import state
 from biochord.errors import StoreError
@@ -50,15 +50,27 @@ def read_model(path: str | PathLike[str], kind: str, expected: type[System]) -> 
         raise StoreError(f"Cannot read {path}: {error.strerror}.") from error
     if hashlib.sha256(content).digest() != digest:
         raise StoreError(f"{path} was changed or cut short. Restore it.")
-    system = state.loads(content)
+    system = restore(content)
     if title == _title(kind, 1):
-        from biochord.format1 import check_versions
+        from biochord.format1.model import check_versions
 
         system, versions = system
         check_versions(system.model_.front_end, versions, str(path))
     if not isinstance(system, expected):
         raise StoreError(f"{path} holds a {type(system).__name__}. Read it with keys.load.")
     return system
+
+
+def restore(blob: bytes) -> Any:
+    """What any release has stored. Parts of format 1 are migrated on the way in."""
+    return state.loads(blob, _migrate)
+
+
+def _migrate(place: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
+    # It loads every modality, which would slow down opening today's files.
+    from biochord.format1.migration import migrate
+
+    return migrate(place, settings, learned)
 
 
 def _title(kind: str, number: int) -> bytes:

@@ -26,6 +26,8 @@ from biochord.errors import PluginError, StoreError
 from biochord.registry import MODALITIES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Migrate = Callable[[str, dict[str, Any], dict[str, Any]], Any]
+"""Makes today's part from the place, the settings and the learned state of one of format 1."""
 
 PLACES: dict[str, str] = {
     tag: f"biochord.{place}"
@@ -53,9 +55,9 @@ def dumps(value: Any) -> bytes:
     return stream.getvalue()
 
 
-def loads(blob: bytes) -> Any:
-    """Rebuild what `dumps` wrote, in this release or an earlier one."""
-    stream = _Arrays(blob)
+def loads(blob: bytes, migrate: Migrate | None = None) -> Any:
+    """Rebuild what `dumps` wrote. Parts of format 1 need `migrate`; see `model_file.restore`."""
+    stream = _Source(blob, migrate)
     try:
         return _decode(json.loads(stream.readline()), stream)
     except (ValueError, LookupError, TypeError, EOFError, RecursionError) as error:
@@ -128,15 +130,16 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     raise StoreError(f"Cannot store a {type(value).__name__} without pickle.{hint}")
 
 
-class _Arrays(io.BytesIO):
+class _Source(io.BytesIO):
     """The stored bytes, with the arrays that were read from them so far."""
 
-    def __init__(self, blob: bytes) -> None:
+    def __init__(self, blob: bytes, migrate: Migrate | None) -> None:
         super().__init__(blob)
         self.found: list[Array] = []
+        self.migrate = migrate
 
 
-def _decode(node: Any, arrays: _Arrays) -> Any:
+def _decode(node: Any, arrays: _Source) -> Any:
     match node:
         case list():
             return [_decode(item, arrays) for item in node]
@@ -159,9 +162,9 @@ def _decode(node: Any, arrays: _Arrays) -> Any:
         case {"class": str(place), "settings": settings} if place.startswith(_ESTIMATOR_PACKAGES):
             return _estimator(place)(**_decode(settings, arrays))
         case {"class": str(place), "settings": settings, "learned": state}:
-            from biochord.format1 import migrate
-
-            return migrate(place, _decode(settings, arrays), _decode(state, arrays))
+            if arrays.migrate is None:
+                raise StoreError(f"{place} is a part of format 1, which cannot stand here.")
+            return arrays.migrate(place, _decode(settings, arrays), _decode(state, arrays))
     return node
 
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from biochord.authenticator import person_id
 from biochord.encrypted.ckks import Keys
-from biochord.encrypted.messages import Message, MessageError, pack, seal, unpack, unseal
-from biochord.encrypted.role import Role
+from biochord.encrypted.messages import Message, MessageError, Role, pack, seal, unpack, unseal
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.trials import Assessment
 from biochord.service.guards import Account, Policy

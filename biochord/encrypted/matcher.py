@@ -6,8 +6,7 @@ from typing import Any
 
 from biochord.authenticator import person_id
 from biochord.encrypted.ckks import Keys
-from biochord.encrypted.messages import Message, MessageError, mark_of, pack, unpack
-from biochord.encrypted.role import Role
+from biochord.encrypted.messages import Message, MessageError, Role, mark_of, pack, unpack
 from biochord.errors import AlreadyEnrolledError, UnknownPersonError
 
 

@@ -1,4 +1,4 @@
-"""The bytes that pass between the roles.
+"""The bytes that pass between the roles, and the file that carries each role.
 
 A message is a line with its kind and format, the id of its key set, a signature, a SHA-256, a line
 of JSON and its parts. The sensor side signs what it sends. A note is a part that only the sensor
@@ -8,16 +8,21 @@ side and the key holder can read or change.
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from os import PathLike
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from biochord import state
+from biochord.arrays import Array
 from biochord.errors import InputError
+from biochord.model_file import read_model, write_model
 
 FORMAT = 1
 KEY_SET_BYTES = 16
@@ -124,3 +129,33 @@ def _parsed(kind: str, body: bytes) -> Message:
     except (ValueError, TypeError, OverflowError, RecursionError):
         pass
     raise MessageError(f"The {kind} is damaged: its parts do not fit its header.")
+
+
+class Role(ABC):
+    """One party, which `setup` makes and a file carries to its own machine."""
+
+    kind: ClassVar[str]
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write all that this role knows, without pickle. Only the file's owner can read it."""
+        write_model(path, self.kind, _converted(self._state(), _as_array), overwrite)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read what `save` wrote. No stored code is run."""
+        return cls(**_converted(read_model(path, cls.kind, dict), np.ndarray.tobytes))
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+
+
+def _as_array(data: bytes) -> Array:
+    # As bytes, keys and ciphertexts would be written as text, at twice the size.
+    return np.frombuffer(data, np.int8)
+
+
+def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {name: _converted(item, convert) for name, item in value.items()}
+    return convert(value) if isinstance(value, bytes | np.ndarray) else value

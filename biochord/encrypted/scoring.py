@@ -10,10 +10,9 @@ from biochord.arrays import Array
 from biochord.authenticator import Authenticator, as_authenticator
 from biochord.component import clone
 from biochord.errors import InputError
-from biochord.fusion.calibrated_rule import CalibratedRule
+from biochord.fusion.calibrated_rule import CalibratedRule, LastScore
 from biochord.fusion.feature import OnVectors
 from biochord.fusion.score import Sum, WeightedSum
-from biochord.fusion.strategies import LastScore
 from biochord.fusion.trials import Assessed
 from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm

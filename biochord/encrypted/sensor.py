@@ -10,8 +10,16 @@ from biochord.arrays import Array
 from biochord.authenticator import Authenticator, person_id
 from biochord.decision import Cause, Outcome
 from biochord.encrypted.ckks import LARGEST, SLOTS, Keys
-from biochord.encrypted.messages import Message, MessageError, mark_of, pack, seal, unpack, unseal
-from biochord.encrypted.role import Role
+from biochord.encrypted.messages import (
+    Message,
+    MessageError,
+    Role,
+    mark_of,
+    pack,
+    seal,
+    unpack,
+    unseal,
+)
 from biochord.encrypted.scoring import encrypted_labels, plan_sums, probe_terms, template_terms
 from biochord.errors import InputError, UnusableError
 from biochord.fusion.trials import Assessment

@@ -27,9 +27,9 @@ from biochord.evaluation.output import (
 from biochord.evaluation.protocol import Study
 from biochord.evaluation.report import Report
 from biochord.evaluation.splitting import Protocol
+from biochord.fusion.calibrated_rule import Strategy, make_strategy, plan_calibration
 from biochord.fusion.joint import JointModality
 from biochord.fusion.rule import Rule
-from biochord.fusion.strategies import Strategy, make_strategy, plan_calibration
 from biochord.modalities.plugins import by_label
 from biochord.pipeline.cohort.extraction import load
 from biochord.pipeline.front_end import FrontEnd, holds

@@ -23,10 +23,9 @@ from biochord.evaluation.comparison import (
 )
 from biochord.evaluation.folds import Fold, decide
 from biochord.evaluation.report import Report
-from biochord.fusion.calibrated_rule import CalibratedRule
+from biochord.fusion.calibrated_rule import CalibratedRule, make_strategy, plan_calibration
+from biochord.fusion.learned import SpoofAware, forgery_line
 from biochord.fusion.rule import Rule
-from biochord.fusion.spoof_aware import SpoofAware, forgery_line
-from biochord.fusion.strategies import make_strategy, plan_calibration
 from biochord.fusion.trials import Trials
 
 # People are dealt into seven groups, and each fold tests three: these, rotated. Any two groups

@@ -17,7 +17,9 @@ from biochord.pipeline.front_end import FrontEnd, Windows
 from biochord.pipeline.gallery import Peers, Templates
 from biochord.pipeline.model import Model
 
+# Other enrolled people whose median score is taken, and the most who are compared at all.
 _ANY_OTHERS, _MOST_OTHERS = 12, 48
+# So many of them above the threshold raise it.
 _RIVALS = 5
 _DOUBLINGS = 8
 

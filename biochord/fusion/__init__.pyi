@@ -1,14 +1,11 @@
 from .calibrated_rule import CalibratedRule
-from .calibration import Calibration
 from .decision import And, KOfN, Majority, Or, WeightedVote
 from .feature import FeatureFusion
-from .learned import LikelihoodRatio, Logistic, Stacking
-from .normalisation import Normaliser
+from .learned import LikelihoodRatio, Logistic, SpoofAware, Stacking
+from .normalisation import Calibration, Normaliser
 from .rule import Rule
-from .score import Max, Min, Product, Sum, WeightedSum
-from .sequential import Sequential
+from .score import Max, Min, Product, Sequential, Sum, WeightedSum
 from .signal import SignalFusion
-from .spoof_aware import SpoofAware
 from .threshold import people_needed
 
 __all__ = [

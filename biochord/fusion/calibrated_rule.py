@@ -3,23 +3,25 @@
 import warnings
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Component, clone
 from biochord.errors import InputError
-from biochord.fusion.calibration import Calibration
-from biochord.fusion.normalisation import by_class
+from biochord.fusion.joint import JointModality
+from biochord.fusion.normalisation import Calibration, by_class
 from biochord.fusion.rule import Decisions, Rule, as_matrix
-from biochord.fusion.sequential import Sequential
+from biochord.fusion.score import Sequential, WeightedSum
 from biochord.fusion.threshold import check_support, safe_threshold
 from biochord.fusion.trials import Assessed, Trials
 from biochord.metrics import DistanceWarning, looks_like_distances
+from biochord.registry import FUSIONS
 
 MAX_OPTIONAL_MODALITIES = 10
 _RULE_FOLDS = 3
+# A threshold that accepts a smaller share of the background's genuine trials may be out of reach.
 _FEW_OWNERS = 0.1
 # A penalty of this share of the way from a stranger's score to an owner's puts a modality in doubt.
 _DOUBTFUL_SHARE = 0.1
@@ -206,3 +208,45 @@ class CalibratedRule(Component):
             rule = clone(self.rule).fit(trials.scores[~held_out], trials.genuine[~held_out], people)
             attempts.append(self._attempts(rule, trials.rows(held_out)))
         return np.hstack(attempts)
+
+
+Strategy: TypeAlias = str | Rule | JointModality
+
+
+class LastScore(Rule):
+    """The last column as it is: a joint modality's beside its members, or a lone modality's."""
+
+    def __init__(self, *, normalise: str = "none") -> None:
+        super().__init__(normalise=normalise)
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        return scores[:, -1]
+
+    def influence(self, scores: Array, quality: Array) -> Array:
+        return np.ones_like(scores)
+
+
+def make_strategy(strategy: Strategy) -> Rule | JointModality:
+    """A fresh, unfitted rule or joint modality."""
+    made = FUSIONS.get(strategy)() if isinstance(strategy, str) else clone(strategy)
+    if not isinstance(made, Rule | JointModality):
+        raise InputError(
+            f"fusion must be a Rule or one of {', '.join(FUSIONS.names())}, got {strategy!r}."
+        )
+    return made
+
+
+def plan_calibration(
+    strategy: Rule | JointModality, count: int, far: float, min_modalities: int | None
+) -> CalibratedRule:
+    """The unfitted calibration for `count` modalities. A joint one adds a last score column."""
+    if isinstance(strategy, Rule):
+        rule = LastScore() if count == 1 and isinstance(strategy, WeightedSum) else strategy
+        calibration = CalibratedRule(rule, far=far, min_modalities=min_modalities)
+        calibration.required(count)
+        return calibration
+    if min_modalities not in (None, count):
+        raise InputError(
+            f"{strategy.name} fusion needs every modality, so it takes no min_modalities."
+        )
+    return CalibratedRule(LastScore(), far=far)

@@ -6,8 +6,8 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError
+from biochord.fusion.normalisation import given_weights, separation_weights
 from biochord.fusion.rule import Decisions, Rule
-from biochord.fusion.weights import given_weights, separation_weights
 
 _ROUNDING = 1e-9
 

@@ -1,25 +1,75 @@
-"""Feature level: the members' features become one vector, for one matcher."""
+"""Feature level: the members' features become one vector, for one matcher.
+
+Each `*_axes` function shortens that vector. It takes the blocks (samples x dimensions), each
+sample's person as a number, and the most dimensions to keep. It gives the axes to project on, as
+kept x all dimensions.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from biochord.arrays import Array, unit_length
 from biochord.component import clone
 from biochord.errors import InputError
 from biochord.fusion.joint import JointModality
-from biochord.fusion.reduction import cca_axes, lda_axes, pca_axes, selected_axes
 from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import embedder_of, has_fixed_length
 from biochord.matching.rows import evenly
-from biochord.matching.whitening import WhitenedCosine
+from biochord.matching.whitening import WhitenedCosine, principal_axes
 from biochord.modalities.base import Features
 from biochord.modalities.hooks import make_matcher, vectors_of
 from biochord.modalities.plugins import ModalitySpec
 from biochord.signals import Sample
+
+# LDA and CCA invert a covariance, so they work within this many principal axes.
+_INNER_RANK = 60
+
+
+def pca_axes(blocks: list[Array], owner: Array, size: int) -> Array:
+    """The directions of most variance."""
+    joined = np.hstack(blocks)
+    return principal_axes(joined - joined.mean(axis=0))[1][:size]
+
+
+def lda_axes(blocks: list[Array], owner: Array, size: int) -> Array:
+    """The directions that best separate the background people: at most one fewer than they."""
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    inner = pca_axes(blocks, owner, _INNER_RANK)
+    model = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.5)
+    model.fit(np.hstack(blocks) @ inner.T, owner)
+    axes: Array = model.scalings_.T[: min(size, len(model.classes_) - 1)] @ inner
+    return axes
+
+
+def cca_axes(blocks: list[Array], owner: Array, size: int) -> Array:
+    """The directions of two blocks that correlate most, side by side (Sun et al. 2005)."""
+    if len(blocks) != 2:
+        raise InputError(f"CCA joins two modalities, got {len(blocks)}.")
+    centred = [block - block.mean(axis=0) for block in blocks]
+    first, second = (
+        axes[:_INNER_RANK] / np.sqrt(variances[:_INNER_RANK, None])
+        for variances, axes in map(principal_axes, centred)
+    )
+    left, _, right = np.linalg.svd((centred[0] @ first.T).T @ (centred[1] @ second.T))
+    kept = min(max(size // 2, 1), len(first), len(second))
+    return np.asarray(block_diag(left.T[:kept] @ first, right[:kept] @ second))
+
+
+def selected_axes(blocks: list[Array], owner: Array, size: int) -> Array:
+    """The single features that differ most between people, for how much they vary within one."""
+    from sklearn.feature_selection import f_classif
+
+    joined = np.hstack(blocks)
+    varying = np.flatnonzero(np.ptp(joined, axis=0) > 0)
+    best = varying[np.argsort(-f_classif(joined[:, varying], owner)[0], kind="stable")[:size]]
+    return np.asarray(best[:, None] == np.arange(joined.shape[1]), dtype=np.float32)
+
 
 _REDUCTIONS: dict[str, Callable[[list[Array], Array, int], Array]] = {
     "pca": pca_axes,

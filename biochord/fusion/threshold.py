@@ -14,6 +14,7 @@ LEAST_PEOPLE = 5
 # The tail is modelled from this many times the share of scores that may be accepted.
 _TAIL_REACH = 8
 _LEAST_TAIL = 8
+# With this many impostor scores above the threshold, the scores themselves bound the model.
 _ENOUGH_SEEN = 3
 
 

@@ -35,11 +35,15 @@ Reed-Solomon scheme in a process takes a few seconds, to load `galois`.
 
 from biochord.errors import UnlockError
 from biochord.keys.base import KeyScheme, Locked
-from biochord.keys.binding import FuzzyCommitment, FuzzyVault
-from biochord.keys.combining import KeyCombining
 from biochord.keys.envelope import NO_SECRET
-from biochord.keys.generation import FuzzyExtractor, Quantisation
 from biochord.keys.measuring import Measurement, measure
+from biochord.keys.schemes import (
+    FuzzyCommitment,
+    FuzzyExtractor,
+    FuzzyVault,
+    KeyCombining,
+    Quantisation,
+)
 
 load = KeyScheme.load
 

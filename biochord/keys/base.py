@@ -10,11 +10,11 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap
 
 from biochord import state
 from biochord.arrays import Array
+from biochord.authenticator import plain_samples
 from biochord.component import System
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.decision import Cause
 from biochord.errors import InputError, NotFittedError, UnlockError, UnusableError
-from biochord.io import as_sample
 from biochord.keys.embedding import (
     Background,
     assess_probes,
@@ -221,5 +221,4 @@ class KeyScheme(System, ABC):
 
     def _observe(self, samples: tuple[Any, ...]) -> Windows:
         self._require_fitted()
-        given = [s for one in samples for s in (one if isinstance(one, list | tuple) else [one])]
-        return pool([self.model_.front_end.observe(s) for one in given for s in as_sample(one)])
+        return pool([self.model_.front_end.observe(one) for one in plain_samples(samples)])

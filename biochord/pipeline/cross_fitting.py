@@ -24,8 +24,9 @@ from biochord.pipeline.scoring import (
     self_scores,
 )
 
-# A trouble moves all strangers' scores, so two rounds of pairs show it.
+# Splits in which troubled copies are scored. A trouble shifts every impostor score, so few show it.
 _TROUBLED_SPLITS = 2 * FOLDS
+# Enrolments in a split whose `self_scores` are taken.
 _MOST_SELVES = 24
 
 Impostors = dict[tuple[str, str | None], Array]
@@ -97,7 +98,7 @@ def cross_fit(
         for label, own in found.items()
     }
     selves = {label: np.concatenate([part[4][label] for part in scored]) for label in matchers}
-    # A demo on a few simulated people may be hard to get into, as long as somebody can.
+    # The threshold must be within reach of three in four enrolments, or of one simulated person.
     share = 1.0 if front_end.simulated_ else 0.25
     best = [_finite(column) for column in np.concatenate([part[5] for part in scored]).T]
     reached = np.array([np.quantile(own, share) if len(own) else np.nan for own in best])

@@ -31,11 +31,11 @@ LONGEST_SAMPLE = 25 * 3600.0
 UNTROUBLED = ""
 """The name of the window itself, among its troubled copies."""
 
-# Samples keep a frequency faithfully up to about this share of their rate.
+# The highest frequency that a recording holds undistorted, as a share of its sampling rate.
 _FAITHFUL_SHARE = 0.45
-# A shorter window may show too little to be told from junk.
-_TELLING_SECONDS = 8.0
-# As a measure of conditions, a real recording is this far from all simulated ones.
+# Seconds. Junk may not show in a shorter window, so the whole recording is screened too.
+_SCREENED_BELOW_SECONDS = 8.0
+# The value of the extra measure of conditions that sets a real recording apart from simulated ones.
 _REAL = 1000
 
 _Seen: TypeAlias = list[tuple[Sample, Features | str]]
@@ -166,7 +166,7 @@ class FrontEnd(Component):
         A copy holds only the modalities that its trouble reaches.
         """
         window, done = self.at_end(sample, end), _Done()
-        # Cues take time, and those of one end show what a trouble does to them.
+        # Forgery cues are slow to take, so only the copies of the last window get them.
         uncued = copy(self).set_params(forgeries=False)
         maker = self if end else uncued
         copies = {UNTROUBLED: uncued._observe(window, self.modalities_, {})}
@@ -203,7 +203,7 @@ class FrontEnd(Component):
         cut = [label for label in windows if self.modalities_[label].continuous]
         if self.window is None or not cut:
             return [windows]
-        # One sensor's surplus is left out. A recording that is too short spoils every probe.
+        # The shortest sensor sets the count. One that gave no window is unusable in every probe.
         counts = [len(windows[label]) for label in cut]
         whole = [n for k, n in zip(cut, counts, strict=True) if n > 1 or usable(windows, k)]
         return [
@@ -226,7 +226,7 @@ class FrontEnd(Component):
         if key not in done:
             source = modality.sources[0]
             pieces = self.pieces(modality, recording)
-            short = len(pieces) > 1 and pieces[0].duration < _TELLING_SECONDS
+            short = len(pieces) > 1 and pieces[0].duration < _SCREENED_BELOW_SECONDS
             junk = why_junk(modality, recording) if short else ""
             seen: _Seen = [({source: p}, junk or self._extract(modality, p)) for p in pieces]
             done[key] = seen or [({source: recording}, self._too_short(source, recording))]

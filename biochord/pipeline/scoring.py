@@ -62,8 +62,11 @@ def _protected(matcher: Matcher, label: str) -> Matcher:
     return BioHash(matcher)
 
 
+# Windows in one call of a matcher, to bound its memory.
 _BATCH_WINDOWS = 512
+# Windows of an enrolment that `self_scores` compares with each other.
 _SELF_COMPARED = 4
+# A matcher is fitted on one troubled copy for so many features, and on at least so many copies.
 _FEATURES_PER_COPY, _LEAST_COPIES = 6, 24
 
 
@@ -96,7 +99,7 @@ def _copies(
 ) -> list[tuple[Values, str, str]]:
     """Troubled copies to fit on, each standing for a session of its own.
 
-    A matcher gives up directions to look past a trouble, and few features can spare few.
+    Each copy costs a matcher a direction of its features, so their number follows the features'.
     """
     copies: dict[tuple[str, str], list[Values]] = {}
     for sample in background:

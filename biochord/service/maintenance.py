@@ -58,7 +58,7 @@ def _from_format_1(records: SealedRecords, key_file: Path | None) -> None:
     People's rows are kept. The one tree becomes a tree for each shard, the log is dealt out to
     the shards, and the model and the policy become records of their own.
     """
-    from biochord.format1.stores import listed_rows, logged_events, stored_model
+    from biochord.format1 import listed_rows, logged_events, stored_model
 
     listed = listed_rows(records.read)
 

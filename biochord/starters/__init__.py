@@ -7,7 +7,7 @@ import numpy as np
 
 from biochord.authenticator import Authenticator
 from biochord.errors import InputError
-from biochord.fusion.strategies import Strategy
+from biochord.fusion.calibrated_rule import Strategy
 from biochord.fusion.threshold import people_needed
 from biochord.fusion.trials import KeptTrials
 from biochord.model_file import read_model

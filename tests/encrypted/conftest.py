@@ -1,7 +1,7 @@
 import pytest
 
 from biochord import encrypted
-from biochord.encrypted import ckks, setting_up
+from biochord.encrypted import ckks
 from tests import toy
 
 
@@ -32,7 +32,7 @@ def set_up(keys):
 
     def quickly(auth, policy=None):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(setting_up, "new_keys", lambda: keys)
+            patch.setattr(encrypted, "new_keys", lambda: keys)
             for role in (encrypted.sensor, encrypted.matcher, encrypted.key_holder):
                 patch.setattr(role, "Keys", read.get)
             return encrypted.setup(auth, policy)

@@ -7,8 +7,7 @@ import biochord as bc
 from biochord import encrypted
 from biochord.encrypted.scoring import plan_sums, probe_terms, template_terms
 from biochord.fusion import FeatureFusion, Sum, WeightedSum
-from biochord.fusion.calibrated_rule import CalibratedRule
-from biochord.fusion.strategies import make_strategy
+from biochord.fusion.calibrated_rule import CalibratedRule, make_strategy
 from biochord.matching import PLDA, BioHash, CohortNorm, Distance
 from biochord.modalities import Voice
 from biochord.pipeline.calibration import checks

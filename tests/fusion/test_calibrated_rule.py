@@ -7,7 +7,7 @@ from scipy import stats
 
 from biochord import Cause
 from biochord.fusion import CalibratedRule, Sum
-from biochord.fusion.strategies import make_strategy
+from biochord.fusion.calibrated_rule import make_strategy
 from biochord.fusion.threshold import safe_threshold
 from biochord.metrics import DistanceWarning
 from biochord.registry import FUSIONS

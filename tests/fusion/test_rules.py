@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from biochord import InputError, fusion
-from biochord.fusion.strategies import make_strategy
+from biochord.fusion.calibrated_rule import make_strategy
 from biochord.registry import FUSIONS
 from tests.toy import normal_trials
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from biochord.keys.codes import BCH, REED_SOLOMON
+from biochord.keys.schemes import BCH, REED_SOLOMON
 from biochord.keys.symbols import (
     choose_rows,
     critical_ratios,

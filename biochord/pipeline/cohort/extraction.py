@@ -25,6 +25,7 @@ from biochord.pipeline.runner import Runner
 from biochord.registry import MODALITIES
 from biochord.signals import Sample, Signal
 
+# Samples from which a modality's layout is settled.
 _EXAMPLES = 24
 _EXAMPLE_VALUES = 40_000_000  # 320 MB of samples, however long the recordings are.
 # A trouble does much the same to everyone, so more people would only cost time.
@@ -33,7 +34,8 @@ _MOST_TROUBLED = 32
 Forged: TypeAlias = dict[str, list[tuple[str, Array]]]
 """By label, each forged window's kind and cues."""
 
-# At the first end and at the last. A forgery of two windows takes on the changes between them.
+# How many windows a forger gets, from a sample's start and from its end. With two, the forgery
+# also imitates how a person varies between windows.
 _STOLEN_WINDOWS = ((1, 2), (2,))
 
 

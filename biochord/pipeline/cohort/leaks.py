@@ -32,7 +32,7 @@ _RUN_SAMPLES, _RUN_SECONDS = 64, 0.1
 _RUN_KEYS, _FEWEST_KEYS = 10, 8
 # Both ends of an interval may have been rounded to a millisecond.
 _KEY_SLACK = 0.00101
-# Fewer different numbers than this may agree by chance: of any kind, and of fractions.
+# A row needs this many different numbers, or this many fractions, not to recur by chance.
 _TELLING, _TELLING_FRACTIONS = 12, 3
 _BRIEF_SECONDS = 5.0
 # A mark's nearest few reach past the repeats of it within its own session.

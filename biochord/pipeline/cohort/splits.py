@@ -19,6 +19,7 @@ FOLDS = 3
 _MOST_ROUNDS = 4
 # Pairs of people expected above the threshold, beyond which another round adds little.
 _ENOUGH_ERRORS = 30
+# The most probes of one background person, so that nobody outweighs the others.
 _CALIBRATION_PROBES = 12
 
 

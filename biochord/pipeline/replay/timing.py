@@ -22,10 +22,12 @@ from biochord.signals import Signal
 _INTERVALS = 8
 _LOW, _HIGH, _GRID = 5, 30, 250
 _SMOOTHING, _LEAST_GAP, _EDGE = 0.012, 0.28, 0.15
-# As shares of the mean interval. Steadier beats, as from a pacemaker, are alike in every
-# recording. Wilder ones earn no more slack, since skipped and early beats do recur.
+# Bounds on the spread of a run's intervals, as shares of their mean. A steadier run, as from a
+# pacemaker, recurs in every recording and is not marked. A larger spread gets no more tolerance,
+# since skipped and early beats recur too.
 _LEAST_SPREAD, _MOST_SPREAD = 0.004, 0.04
-# A copy's intervals are off by less than this share of their spread, among so many marks.
+# The tolerance of a match, as a share of that spread, and the number of marks beyond which it
+# shrinks.
 _SLACK, _AMONG = 0.06, 100
 
 

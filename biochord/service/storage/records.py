@@ -22,6 +22,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from biochord import state
 from biochord.errors import StoreError
+from biochord.model_file import restore
 from biochord.service.storage import Row, Tables
 
 SHARDS = 64
@@ -127,7 +128,7 @@ class SealedRecords:
     def get(self, name: str, default: Any = None) -> Any:
         """A record's value, or `default` if the tree says that there is none."""
         nonce = self._leaf(_leaf_of(name)).get(name)
-        return default if nonce is None else state.loads(self.read(name, nonce))
+        return default if nonce is None else restore(self.read(name, nonce))
 
     def version(self, name: str) -> str:
         """Changes whenever the record is written. It is empty if there is none."""

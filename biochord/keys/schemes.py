@@ -1,0 +1,246 @@
+"""The key schemes, and the error-correcting codes from galois that they use.
+
+Binding wraps a random or given key under a codeword that the person's symbols hide. Generation
+derives the key from those symbols. Combining asks for ordinary verification and a secret.
+"""
+
+from abc import abstractmethod
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.errors import InputError
+from biochord.keys.base import KeyScheme
+from biochord.keys.embedding import Background
+from biochord.keys.symbols import SymbolScheme
+from biochord.matching.tokens import random_bytes
+from biochord.modalities.plugins import ModalitySpec
+
+# Helper data depends on these field polynomials, so they are not left to galois's defaults.
+_POLYNOMIALS = {127: 0x83, 255: 0x11D}
+
+
+class Code(NamedTuple):
+    """A binary BCH code or a Reed-Solomon code, with `length` symbols that carry `message`."""
+
+    binary: bool
+    length: int
+    message: int
+    distance: int
+
+    def random_word(self) -> Array:
+        """A uniformly random codeword."""
+        return np.asarray(_built(self).encode(self.random_symbols(self.message)), np.uint8)
+
+    def random_symbols(self, count: int) -> Array:
+        """Uniformly random symbols."""
+        largest = 1 if self.binary else self.length
+        return np.frombuffer(random_bytes(count), np.uint8) & np.uint8(largest)
+
+    def correct(self, word: Array, erased: Array | None = None) -> Array | None:
+        """The codeword for which 2 errors + erasures < `distance`, if there is one."""
+        found, errors = _built(self).decode(word, erasures=erased, output="codeword", errors=True)
+        return np.asarray(found, np.uint8) if errors >= 0 else None
+
+
+BCH = Code(binary=True, length=255, message=63, distance=61)
+REED_SOLOMON = Code(binary=False, length=127, message=12, distance=116)
+
+
+@cache
+def _built(code: Code) -> Any:
+    import galois
+
+    # Compiling takes ten seconds in every process; one word in plain Python takes 0.3.
+    field = galois.GF(
+        code.length + 1,
+        irreducible_poly=_POLYNOMIALS[code.length],
+        primitive_element=2,
+        verify=False,
+        compile="python-calculate",
+    )
+    if code.binary:
+        return galois.BCH(code.length, d=code.distance, extension_field=field)
+    return galois.ReedSolomon(code.length, code.message, field=field)
+
+
+_GENUINE_POINTS = 32
+
+
+class CodeOffset(SymbolScheme):
+    """Keeps the enrolled bits xor a random word of BCH(255, 63), which corrects 30 errors."""
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return (BCH.length // 2 + 1, BCH.length // 2)
+
+    @property
+    def tolerance(self) -> int:
+        return BCH.distance // 2
+
+    @abstractmethod
+    def material(self, codeword: Array, offset: Array) -> Array:
+        """What the key depends on."""
+
+    def hide(self, symbols: Array) -> tuple[Array, Array]:
+        codeword = BCH.random_word()
+        return codeword ^ symbols, self.material(codeword, codeword ^ symbols)
+
+    def reveal(self, kept: Array, symbols: Array) -> Array | None:
+        codeword = BCH.correct(kept ^ symbols)
+        return None if codeword is None else self.material(codeword, kept)
+
+
+class FuzzyCommitment(CodeOffset):
+    """The default scheme: commits to a BCH codeword, and wraps the key under it.
+
+    After Juels and Wattenberg (1999). The arguments are those of `KeyScheme`.
+
+    Examples:
+        >>> people = bc.datasets.simulated(13, ["ecg"])
+        >>> scheme = FuzzyCommitment("ecg").fit(people.subset(people.people[1:]))
+        >>> first, _ = people.samples(people.people[0])
+        >>> helper, key = scheme.lock(first, secret="a long passphrase")
+        >>> scheme.unlock(helper, first, secret="a long passphrase") == key
+        True
+    """
+
+    binds = True
+
+    def material(self, codeword: Array, offset: Array) -> Array:
+        return codeword
+
+
+class FuzzyVault(SymbolScheme):
+    """Hides 32 points of a secret polynomial among 95 chaff points, and wraps the key under it.
+
+    A sample names an unordered set: the 32 of 127 elements of GF(128) whose projections are
+    largest. Reed-Solomon decoding finds the polynomial's 12 coefficients if at least 22 of them
+    are genuine. After Juels and Sudan (2002). The arguments are those of `KeyScheme`.
+    """
+
+    binds = True
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return (REED_SOLOMON.length - _GENUINE_POINTS, _GENUINE_POINTS)
+
+    @property
+    def tolerance(self) -> int:
+        # Each chaff point in the set also pushes a genuine one out: two wrong symbols.
+        return _GENUINE_POINTS - REED_SOLOMON.message
+
+    def hide(self, symbols: Array) -> tuple[Array, Array]:
+        on_curve = REED_SOLOMON.random_word()
+        chaff = on_curve.copy()
+        while (hits := chaff == on_curve).any():
+            chaff[hits] = REED_SOLOMON.random_symbols(int(hits.sum()))
+        return np.where(symbols, on_curve, chaff), on_curve
+
+    def reveal(self, kept: Array, symbols: Array) -> Array | None:
+        return REED_SOLOMON.correct(kept * symbols, erased=symbols == 0)
+
+
+_LEVELS = (2, 4, 8)
+_SYMBOLS = 64
+
+
+class Quantisation(SymbolScheme):
+    """Derives the key from 64 equiprobable symbols. With no code over them, all must be right.
+
+    Args:
+        modalities: As for `KeyScheme`, and so are `far` and `window`.
+        levels: 2 for binary quantisation at the median, or 4 or 8.
+
+    Examples:
+        >>> people = bc.datasets.simulated(13, ["ecg"])
+        >>> scheme = Quantisation("ecg", levels=4).fit(people.subset(people.people[1:]))
+        >>> first, _ = people.samples(people.people[0])
+        >>> helper, key = scheme.lock(first, secret="a long passphrase")
+        >>> scheme.unlock(helper, first, secret="a long passphrase") == key
+        True
+    """
+
+    binds = False
+
+    def __init__(
+        self,
+        modalities: ModalitySpec,
+        *,
+        levels: int = 2,
+        far: float | None = None,
+        window: float | None = None,
+    ) -> None:
+        super().__init__(modalities, far=far, window=window)
+        self.levels = levels
+
+    def check(self) -> None:
+        if not isinstance(self.levels, int | np.integer) or self.levels not in _LEVELS:
+            raise InputError(f"levels must be one of {_LEVELS}, got {self.levels!r}.")
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return (_SYMBOLS // self.levels,) * self.levels
+
+    @property
+    def tolerance(self) -> int:
+        return 0
+
+    def hide(self, symbols: Array) -> tuple[Array, Array]:
+        return np.empty(0, np.uint8), symbols
+
+    def reveal(self, kept: Array, symbols: Array) -> Array:
+        return symbols
+
+
+class FuzzyExtractor(CodeOffset):
+    """Restores the enrolled bits w from a secure sketch, and derives the key from them by HKDF.
+
+    The sketch is w xor a random BCH codeword (Dodis, Reyzin and Smith 2004). The arguments are
+    those of `KeyScheme`.
+    """
+
+    binds = False
+
+    def material(self, codeword: Array, offset: Array) -> Array:
+        enrolled: Array = codeword ^ offset
+        return enrolled
+
+
+_VALUE = np.dtype("<f4")
+
+
+class KeyCombining(KeyScheme):
+    """The secret decrypts a template, and the key is released if the sample's cosine is enough.
+
+    The key is not bound to the biometric: whoever has the secret and the helper data can skip
+    the check. Use it where only trusted code sees the helper data, as on a server. The
+    arguments are those of `KeyScheme`.
+
+    Attributes:
+        threshold_: The least cosine.
+    """
+
+    binds = True
+    needs_secret = True
+
+    def calibrate(self, background: Background) -> None:
+        self.threshold_ = background.threshold(background.impostor)
+
+    def sketch(self, vector: Array) -> tuple[bytes, bytes]:
+        return vector.astype(_VALUE).tobytes(), b""
+
+    def recover(self, sketch: bytes, vector: Array) -> bytes | None:
+        return b"" if self._margin(sketch, vector) >= 0 else None
+
+    def margins(self, sketch: bytes, enrolled: Array, probes: Array) -> Array:
+        """The cosine less the threshold."""
+        return np.array([self._margin(sketch, probe) for probe in probes])
+
+    def rebuild(self, sketch: bytes, enrolled: Array) -> Array:
+        return np.frombuffer(sketch, _VALUE)
+
+    def _margin(self, sketch: bytes, vector: Array) -> float:
+        return float(np.frombuffer(sketch, _VALUE) @ vector) - self.threshold_
