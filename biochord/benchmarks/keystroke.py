@@ -10,7 +10,7 @@ import pandas as pd
 from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import FAR, Figure, Result, eer, rates_got
 from biochord.datasets.cohort import Cohort
-from biochord.datasets.typing_sets import cmu_keystroke
+from biochord.datasets.public import cmu_keystroke
 from biochord.evaluation import evaluate
 from biochord.fusion.threshold import safe_threshold
 from biochord.matching.base import Matcher, Values

@@ -7,7 +7,9 @@ from . import simulation as simulation
 from .cohort import Cohort, Entry
 from .pairing import chimeric
 from .public import (
+    aalto_typing,
     bssr1,
+    cmu_keystroke,
     ecg_id,
     eegmat,
     eegmmidb,
@@ -21,7 +23,6 @@ from .scanning import scan
 from .score_files import read_scores
 from .simulation import simulated
 from .tables import write_csv
-from .typing_sets import aalto_typing, cmu_keystroke
 
 __all__ = [
     "Cohort",

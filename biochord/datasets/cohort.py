@@ -2,11 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from biochord.datasets.entries import ATTACK, Entry
+from biochord.datasets.entries import (
+    ATTACK,
+    ATTACK_HEADERS,
+    Entry,
+    attack_kind,
+    joint_sensor,
+    natural_order,
+)
+from biochord.datasets.manifest import read_manifest
+from biochord.datasets.tables import column_key
 from biochord.errors import InputError
+from biochord.io.objects import as_sample, epochs_in
 from biochord.signals import Sample
 
 if TYPE_CHECKING:
@@ -43,8 +55,6 @@ class Cohort:
     @classmethod
     def from_manifest(cls, path: str | PathLike[str]) -> "Cohort":
         """The people in a manifest: a table with `person`, `session` and `path` per recording."""
-        from biochord.datasets.manifest import read_manifest
-
         return cls(read_manifest(path))
 
     @classmethod
@@ -55,9 +65,7 @@ class Cohort:
         `{"attack": "replay"}` for a forgery. Each epoch of MNE's `Epochs` is a sample of its own,
         with its row of their `metadata` as such columns.
         """
-        from biochord.datasets.in_memory import sample_entries
-
-        return cls(sample_entries(samples))
+        return cls(_entries((f"sample {n}", *given) for n, given in enumerate(samples, 1)))
 
     @classmethod
     def from_dataframe(
@@ -78,9 +86,48 @@ class Cohort:
             features: The columns to use; by default all others that hold numbers. A mapping such
                 as `{"face": [...], "voice": [...]}` gives several sources. The rest is metadata.
         """
-        from biochord.datasets.in_memory import table_entries
-
-        return cls(table_entries(table, person, session, metadata, features))
+        indexed = [name for name in table.index.names if name is not None and name not in table]
+        table = table.reset_index(indexed) if indexed else table
+        numeric = table.select_dtypes("number").columns
+        described = [person, session, *([metadata] if isinstance(metadata, str) else metadata)]
+        marks = [name for name in table if column_key(str(name)) in ATTACK_HEADERS]
+        described += marks
+        chosen = (
+            [name for name in numeric if name not in described] if features is None else features
+        )
+        sources = chosen if isinstance(chosen, Mapping) else {"features": chosen}
+        used = [name for columns in sources.values() for name in columns]
+        if missing := [name for name in [*described, *used] if name not in table]:
+            known = ", ".join(map(str, table.columns))[:200]
+            raise InputError(f"The table has no column {missing[0]!r}; it has {known}.")
+        if not used or not set(used) <= set(numeric):
+            raise InputError("The table's features must be one or more columns of numbers.")
+        if len(blank := table[[person, session]].isna().to_numpy().nonzero()[0]):
+            raise InputError(f"Row {blank[0] + 1} of the table has no {person} or no {session}.")
+        real = table[~table[marks].map(lambda cell: bool(attack_kind(str(cell)))).any(axis=1)]
+        if features is None and real[person].duplicated().any():
+            fixed = real.groupby(person)[used].nunique().max().le(1) & real[used].nunique().gt(1)
+            if fixed.any():
+                raise InputError(
+                    f"The column {fixed.idxmax()!r} never changes within a person, so as a "
+                    "feature it would give away who is who. Name it in metadata=, or choose the "
+                    "features=."
+                )
+        values = {
+            source: table[list(columns)].to_numpy(float) for source, columns in sources.items()
+        }
+        rows = table.drop(columns=used).to_dict("records")
+        samples = (
+            (
+                f"row {i + 1}",
+                row.pop(person),
+                row.pop(session),
+                {k: values[k][i] for k in values},
+                row,
+            )
+            for i, row in enumerate(rows)
+        )
+        return cls(_entries(samples))
 
     @classmethod
     def from_moabb(cls, data: Mapping[Any, Mapping[Any, Mapping[Any, Any]]]) -> "Cohort":
@@ -88,9 +135,13 @@ class Cohort:
 
         Each run is a sample, with its name in the further column `run`.
         """
-        from biochord.datasets.in_memory import moabb_entries
-
-        return cls(moabb_entries(data))
+        runs = (
+            (f"{person}/{session}/{run}", person, session, raw, {"run": run})
+            for person, sessions in _items(data)
+            for session, own in _items(sessions)
+            for run, raw in _items(own)
+        )
+        return cls(_entries(runs))
 
     @property
     def people(self) -> list[str]:
@@ -154,3 +205,38 @@ def as_cohort(people: object) -> Cohort:
             "`attack` empty for real ones."
         )
     return people
+
+
+def _entries(samples: Iterable[Sequence[Any]]) -> list[Entry]:
+    """From (name, person, session, sample), with or without further columns as a fifth item."""
+    import pandas as pd
+
+    entries = []
+    for name, person, session, sample, *rest in samples:
+        columns = dict(*rest)
+        parts = [(name, sample, columns)]
+        if (epochs := epochs_in(sample)) is not None:
+            # Reading drops the bad epochs, and their rows of metadata with them.
+            each = as_sample(sample)
+            rows = [] if epochs.metadata is None else epochs.metadata.to_dict("records")
+            parts = [
+                (f"{name}, epoch {i + 1}", one, columns | (rows[i] if rows else {}))
+                for i, one in enumerate(each)
+            ]
+        for own_name, own, cells in parts:
+            extra = {column_key(str(k)): "" if pd.isna(v) else str(v) for k, v in cells.items()}
+            if marks := [extra.pop(name) for name in ATTACK_HEADERS if name in extra]:
+                extra[ATTACK] = max(map(attack_kind, marks))
+            sensor = joint_sensor([extra.pop("sensor", "")])
+            load = partial(itemgetter(0), [own])
+            entries.append(Entry(str(person), str(session), own_name, load, None, sensor, extra))
+    return sorted(entries, key=lambda entry: natural_order(entry.session))
+
+
+def _items(level: Any) -> Iterable[tuple[Any, Any]]:
+    if not isinstance(level, Mapping):
+        raise InputError(
+            f"Expected {{subject: {{session: {{run: Raw}}}}}}, but met a {type(level).__name__} "
+            "where a dictionary belongs."
+        )
+    return level.items()

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from biochord.datasets.tables import tidy_id
 from biochord.signals import Sample
 
+# The column that names the kind of forgery that a row is.
 ATTACK = "attack"
-"""The column that names the kind of forgery that a row is."""
 ATTACK_HEADERS = ("probe_attack_type", "attack_type", "attack_kind", ATTACK)
+# With the kind after it, this stands for whoever made an attack, as it does in Bob's files.
 FORGER = "attack/"
-"""With the kind after it, this stands for whoever made an attack, as it does in Bob's files."""
 
 # Cells are compared in lower case, and without these.
 _PUNCTUATION = re.compile(r"[\s\u200b\u2010-\u2015\u2212_.,/#'<>()-]")

@@ -33,17 +33,27 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from biochord.datasets.copies import data_file, find_copies
 from biochord.datasets.entries import ATTACK, ATTACK_HEADERS, Entry, attack_kind, natural_order
-from biochord.datasets.recordings import Recording, group_samples, repeats_modality, to_entries
+from biochord.datasets.recordings import (
+    Recording,
+    data_file,
+    find_copies,
+    group_samples,
+    repeats_modality,
+    to_entries,
+)
 from biochord.datasets.sessions import SessionDates, leading_date
-from biochord.datasets.sheets import Sheet, read_sheet
-from biochord.datasets.tables import tidy_id
+from biochord.datasets.tables import column_key, tidy_id, unescape
 from biochord.errors import InputError, ReadError
+from biochord.io.layout import find_header, find_separator, split
+from biochord.io.reading import naming
+from biochord.io.text import first_lines, text_rows
+from biochord.io.workbooks import sheet_texts
 from biochord.registry import MODALITIES
 
 REQUIRED = ("person", "session", "path")
@@ -56,6 +66,8 @@ _HEADERS = {"rate_hz": "rate", "start_s": "start", "stop_s": "stop", "channel": 
 _HEADERS |= dict.fromkeys(ATTACK_HEADERS, ATTACK)
 
 Problem = tuple[int, str]
+MAX_BYTES = 100_000_000
+MAX_ROWS = 500_000
 
 
 def read_manifest(path: str | PathLike[str]) -> list[Entry]:
@@ -67,10 +79,7 @@ def read_manifest(path: str | PathLike[str]) -> list[Entry]:
     file = Path(path).expanduser()
     if file.is_dir():
         raise ReadError(f"{file} is a folder, not a manifest. `biochord scan` can write one.")
-    sheet = read_sheet(file, REQUIRED)
-    if not sheet.rows:
-        raise ReadError(f"{file} has a header, but lists no recordings.")
-    rows = _Rows(file, sheet)
+    rows = _Rows(file)
     recordings = rows.recordings()
     checks = (_file_problems, _sample_problems, _id_problems)
     problems = rows.problems + [problem for check in checks for problem in check(recordings)]
@@ -82,23 +91,26 @@ def read_manifest(path: str | PathLike[str]) -> list[Entry]:
 class _Rows:
     """Turns rows into recordings, and notes what is wrong with them instead of stopping."""
 
-    def __init__(self, file: Path, sheet: Sheet) -> None:
+    def __init__(self, file: Path) -> None:
+        ((_, header), *rows), separator = _read_sheet(file)
+        if not rows:
+            raise ReadError(f"{file} has a header, but lists no recordings.")
         self.folder = file.absolute().parent
-        self.columns = [_HEADERS.get(name, name) for name in sheet.columns]
+        self.columns = [_HEADERS.get(name, name) for name in map(column_key, header)]
         if twice := [n for n in (*REQUIRED, *OPTIONAL, ATTACK) if self.columns.count(n) > 1]:
             raise ReadError(f"{file} has more than one column {twice[0]!r}. Keep one.")
         self.problems: list[Problem] = [
             (row, "has more cells than the header; put quotes around text that holds a separator")
-            for row, cells in sheet.rows.items()
+            for row, cells in rows
             if any(cells[len(self.columns) :])
         ]
         self.cells = {
             row: defaultdict(str, zip(self.columns, cells, strict=False))
-            for row, cells in sheet.rows.items()
+            for row, cells in rows
             if any(cells[1:]) or not cells[0].startswith("#")
         }
         self.sessions = SessionDates(cells["session"] for cells in self.cells.values())
-        self.decimal_comma = sheet.separator == ";"
+        self.decimal_comma = separator == ";"
         self.has_commas = any("," in row[name] for row in self.cells.values() for name in _NUMBERS)
 
     def recordings(self) -> list[Recording]:
@@ -236,3 +248,25 @@ def _listing(file: Path, problems: list[Problem]) -> str:
     if len(lines) > _MAX_LISTED:
         lines[_MAX_LISTED:] = [f"  ... and {len(lines) - _MAX_LISTED} more."]
     return "\n".join([f"{file} has {len(problems)} problem{'s' * (len(problems) > 1)}:", *lines])
+
+
+def _read_sheet(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
+    """The header and the rows of the first table with the required columns, and its separator."""
+    closest: list[str] = []
+    with naming(path):
+        for text in sheet_texts(path, MAX_BYTES):
+            lines = first_lines(text)
+            if found := find_header(lines, lambda cells: {*REQUIRED} <= {*map(column_key, cells)}):
+                if len(rows := list(islice(text_rows(text, *found), MAX_ROWS + 2))) > MAX_ROWS + 1:
+                    raise ReadError(f"it has more than {MAX_ROWS:,} rows, which is the limit.")
+                return [(number, [*map(_tidy, cells)]) for number, cells in rows], found[0]
+            separator = find_separator(lines)
+            headers = ([column_key(cell) for cell in split(line, separator)] for line in lines)
+            closest = max(closest, *headers, key=lambda c: (len({*REQUIRED} & {*c}), len(c)))
+    missing = ", ".join(repr(name) for name in REQUIRED if name not in closest)
+    seen = f"its header has {', '.join(closest)[:200]}" if any(closest) else "it is empty"
+    raise ReadError(f"{path} has no column {missing}: {seen}. It needs {', '.join(REQUIRED)}.")
+
+
+def _tidy(cell: str) -> str:
+    return unescape(unicodedata.normalize("NFC", cell).strip())

@@ -86,7 +86,7 @@ def _only(sensor: str, cohort: Cohort) -> Cohort:
     entries = (
         replace(
             entry,
-            load=partial(_load_sensor, entry, sensor),
+            load=partial(_load, [entry], sensor),
             fingerprint=partial(_fingerprint, [entry], sensor) if entry.fingerprint else None,
         )
         for entry in (*cohort, *cohort.attacks)
@@ -94,14 +94,8 @@ def _only(sensor: str, cohort: Cohort) -> Cohort:
     return Cohort(entries, caveats=cohort.caveats)
 
 
-def _load_sensor(entry: Entry, sensor: str) -> Sample:
-    sample = entry.load()
-    if sensor not in sample:
-        raise InputError(f"{entry.name} holds no {sensor}, only {', '.join(sample)}.")
-    return {sensor: sample[sensor]}
-
-
-def _load(parts: Sequence[Entry]) -> Sample:
+def _load(parts: Sequence[Entry], sensor: str = "") -> Sample:
+    """These entries as one sample; or only this sensor of it."""
     merged: dict[str, Any] = {}
     for part in parts:
         sample = part.load()
@@ -111,7 +105,9 @@ def _load(parts: Sequence[Entry]) -> Sample:
                 'chimeric({"eeg": first, "ecg": second}).'
             )
         merged.update(sample)
-    return merged
+    if sensor and sensor not in merged:
+        raise InputError(f"{parts[0].name} holds no {sensor}, only {', '.join(merged)}.")
+    return {sensor: merged[sensor]} if sensor else merged
 
 
 def _fingerprint(parts: Sequence[Entry], sensor: str) -> str:

@@ -4,20 +4,26 @@ Each loader takes the set's folder. Without one it looks in `$BIOCHORD_DATA`, an
 the set if it has a stable address.
 """
 
+import csv
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from biochord.datasets.cohort import Cohort
-from biochord.datasets.copies import data_file, find_copies
-from biochord.datasets.downloads import Folder, fetch_archive, fetch_physionet, locate
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.datasets.cohort import Cohort, Entry
+from biochord.datasets.downloads import Folder, fetch_archive, fetch_file, fetch_physionet, locate
 from biochord.datasets.entries import natural_order
-from biochord.datasets.patterns import compile_pattern, find_files
-from biochord.datasets.recordings import Recording, to_entries
-from biochord.errors import InputError
+from biochord.datasets.recordings import Recording, data_file, find_copies, to_entries
+from biochord.datasets.scanning import compile_pattern, find_files
+from biochord.errors import InputError, ReadError
+from biochord.io.keys import key_code
+from biochord.signals import Keystrokes, Sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +32,13 @@ PHYSIONET = "https://physionet.org/files"
 LIBRISPEECH = "https://www.openslr.org/resources/12/test-clean.tar.gz"
 LIBRISPEECH_CHECKSUM = "sha256:39fde525e59672dc6d1551919b1478f724438a95aa55f874b576be21967e6c23"
 
+# The people of eegmat who have only noise in one ECG.
 _NO_HEARTBEAT = ("Subject02", "Subject13", "Subject20", "Subject35")
+CMU = "https://www.cs.cmu.edu/~keystroke/DSL-StrongPasswordData.csv"
+CMU_CHECKSUM = "md5:470235f96568f28f9ea0da62234ec857"
+
+# Of each Aalto typist's sentences, this many are session 1.
+_ENROLMENT_SENTENCES = 10
 
 
 def eegmat(folder: Folder = None, *, everyone: bool = False) -> Cohort:
@@ -148,3 +160,77 @@ def _cohort(recordings: Iterable[Recording]) -> Cohort:
         dropped |= {second.file} if first.person == second.person else {first.file, second.file}
     caveats = [f"{len(dropped)} copied recordings left out"] if dropped else []
     return Cohort(to_entries(r for r in ordered if r.file not in dropped), caveats=caveats)
+
+
+def cmu_keystroke(folder: Folder = None) -> Cohort:
+    """One password typed 50 times in each of 8 sessions (Killourhy and Maxion 2009).
+
+    Each repetition is a sample, with the timings of 11 presses and no keys.
+    """
+    root = locate("cmu-keystroke", folder, partial(fetch_file, CMU, CMU_CHECKSUM))
+    file = root / "DSL-StrongPasswordData.csv"
+    table = _read(file, {"subject": str, "sessionIndex": int, "rep": int})
+    table = table.sort_values(["subject", "sessionIndex", "rep"])
+    holds, gaps = (table.filter(regex=rf"^{kind}\.").to_numpy() for kind in ("H", "DD"))
+    if holds.shape[1] != gaps.shape[1] + 1 or "O" in (holds.dtype.kind, gaps.dtype.kind):
+        raise ReadError(f"{file} needs numbers in an H column per key and a DD column per pair.")
+    presses = np.pad(gaps, ((0, 0), (1, 0))).cumsum(axis=1)
+    ids = table[["subject", "sessionIndex", "rep"]].itertuples(index=False)
+    return Cohort(
+        Entry(person, str(session), f"{person} {session}.{rep}", partial(_typed, down, down + hold))
+        for (person, session, rep), down, hold in zip(ids, presses, holds, strict=True)
+    )
+
+
+def aalto_typing(folder: Folder = None, *, people: int = 1000) -> Cohort:
+    """Free text, 15 sentences a person (Dhakal et al. 2018; for non-commercial use).
+
+    Each sentence is a sample. All were typed in one sitting: session 1 is the first 10, and
+    session 2 the rest. Of the 168,000 people, the first `people` by number are read.
+    """
+    root = locate("aalto-typing", folder)
+    files = find_files(root, compile_pattern("**/{person}_keystrokes.txt"))
+    if not files or people < 1:
+        raise InputError(f"Found none of {people} files like 5_keystrokes.txt in {root}.")
+    return Cohort(
+        entry
+        for file, fields in islice(files.items(), people)
+        for entry in _sentences(root / file, fields["person"])
+    )
+
+
+def _sentences(file: Path, person: str) -> list[Entry]:
+    import pandas as pd
+
+    columns = dict.fromkeys(["TEST_SECTION_ID", "PRESS_TIME", "RELEASE_TIME", "KEYCODE"], str)
+    # The text columns are in mixed encodings, and a stray tab in them shifts a row.
+    table = _read(
+        file, columns, sep="\t", quoting=csv.QUOTE_NONE, encoding="latin-1", on_bad_lines="skip"
+    )
+    table = table[list(columns)].apply(pd.to_numeric, errors="coerce")
+    table = table.dropna(subset=["PRESS_TIME", "KEYCODE"]).sort_values("PRESS_TIME", kind="stable")
+    entries = []
+    for number, (_, rows) in enumerate(table.groupby("TEST_SECTION_ID", sort=False), 1):
+        _, down, up, codes = rows.to_numpy(dtype=float).T
+        up = np.where(up >= down, up, np.nan)
+        keys = [key_code(int(code)) for code in codes]
+        load = partial(_typed, (down - down[0]) / 1000, (up - down[0]) / 1000, keys)
+        session = "1" if number <= _ENROLMENT_SENTENCES else "2"
+        entries.append(Entry(person, session, f"{file.name} sentence {number}", load))
+    return entries
+
+
+def _read(file: Path, columns: dict[str, Any], **options: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    try:
+        table = pd.read_csv(file, dtype=columns, **options)
+    except (OSError, ValueError) as error:
+        raise ReadError(f"Cannot read {file}: {error}") from error
+    if missing := [name for name in columns if name not in table]:
+        raise ReadError(f"{file} has no column {', '.join(missing)}.")
+    return table
+
+
+def _typed(press: Array, release: Array, keys: list[str] | None = None) -> Sample:
+    return {"keystroke": Keystrokes(press, release, keys)}

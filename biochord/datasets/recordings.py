@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,12 @@ from typing import Any
 from biochord import io
 from biochord.datasets.entries import ATTACK, Entry, joint_extra, joint_sensor
 from biochord.errors import InputError, ReadError
+from biochord.io.bids import channel_table
+from biochord.io.reading import naming
 from biochord.signals import Sample
+
+# Bytes from the middle of two files that are compared before the whole files are.
+_MIDDLE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -155,15 +160,65 @@ def _load(parts: Sequence[Recording]) -> Sample:
 
 
 def _fingerprint(parts: Sequence[Recording]) -> str:
-    try:
-        described = [
-            (
-                part.path.suffix,
-                sorted(part.options.items()),
-                [*map(digest, io.companions(part.path))],
-            )
-            for part in parts
-        ]
-    except OSError as error:
-        raise ReadError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    described = []
+    for part in parts:
+        with naming(part.path):
+            digests = [*map(digest, io.companions(part.path))]
+        described.append((part.path.suffix, sorted(part.options.items()), digests))
     return hashlib.sha256(repr(described).encode()).hexdigest()
+
+
+def data_file(recording: Recording) -> Path:
+    """The file that holds the samples: the largest, since a copy may have a header of its own."""
+    with naming(path := recording.path):
+        files = (file for file in io.companions(path) if file != channel_table(path))
+        file = max(files, key=lambda own: own.stat().st_size)
+        file.open("rb").close()
+    return file.resolve()
+
+
+def find_copies(
+    recordings: Mapping[Path, list[Recording]],
+) -> Iterator[tuple[Recording, Recording]]:
+    """Pairs of the same data under two people or two sessions.
+
+    Args:
+        recordings: By their `data_file`.
+    """
+    # Only files that agree in size and in a few bytes are read in full.
+    for similar in _grouped(recordings, _size_and_middle):
+        for identical in _grouped(similar, digest) if len(similar) > 1 else [similar]:
+            yield from _clashes([part for path in identical for part in recordings[path]])
+
+
+def _grouped(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[key(path)].append(path)
+    return list(groups.values())
+
+
+def _size_and_middle(path: Path) -> tuple[int, int]:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(size // 2)
+        return size, hash(file.read(_MIDDLE_BYTES))
+
+
+def _clashes(same_data: list[Recording]) -> Iterator[tuple[Recording, Recording]]:
+    running: list[Recording] = []
+    for recording in sorted(same_data, key=lambda part: part.stretch[0]):
+        running = [earlier for earlier in running if earlier.overlaps(recording)]
+        clash = next((earlier for earlier in running if _clash(earlier, recording)), None)
+        if clash:
+            yield clash, recording
+        else:
+            running.append(recording)
+
+
+def _clash(first: Recording, second: Recording) -> bool:
+    if (first.person, first.session) == (second.person, second.session):
+        return False
+    # One file may hold several recordings side by side, each on channels of its own.
+    ours, theirs = ({c.casefold() for c in r.options.get("channels", ())} for r in (first, second))
+    return not (ours and theirs and ours.isdisjoint(theirs))

@@ -9,7 +9,7 @@ import pandas as pd
 from biochord.datasets.entries import ATTACK, ATTACK_HEADERS, attack_kind
 from biochord.datasets.tables import column_key, tidy_id, unescape
 from biochord.errors import ReadError
-from biochord.io.cells import NO_VALUE, is_number
+from biochord.io.layout import NO_VALUE, is_number
 
 TRIAL_COLUMNS = ["claimed", "actual", "probe", "genuine"]
 NO_PEOPLE = "The scores name no people, so trials are taken to be independent."

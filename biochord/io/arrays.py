@@ -8,64 +8,56 @@ variables such as `fs`, `time`, `unit` and `ch_names` are used. Among several re
 
 import math
 import re
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.bookkeeping import mark_bookkeeping
-from biochord.io.clocks import in_seconds
-from biochord.io.formats import Format
-from biochord.io.labels import TIME_NAME, classify, split_unit, stated_unit
-from biochord.io.limits import (
-    MAX_WHOLE_BYTES,
-    check_bytes,
-    check_channels,
-    check_complete,
-    check_unpacked,
-    check_values,
-    spend_memory,
-)
-from biochord.io.matlab import load_mat
-from biochord.io.source import Source
+from biochord.io import limits
+from biochord.io.formats import Format, Source
+from biochord.io.labels import TIME_NAME, classify, mark_bookkeeping, split_unit, stated_unit
 from biochord.io.streams import AUXILIARY, Channel, Stream
-from biochord.io.timestamps import by_timestamp, too_coarse
+from biochord.io.timestamps import by_timestamp, in_seconds, too_coarse
 
 _RATE = r"fs|sr|sfreq|s?rate|f_?sample|sampl(e|ing)_?(rate|freq(uency)?)(_?hz)?"
 _LABELS = r"(ch(an(nel)?)?_?)?(names|labels?)|channels"
+# An array this many times shorter than the longest holds markers or settings, and no signal.
 _SHORTER = 10
-"""An array this many times shorter than the longest holds marks or settings, and no signal."""
+# MATLAB's numbers for types of element, and for classes of array.
+_MATRIX, _COMPRESSED = 14, 15
+_STRUCT, _OBJECT, _SPARSE = 2, 3, 5
+# Bytes of a MATLAB file's header, and of memory for each array beside its values.
+_MAT_HEADER_BYTES, _ARRAY_BYTES = 128, 200
 
 
 def _npy(source: Source) -> list[Stream]:
-    if not source.magic.startswith(b"\x93NUMPY"):
-        raise ReadError("it does not begin as a .npy file does. Is its ending right?")
+    source.check_magic(b"\x93NUMPY", "a .npy")
     with source.path.open("rb") as file:
-        shape, by_column, dtype = _npy_header(file)
+        shape, _, dtype = _npy_header(file)
         offset = file.tell()
     if dtype.hasobject:
         raise ReadError("it holds no plain array of numbers, but Python objects.")
     if len(shape) > 2 or dtype.kind not in "iuf":
         raise ReadError(f"it must hold real numbers as channels x samples, not {dtype} {shape}.")
-    check_complete(source.path.stat().st_size, offset + math.prod(shape) * dtype.itemsize)
+    limits.check_complete(source.path.stat().st_size, offset + math.prod(shape) * dtype.itemsize)
     count, length = (1, math.prod(shape)) if len(shape) < 2 or shape[1] == 1 else shape
     if count > length > 0:
         raise ReadError(
             f"its shape is {shape}, which looks like (samples, channels). "
             "Save the transpose, data.T."
         )
-    check_channels(count)
+    limits.check_channels(count)
 
     def stretch(rows: list[int], first: int, last: int) -> Array:
         # Mapped only for this moment: Windows cannot remove a file that is mapped.
-        mapped = np.memmap(
-            source.path, dtype, "r", offset, (count, length), "F" if by_column else "C"
-        )
-        return np.array(mapped[rows, first:last])
+        return np.array(np.load(source.path, "r").reshape(count, length)[rows, first:last])
 
     channels = [Channel(f"ch{row + 1}") for row in range(count)]
     if count > 1 and length:
@@ -89,11 +81,11 @@ def _npz(source: Source) -> list[Stream]:
                 shape, _, dtype = _npy_header(file)
                 # Python objects could only be read by unpickling them.
                 if not dtype.hasobject:
-                    check_complete(member.file_size, math.prod(shape) * dtype.itemsize)
+                    limits.check_complete(member.file_size, math.prod(shape) * dtype.itemsize)
                     own = math.prod(shape) * max(8, dtype.itemsize)
-                    check_unpacked(size := size + own, source.path.stat().st_size)
-                    check_bytes(size, MAX_WHOLE_BYTES)
-                    spend_memory(own)
+                    limits.check_unpacked(size := size + own, source.path.stat().st_size)
+                    limits.check_bytes(size, limits.MAX_WHOLE_BYTES)
+                    limits.spend_memory(own)
                     file.seek(0)
                     variables[member.filename[:-4]] = np.lib.format.read_array(file)
     return _streams(variables, source)
@@ -122,14 +114,14 @@ def _streams(variables: Mapping[str, Any], source: Source) -> list[Stream]:
     stated = rates.pop() if len(rates) == 1 and 0 < min(rates) < math.inf else None
     streams = []
     for variable, data in arrays.items():
-        check_channels(len(data))
+        limits.check_channels(len(data))
         labels = next((v for v in settings(_LABELS, "U") if len(v) == len(data)), [])
         units = next((v for v in settings("units?", "U") if len(v) in (1, len(data))), [None])
         channels = _channels(variable, data, labels, units * (len(data) // len(units)))
         rate = stated
         for name, clock in clocks.items():
             if rate is None and clock.shape == (1, data.shape[1]):
-                check_values(data.size + 4 * clock.size)
+                limits.check_values(data.size + 4 * clock.size)
                 times = in_seconds(clock[0].astype(float), name, source.rate)
                 if times is not None and not too_coarse(times):
                     data, rate, _ = by_timestamp(times, data.astype(float), source.rate)
@@ -184,3 +176,76 @@ MAT = Format(
     lambda source: _streams(load_mat(source.path), source),
     recognises=lambda source: source.path.suffix.lower() == ".mat",
 )
+
+
+def load_mat(path: Path, copies: int = 1) -> dict[str, Any]:
+    """The variables by name. `copies` is how often the caller will hold their values."""
+    from scipy.io import loadmat
+
+    limits.check_bytes(held := path.stat().st_size, limits.MAX_WHOLE_BYTES)
+    limits.check_memory(2 * held)
+    content = memoryview(path.read_bytes())
+    if re.match(rb"MATLAB 7\.3", content):
+        raise ReadError(
+            "it is a MATLAB 7.3 file. Save it as version 6 or 7, with save(..., '-v7')."
+        )
+    version_5 = re.match(rb"(?s).{124}\x00\x01IM", content)
+    size = (
+        _mat_size(content[_MAT_HEADER_BYTES:], held, 0)
+        if version_5
+        else _size_of_version_4(content)
+    )
+    limits.spend_memory(copies * size)
+    del content, version_5
+    saved = loadmat(path, simplify_cells=True)
+    return {name: value for name, value in saved.items() if not name.startswith("__")}
+
+
+def _mat_size(content: memoryview, held: int, size: int) -> int:
+    """`size` plus the bytes that these elements take once they are read as 64-bit numbers."""
+    at = 0
+    while at < len(content):
+        limits.check_complete(len(content), at + 8)
+        kind, length = struct.unpack_from("<II", content, at)
+        # Up to four bytes of data share their tag's eight.
+        end = at + 8 + (0 if kind >> 16 else length)
+        limits.check_complete(len(content), end)
+        body = content[at + 8 : end]
+        if kind == _COMPRESSED:
+            declared = struct.unpack("<II", zlib.decompressobj().decompress(body[:1024], 8))[1] + 8
+            limits.check_unpacked(size + declared, held)
+            limits.check_bytes(size + declared, limits.MAX_WHOLE_BYTES)
+            size = _mat_size(
+                memoryview(zlib.decompressobj().decompress(body, declared)), held, size
+            )
+        elif kind == _MATRIX:
+            limits.check_unpacked(size := size + _ARRAY_BYTES + _declared_bytes(body), held)
+            size = _mat_size(body, held, size)
+        at = end if kind == _COMPRESSED else end + -(end - at) % 8
+    return size
+
+
+def _declared_bytes(matrix: memoryview) -> int:
+    if len(matrix) < 32:
+        return 0
+    kind, length = struct.unpack_from("<II", matrix, 16)
+    shape = struct.unpack_from(f"<{length // 4}I", matrix, 24) if kind == 5 and length < 256 else ()
+    if matrix[8] == _SPARSE:
+        return len(matrix)
+    # SciPy sets aside a place for each cell, and for each field of each struct, before it reads.
+    if matrix[8] in (_STRUCT, _OBJECT) and math.prod(shape) > len(matrix):
+        raise ReadError("it is damaged: it declares more structs than it holds.")
+    return max(8 * math.prod(shape), 0 if matrix[8] <= _OBJECT else len(matrix))
+
+
+def _size_of_version_4(content: memoryview) -> int:
+    at = values = 0
+    while at < len(content):
+        limits.check_complete(len(content), at + 20)
+        code, rows, columns, imaginary, name = struct.unpack_from("<5I", content, at)
+        if code >= 60 or imaginary > 1:
+            raise ReadError("it is no MATLAB file of version 4 to 7. Save it from MATLAB as one.")
+        at += 20 + name + rows * columns * (1 + imaginary) * (8, 4, 4, 2, 2, 1)[code // 10]
+        limits.check_complete(len(content), at)
+        values += rows * columns + _ARRAY_BYTES // 8
+    return 8 * values

@@ -1,45 +1,53 @@
-"""Sound files, through libsndfile."""
+"""Sound files: through libsndfile, and through PyAV for what browsers and phones record."""
 
+import math
 import re
 from functools import partial
 from io import BytesIO
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.formats import Format
-from biochord.io.limits import (
-    MAX_WHOLE_BYTES,
-    check_bytes,
-    check_channels,
-    check_complete,
-    check_values,
-    spend_memory,
-)
-from biochord.io.media import MEDIA, TRUNCATED, check_density, sound_channels
-from biochord.io.source import Source
-from biochord.io.streams import Stream
+from biochord.io import limits
+from biochord.io.formats import Format, Source
+from biochord.io.streams import Channel, Stream
 from biochord.signals import Event
+from biochord.units import ARBITRARY
 
-# What recorders write for the size while they stream, not knowing it yet.
+# A size from here up is a recorder's placeholder for one that it does not know yet.
 _OPEN_SIZE = 0x7FFF0000
+_TRUNCATED = "it is truncated or damaged: part of its sound is missing. Copy or export it again."
+
+# FFmpeg is told the container, since some of those that it would detect open other files.
+_CONTAINERS = {
+    "matroska": rb"\x1aE\xdf\xa3",
+    "mov": rb"(?s)....ftyp",
+    "amr": rb"#!AMR",
+    "asf": rb"0&\xb2u\x8ef\xcf\x11",
+    "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
+}
+# The most samples per byte. Speech codecs reach about 60 a channel, and lossless ones about 2.
+_MOST_LOSSY, _MOST_LOSSLESS = 150, 20
 
 
 def _read(source: Source) -> list[Stream]:
     import soundfile
 
-    if MEDIA.recognises(source):
-        return [stream for stream in MEDIA.read(source) if isinstance(stream, Stream)]
+    if _container(source):
+        return _read_media(source)
     mended = _with_true_size(source)
     try:
         info = soundfile.info(BytesIO(mended) if mended else source.path)
     except soundfile.LibsndfileError as error:
         raise ReadError(f"it is no sound file, or a damaged one: {error.error_string}") from error
     _check_whole(source, info.format)
-    check_channels(info.channels)
-    check_density(info.frames * info.channels, source, lossless=info.format == "FLAC")
+    limits.check_channels(info.channels)
+    _check_density(info.frames * info.channels, source, lossless=info.format == "FLAC")
     fetch = partial(_fetch, mended or source.path, info.channels)
-    return [Stream(sound_channels(info.channels, source), info.samplerate, info.frames, fetch)]
+    return [Stream(_channels(info.channels, source), info.samplerate, info.frames, fetch)]
 
 
 def _with_true_size(source: Source) -> bytes | None:
@@ -60,8 +68,8 @@ def _with_true_size(source: Source) -> bytes | None:
     is_chunk = re.match(rb"[\w ]{4}", after) and end + int.from_bytes(after[4:], "little") <= held
     if is_chunk or after.startswith((b"ID3", b"TAG")):
         return None
-    check_bytes(held, MAX_WHOLE_BYTES)
-    spend_memory(2 * held)
+    limits.check_bytes(held, limits.MAX_WHOLE_BYTES)
+    limits.spend_memory(2 * held)
     content = bytearray(source.path.read_bytes())
     content[4:8] = (held - 8).to_bytes(4, "little")
     content[at + 4 : at + 8] = (held - at - 8).to_bytes(4, "little")
@@ -73,14 +81,14 @@ def _check_whole(source: Source, kind: str) -> None:
     held = source.path.stat().st_size
     if source.magic.startswith((b"RIFF", b"FORM")):
         declared = int.from_bytes(source.magic[4:8], "big" if kind == "AIFF" else "little")
-        check_complete(held, declared if declared < _OPEN_SIZE else 0)
+        limits.check_complete(held, declared if declared < _OPEN_SIZE else 0)
     elif kind == "OGG":
         with source.path.open("rb") as file:
             file.seek(max(0, held - 2**16))
             page = file.read().rpartition(b"OggS\0")[2]
         # Phones and streams often leave out the flag that marks the last page, but end on one.
         if len(page) < 22 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]]):
-            raise ReadError(TRUNCATED)
+            raise ReadError(_TRUNCATED)
 
 
 def _fetch(
@@ -88,15 +96,15 @@ def _fetch(
 ) -> tuple[Array, list[Event]]:
     import soundfile
 
-    check_values(count * (last - first))
+    limits.check_values(count * (last - first))
     try:
         opened = BytesIO(file) if isinstance(file, bytes) else file
         data, _ = soundfile.read(opened, start=first, stop=last, always_2d=True)
     except soundfile.LibsndfileError as error:
-        raise ReadError(TRUNCATED) from error
+        raise ReadError(_TRUNCATED) from error
     # The length of an MP3 file is only an estimate.
     if len(data) < 0.95 * (last - first):
-        raise ReadError(TRUNCATED)
+        raise ReadError(_TRUNCATED)
     return data.T if rows == [*range(count)] else data.T[rows], []
 
 
@@ -104,4 +112,74 @@ AUDIO = Format(
     _read,
     (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aiff", ".aif"),
     lambda source: source.magic.startswith((b"RIFF", b"fLaC", b"OggS")),
+)
+
+
+def _channels(count: int, source: Source) -> list[Channel]:
+    """Sound cards record other sensors too, so `modality=` may say what these are."""
+    modality, unit = source.modality or "voice", source.unit or ARBITRARY
+    return [Channel(f"ch{row + 1}", modality, unit) for row in range(count)]
+
+
+def _check_density(values: int, source: Source, *, lossless: bool = False) -> None:
+    """Refuse more sound than a file of this size can hold, unless it is silence."""
+    most = (_MOST_LOSSLESS if lossless else _MOST_LOSSY) * source.path.stat().st_size
+    if values > max(limits.MAX_FILLER_VALUES, most):
+        raise ReadError(
+            f"it unpacks to {values:,} samples or more, which is past the limit for a file of its "
+            "size. Only silence packs so well: cut that off."
+        )
+
+
+def _container(source: Source) -> str | None:
+    return next((name for name, at in _CONTAINERS.items() if re.match(at, source.magic)), None)
+
+
+def _read_media(source: Source) -> list[Stream]:
+    if not (container := _container(source)):
+        raise ReadError("it does not begin as a WebM, m4a, AAC, AMR or WMA file does.")
+    try:
+        import av
+    except ImportError as error:
+        raise ReadError(
+            'WebM, m4a and AAC sound need PyAV: pip install "biochord[media]". '
+            f'Or convert it first: ffmpeg -i "{source.path.name}" converted.wav'
+        ) from error
+    try:
+        with source.path.open("rb") as file, av.open(file, "r", format=container) as opened:
+            if not opened.streams.audio:
+                raise ReadError("it holds no sound.")
+            data, rate = _decode(opened, source)
+    except (av.FFmpegError, EOFError) as error:
+        raise ReadError(_TRUNCATED) from error
+    return [Stream.of(data, _channels(len(data), source), rate)]
+
+
+def _decode(opened: Any, source: Source) -> tuple[Array, int]:
+    """The first sound track up to `stop`, as channels x samples, and its rate."""
+    import av
+
+    track, as_floats = opened.streams.audio[0], av.AudioResampler("fltp")
+    blocks: list[Array] = []
+    length = rate = 0
+    # A browser writes as it records, so the length is known only at the end.
+    for frame in (part for whole in opened.decode(track) for part in as_floats.resample(whole)):
+        limits.check_channels(count := len(frame.layout.channels))
+        length, rate = length + frame.samples, frame.sample_rate
+        _check_density(count * length, source)
+        limits.check_values(count * length)
+        blocks.append(np.array([np.frombuffer(p, np.float32, frame.samples) for p in frame.planes]))
+        if length >= (source.stop or math.inf) * rate:
+            return np.hstack(blocks), rate
+    alone = (opened.duration or 0) / av.time_base * (len(opened.streams) == 1)
+    declared = float(track.duration * track.time_base) if track.duration else alone
+    # Bare streams state no length, and FFmpeg estimates one.
+    stated = _container(source) not in ("aac", "amr")
+    if not blocks or (stated and length / rate < 0.95 * declared - 0.1):
+        raise ReadError(_TRUNCATED)
+    return np.hstack(blocks), rate
+
+
+MEDIA = Format(
+    _read_media, (".m4a", ".aac", ".mp4", ".webm", ".weba", ".wma", ".amr", ".3gp"), _container
 )

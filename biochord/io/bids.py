@@ -9,9 +9,9 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.cells import find_header
+from biochord.io import limits
 from biochord.io.labels import stated_unit
-from biochord.io.limits import MAX_HEADER_BYTES, check_bytes
+from biochord.io.layout import find_header
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.text import first_lines, read_text, text_rows
 from biochord.signals import Event
@@ -26,12 +26,11 @@ def entities(path: Path) -> dict[str, str]:
 
 def read_tsv(path: Path, key: str) -> dict[str, dict[str, str]]:
     """A BIDS table's rows by their cell in the column `key`. "n/a" becomes empty."""
-    check_bytes(path.stat().st_size, MAX_HEADER_BYTES)
-    text = read_text(path)
+    text = read_text(path, limits.MAX_HEADER_BYTES)
     lines = first_lines(text)
-    # A table may have that one column only.
-    alone = ("\t", 0) if lines[0].strip().lower() == key else None
-    if not (found := alone or find_header(lines, lambda cells: key in map(str.lower, cells))):
+    # A table may have that one column only, and so no separator.
+    known = "\t" if lines[0].strip().lower() == key else None
+    if not (found := find_header(lines, lambda cells: key in map(str.lower, cells), known)):
         raise ReadError(f"{path.name} has no column {key}.")
     header, *rows = ([cell.strip() for cell in row] for _, row in text_rows(text, *found))
     named = (

@@ -1,216 +1,167 @@
-"""EDF, EDF+ and BDF. Only the records and channels that are wanted are decoded."""
+"""EDF, EDF+ and BDF, through edfio, which is given only the records that are wanted."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.formats import Format
+from biochord.io import limits
+from biochord.io.formats import Format, Source
 from biochord.io.labels import classify, stated_unit
-from biochord.io.limits import EVENT_BYTES, check_channels, check_complete, check_memory
-from biochord.io.source import Source
-from biochord.io.streams import Channel, Stream, trigger_events
+from biochord.io.streams import Channel, Stream, rows_by_count, trigger_events
 from biochord.io.text import decode
 from biochord.signals import Event
 
-_BDF_MAGIC = b"\xffBIOSEMI"
-_EDF_MAGIC = b"0       "
+_EDF_MAGIC, _BDF_MAGIC = b"0       ", b"\xffBIOSEMI"
+# An annotation's onset and texts. edfio's own parser refuses text that is not UTF-8, and does not
+# give the records' start times, which show where a gap is.
 _ANNOTATION = re.compile(rb"([+-]\d{1,12}(?:\.\d*)?)(?:\x15[\d.]*)?\x14([^\0]*)")
+# Some writers put every annotation into the first records, so this many are always searched.
 _EARLY_RECORDS = 2000
-_RANGE_FIELDS = ("physical_min", "physical_max", "digital_min", "digital_max")
-_FIELD_WIDTHS = {
-    "label": 16,
-    "transducer": 80,
-    "unit": 8,
-    "physical_min": 8,
-    "physical_max": 8,
-    "digital_min": 8,
-    "digital_max": 8,
-    "filters": 80,
-    "samples": 8,
-    "reserved": 32,
-}
+# Bytes that edfio decodes at a time. It decodes all channels, even if one is wanted.
+_BLOCK_BYTES = 4_000_000
 
 
-@dataclass(frozen=True)
-class _Header:
+class _File(NamedTuple):
+    """A header, as bytes and as parsed, and the byte at which each channel starts in a record."""
+
     path: Path
-    fixed: bytes
-    fields: dict[str, list[bytes]]
+    header: bytes
+    edf: Any
+    edges: Array
+    record_count: int
 
-    @property
-    def bdf(self) -> bool:
-        return self.fixed.startswith(_BDF_MAGIC)
-
-    @property
-    def seconds(self) -> float:
-        """The duration of one record."""
-        return float(self.fixed[244:252].strip(b"\0").replace(b",", b"."))
-
-    @cached_property
-    def edges(self) -> Array:
-        """Where each channel begins within a record, in bytes; last, the record's size."""
-        return np.cumsum([0, *(int(n) * (3 if self.bdf else 2) for n in self.texts("samples"))])
-
-    @property
-    def size(self) -> int:
-        return 256 * (len(self.fields["label"]) + 1)
-
-    def texts(self, field: str) -> list[str]:
-        return [decode(value).strip(" \0") for value in self.fields[field]]
-
-    def bytes_of(self, records: Array, row: int) -> Array:
-        return records[:, self.edges[row] : self.edges[row + 1]]
-
-    def rows_labelled(self, *labels: str) -> list[int]:
-        return [row for row, label in enumerate(self.texts("label")) if label.lower() in labels]
+    def rows_labelled(self, pattern: str) -> list[int]:
+        labels = (signal.label.strip() for signal in self.edf.signals)
+        return [row for row, label in enumerate(labels) if re.fullmatch(pattern, label, re.I)]
 
 
 def _read(source: Source) -> list[Stream]:
-    header = _read_header(source)
-    records = _count_records(header)
-    notes = header.rows_labelled("edf annotations", "bdf annotations")
-    labels, units = header.texts("label"), header.texts("unit")
-    channels = classify(
-        [Channel(n, None, stated_unit(u)) for n, u in zip(labels, units, strict=True)]
-    )
-    by_count: dict[int, list[int]] = {}
-    for row, count in enumerate(map(int, header.texts("samples"))):
-        if row not in notes and count:
-            by_count.setdefault(count, []).append(row)
-    if not by_count or not 0 < header.seconds < np.inf:
-        raise ReadError("it holds annotations only, or its records have no duration.")
+    file = _open(source)
+    written = [(signal.label, signal.physical_dimension) for signal in file.edf.signals]
+    texts = [[decode(text.encode("latin-1")).strip() for text in pair] for pair in written]
+    channels = classify([Channel(label, None, stated_unit(unit)) for label, unit in texts])
+    notes = file.rows_labelled("[eb]df annotations")
+    counts = [s.samples_per_data_record * (n not in notes) for n, s in enumerate(file.edf.signals)]
     return [
         Stream(
             [channels[row] for row in rows],
-            round(count / header.seconds, 9),
-            count * records,
-            partial(_fetch, header, rows, notes),
+            round(count / file.edf.data_record_duration, 9),
+            count * file.record_count,
+            partial(_fetch, file, rows, notes),
         )
-        for count, rows in by_count.items()
+        for count, rows in rows_by_count(counts).items()
     ]
 
 
-def _read_header(source: Source) -> _Header:
-    if not source.magic.startswith((b"0 ", b"0\0", _BDF_MAGIC)):
-        raise ReadError("it does not begin as an EDF or BDF file does. Is its ending right?")
-    held = source.path.stat().st_size
-    check_complete(held, 256)
-    with source.path.open("rb") as file:
-        fixed = file.read(256)
-        check_channels(count := int(fixed[252:256].strip(b"\0")))
-        check_complete(held, 256 * (count + 1))
-        fields = {name: [file.read(n) for _ in range(count)] for name, n in _FIELD_WIDTHS.items()}
-    return _Header(source.path, fixed, fields)
-
-
-def _count_records(header: _Header) -> int:
-    held, record = header.path.stat().st_size, int(header.edges[-1])
-    if record <= 0 or (np.diff(header.edges) < 0).any():
+def _open(source: Source) -> _File:
+    """Check the header against the file's size, and mend the slips in it that edfio refuses."""
+    source.check_magic((b"0 ", b"0\0", _BDF_MAGIC), "an EDF or BDF")
+    limits.check_complete(held := source.path.stat().st_size, 256)
+    limits.check_channels(count := int(source.magic[252:256].strip(b"\0")))
+    limits.check_complete(held, size := 256 * (count + 1))
+    with source.path.open("rb") as opened:
+        # Under another label, edfio lists the annotations among the channels.
+        header = bytearray(opened.read(size).replace(b"\0", b" ").replace(b"DF Ann", b"DF ann"))
+    declared, ranges = int(header[236:244]), 256 + 104 * count
+    header[184:192], header[236:244] = b"%-8d" % size, b"%-8d" % 0
+    for at in (244, *range(ranges, ranges + 32 * count, 8)):
+        field = header[at : at + 8].replace(b",", b".")
+        is_digital = at >= ranges + 16 * count and b"." in field
+        header[at : at + 8] = b"%-8d" % float(field) if is_digital else field
+    if not 0 < float(header[244:252]) < np.inf:
+        raise ReadError("it holds annotations only, or its records have no duration.")
+    edf = _decode(bytes(header), b"")
+    widths = [s.samples_per_data_record * (3 if header[0] == 0xFF else 2) for s in edf.signals]
+    if min(widths) < 0:
         raise ReadError("its header is damaged: it gives no valid number of samples.")
-    check_complete(held, header.size + int(header.fixed[236:244].strip(b"\0")) * record)
+    limits.check_complete(held, size + declared * sum(widths))
     # A recorder that is stopped abruptly leaves the count at -1, at 0 or at its last update.
-    return (held - header.size) // record
+    whole = (held - size) // sum(widths)
+    return _File(source.path, bytes(header), edf, np.cumsum([0, *widths]), whole)
+
+
+def _decode(header: bytes, records: Any) -> Any:
+    import edfio
+
+    content = b"".join([header[:236], b"%-8d" % len(records), header[244:], records])
+    parse: Any = edfio.read_bdf if header.startswith(_BDF_MAGIC) else edfio.read_edf
+    return parse(content, header_encoding="latin-1")
 
 
 def _fetch(
-    header: _Header, stream: list[int], notes: list[int], rows: list[int], first: int, last: int
+    file: _File, stream: list[int], notes: list[int], rows: list[int], first: int, last: int
 ) -> tuple[Array, list[Event]]:
-    count = int(header.texts("samples")[stream[0]])
-    begin, end = first // count, -(-last // count)
-    shape = _count_records(header), int(header.edges[-1])
-    records = np.memmap(header.path, np.uint8, "r", header.size, shape)
-    if notes and header.fixed[192:197] in (b"EDF+D", b"BDF+D"):
-        _check_unbroken(header, records, notes[0], begin, end)
-    events = _annotations(header, records, notes, begin, end)
-    for row in [row for row in header.rows_labelled("status", "trigger") if row in stream][:1]:
+    records = np.memmap(file.path, "u1", "r", len(file.header), (file.record_count, file.edges[-1]))
+    signal, signals = file.edf.signals[stream[0]], [stream[row] for row in rows]
+    count = signal.samples_per_data_record
+    events = _annotations(file, records, notes, first // count, -(-last // count)) if notes else []
+    for row in [row for row in file.rows_labelled("status|trigger") if row in stream][:1]:
         # One sample more shows whether a trigger was already on.
         lead = max(0, first - 1)
-        codes = _digital(header, records, row, lead, last)
-        if not header.bdf:
-            codes = np.round(_physical(header, [row], codes[None].astype(float))[0])
+        codes = _digital(file, records, [row], lead, last)
+        codes = codes if file.header.startswith(_BDF_MAGIC) else _physical(file, [row], codes)
+        times = np.arange(lead, last) * file.edf.data_record_duration / count
         # BioSemi keeps the amplifier's own state in the bits above the 16th.
-        events += trigger_events(codes % 2**16, np.arange(lead, last) * header.seconds / count)
-    signals = [stream[row] for row in rows]
-    data = np.array([_digital(header, records, row, first, last) for row in signals], dtype=float)
-    return _physical(header, signals, data), events
+        events += trigger_events(np.round(codes[0]) % 2**16, times)
+    return _physical(file, signals, _digital(file, records, signals, first, last)), events
 
 
-def _digital(header: _Header, records: Array, row: int, first: int, last: int) -> Array:
-    """One channel's samples as the converter's whole numbers."""
-    width = 3 if header.bdf else 2
-    own = header.bytes_of(records, row)
-    begin, skipped = divmod(first * width, own.shape[1])
-    whole = np.asarray(own[begin : -(-last * width // own.shape[1])]).ravel()
-    digits = whole[skipped : skipped + (last - first) * width].reshape(-1, width)
-    values = digits[:, -1].view(np.int8).astype(np.int32)
-    for place in reversed(range(width - 1)):
-        values = values << 8 | digits[:, place]
-    return values
+def _digital(file: _File, records: Array, rows: list[int], first: int, last: int) -> Array:
+    """Channels x samples, as the converter's whole numbers."""
+    count = file.edf.signals[rows[0]].samples_per_data_record
+    wanted = records[first // count : -(-last // count)]
+    limits.check_memory(8 * max(wanted.shape[1], min(wanted.size, _BLOCK_BYTES)))
+    blocks = []
+    for at in range(0, len(wanted), step := max(1, _BLOCK_BYTES // wanted.shape[1])):
+        signals = _decode(file.header, wanted[at : at + step]).signals
+        blocks.append(np.array([signals[row].digital for row in rows]))
+    return np.hstack(blocks, dtype=float)[:, first % count :][:, : last - first]
 
 
-def _physical(header: _Header, rows: list[int], data: Array) -> Array:
-    """Scale channels x samples, in place, to the units that the header states."""
-    low, high, digital_low, digital_high = (
-        np.array([[float(texts[row].replace(",", "."))] for row in rows])
-        for texts in map(header.texts, _RANGE_FIELDS)
-    )
-    if (empty := digital_low == digital_high).any():
-        label = header.texts("label")[rows[empty.argmax()]]
-        raise ReadError(f"its header gives {label} no digital range.")
-    gain = np.where(high == low, 1, high - low) / (digital_high - digital_low)
-    data *= gain
-    data += low - digital_low * gain
+def _physical(file: _File, rows: list[int], data: Array) -> Array:
+    """Scale channels x samples, in place. edfio would leave a channel without a range unscaled."""
+    for values, signal in zip(data, np.array(file.edf.signals)[rows], strict=True):
+        (low, high), (digital_low, digital_high) = signal.physical_range, signal.digital_range
+        if digital_low == digital_high:
+            raise ReadError(f"its header gives {signal.label} no digital range.")
+        values *= (gain := (high - low or 1) / (digital_high - digital_low))
+        values += low - digital_low * gain
     return data
 
 
 def _annotations(
-    header: _Header, records: Array, notes: list[int], begin: int, end: int
+    file: _File, records: Array, notes: list[int], begin: int, end: int
 ) -> list[Event]:
-    """The annotations near these records, timed as the samples are."""
-    if not notes:
-        return []
-    # Some writers put the annotations into the first records, whatever their times.
-    searched = np.union1d(
-        np.arange(min(len(records), _EARLY_RECORDS)),
-        np.arange(max(0, begin - 1), min(len(records), end + 1)),
-    )
-    lists = b"\0".join(header.bytes_of(records, row)[searched].tobytes() for row in notes)
-    # Each annotation becomes objects, which are far larger than its bytes.
-    check_memory(EVENT_BYTES * lists.count(b"\x14"))
-    origin = _onsets(header, records[begin : begin + 1], notes[0])[0] - begin * header.seconds
+    """The annotations near these records, timed as the samples are. A gap in them is refused."""
+    columns = [records[:, file.edges[row] : file.edges[row + 1]] for row in notes]
+    seconds, may_pause = file.edf.data_record_duration, file.edf.reserved[3:5] == "+D"
+    # The first annotation of each record is the time at which the record starts.
+    stamps = (_ANNOTATION.match(own) for own in columns[0][begin : end if may_pause else begin + 1])
+    starts = np.array([float(stamp[1]) if stamp else 0.0 for stamp in stamps])
+    if len(gaps := np.flatnonzero(np.abs(pauses := np.diff(starts) - seconds) > 1e-3)):
+        at = (begin + gaps[0] + 1) * seconds
+        raise ReadError(
+            f"it is discontinuous (EDF+D), with a gap of {pauses[gaps[0]]:g} s after {at:g} s of "
+            f"signal. Read one part at a time, with stop={at:g} or start={at:g}."
+        )
+    searched = slice(_EARLY_RECORDS), slice(max(_EARLY_RECORDS, begin - 1), end + 1)
+    lists = b"\0".join(column[part].tobytes() for column in columns for part in searched)
+    limits.check_memory(limits.EVENT_BYTES * lists.count(b"\x14"))
     return [
-        Event(float(onset) - origin, decode(text))
+        Event(float(onset) - (starts[0] - begin * seconds), decode(text))
         for onset, texts in _ANNOTATION.findall(lists)
         for text in texts.split(b"\x14")
         if text
     ]
 
 
-def _onsets(header: _Header, records: Array, row: int) -> Array:
-    """Each record of EDF+ starts with its own time."""
-    stamps = (_ANNOTATION.match(stamp.tobytes()) for stamp in header.bytes_of(records, row))
-    return np.array([float(stamp[1]) if stamp else 0.0 for stamp in stamps])
-
-
-def _check_unbroken(header: _Header, records: Array, row: int, begin: int, end: int) -> None:
-    pauses = np.diff(_onsets(header, records[begin:end], row)) - header.seconds
-    if len(gaps := np.flatnonzero(np.abs(pauses) > 1e-3)):
-        at = (begin + gaps[0] + 1) * header.seconds
-        raise ReadError(
-            f"it is discontinuous (EDF+D), with a gap of {pauses[gaps[0]]:g} s after {at:g} s of "
-            f"signal. Read one part at a time, with stop={at:g} or start={at:g}."
-        )
-
-
 EDF = Format(
     _read,
     (".edf", ".bdf"),
-    lambda source: (
-        source.magic.startswith((_EDF_MAGIC, _BDF_MAGIC)) and b"\n" not in source.magic[:256]
-    ),
+    lambda s: s.magic.startswith((_EDF_MAGIC, _BDF_MAGIC)) and b"\n" not in s.magic[:256],
 )

@@ -1,15 +1,75 @@
-"""The table of file formats, which plug-ins extend."""
+"""A file with the options of `read`, and the table of formats that read it."""
 
+import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
 
-from biochord.errors import PluginError, ReadError
-from biochord.io.source import Source
+from biochord.errors import InputError, PluginError, ReadError
+from biochord.io import limits
 from biochord.io.streams import Stream
+from biochord.io.text import decode, read_text
 from biochord.registry import Registry
 from biochord.signals import Sample
+
+# Bytes at the start of a file by which its format is recognised.
+_HEAD_BYTES = 16384
+
+
+@dataclass(frozen=True)
+class Source:
+    """A local file with the options given to `read`. Most formats need only `path`."""
+
+    path: Path
+    modality: str | None = None
+    rate: float | None = None
+    unit: str | None = None
+    channels: tuple[str, ...] | None = None
+    start: float | None = None
+    stop: float | None = None
+    apart: bool = False
+    """Whether parts that could be joined, such as typed sentences, are wanted one by one."""
+    sheet: str | None = field(default=None, repr=False)
+    """The text of a worksheet, which stands for the file's while a workbook is read."""
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and not 0 < self.rate < math.inf:
+            raise InputError(f"rate must be a positive number of Hz, got {self.rate}.")
+        if self.start is not None and not 0 <= self.start < math.inf:
+            raise InputError(f"start must be 0 or more seconds, got {self.start}.")
+        if self.stop is not None and not self.stop > (self.start or 0):
+            raise InputError(f"stop must be after start, got {self.start or 0} to {self.stop}.")
+
+    @cached_property
+    def magic(self) -> bytes:
+        """The file's first bytes."""
+        if self.sheet is not None:
+            return self.sheet[:_HEAD_BYTES].encode()
+        with self.path.open("rb") as file:
+            return file.read(_HEAD_BYTES)
+
+    @cached_property
+    def head(self) -> str:
+        """The file's first lines in lower case, to recognise a text format by."""
+        return decode(self.magic).lower().replace("\r\n", "\n").replace("\r", "\n")
+
+    def check_magic(self, starts: bytes | tuple[bytes, ...], kind: str) -> None:
+        """Refuse a file that has none of these first bytes. `kind` is such as "an XDF"."""
+        if not self.magic.startswith(starts):
+            raise ReadError(f"it does not begin as {kind} file does. Is its ending right?")
+
+    def text(self, limit: int = limits.MAX_WHOLE_BYTES) -> str:
+        """The whole of a text file of up to `limit` bytes, with `\\n` ending each line."""
+        return read_text(self.path, limit) if self.sheet is None else self.sheet
+
+
+def beside(header: Path, name: str) -> Path:
+    """The file that a header names. Headers may be uploads, so it must be in their own folder."""
+    if PureWindowsPath(name).name != name or name in ("", ".."):
+        raise ReadError(f"it points to {name!r}, which is not in its own folder.")
+    return header.with_name(name)
 
 
 @dataclass(frozen=True)
@@ -33,26 +93,26 @@ class Format:
 _BUILT_IN = {
     "edf": "edf:EDF",
     "wfdb": "physionet:WFDB",
-    "media": "media:MEDIA",
+    "media": "audio:MEDIA",
     "audio": "audio:AUDIO",
-    "brainvision": "brainvision:BRAINVISION",
-    "fif": "fif:FIF",
-    "eeglab": "eeglab:EEGLAB",
-    "gdf": "gdf:GDF",
+    "brainvision": "mne_files:BRAINVISION",
+    "fif": "mne_files:FIF",
+    "eeglab": "mne_files:EEGLAB",
+    "gdf": "mne_files:GDF",
     "xdf": "xdf:XDF",
     "npy": "arrays:NPY",
     "npz": "arrays:NPZ",
     "mat": "arrays:MAT",
     "workbook": "workbooks:WORKBOOK",
-    "openbci": "headsets:OPENBCI",
-    "emotiv": "headsets:EMOTIV",
-    "muse": "headsets:MUSE",
-    "brainflow": "headsets:BRAINFLOW",
-    "br8": "headsets:BR8",
-    "opensignals": "wearables:OPENSIGNALS",
-    "apple-watch": "wearables:APPLE_WATCH",
-    "polar": "wearables:POLAR",
-    "core-motion": "phones:CORE_MOTION",
+    "openbci": "devices:OPENBCI",
+    "emotiv": "devices:EMOTIV",
+    "muse": "devices:MUSE",
+    "brainflow": "devices:BRAINFLOW",
+    "br8": "devices:BR8",
+    "opensignals": "devices:OPENSIGNALS",
+    "apple-watch": "devices:APPLE_WATCH",
+    "polar": "devices:POLAR",
+    "core-motion": "devices:CORE_MOTION",
     "trace": "traces:TRACE",
     "key-events": "typing_logs:KEY_JSON",
     "key-table": "typing_logs:KEY_TABLE",
@@ -65,38 +125,35 @@ FORMATS = Registry(
 
 def register_format(name: str, entry: Format) -> None:
     """Teach `read` a format. A package does the same by the entry point `biochord.formats`."""
-    if not isinstance(entry, Format):
-        raise PluginError(f"The format {name!r} must be a Format, got {type(entry).__name__}.")
-    FORMATS.register(name, entry)
+    FORMATS.register(name, _checked(name, entry))
 
 
-def identify(source: Source) -> tuple[str, Format]:
+def identify(source: Source) -> Format:
     """The file's format: by its ending, else by its content, else a plain table."""
-    entries = dict(_entries())
+    entries = {}
+    for name in FORMATS.names():
+        try:
+            entries[name] = _checked(name, FORMATS.get(name))
+        except PluginError as error:
+            warnings.warn(str(error), stacklevel=1)
     own = [name for name in entries if name in _BUILT_IN]
     # Plug-ins come first, as they know their own files best.
     for names in ([name for name in entries if name not in own], own):
         for name in names:
             if source.sheet is None and source.path.name.lower().endswith(entries[name].suffixes):
-                return name, entries[name]
+                return entries[name]
         for name in names:
             if entries[name].recognises(source):
-                return name, entries[name]
+                return entries[name]
     if source.magic.startswith((b"PK\3\4", b"\x1f\x8b", b"\xd0\xcf")):
         raise ReadError("it is an archive or a workbook. Unpack it, or save it as .xlsx or CSV.")
     if "\0" in source.head:
         endings = " ".join(suffix for entry in entries.values() for suffix in entry.suffixes)
         raise ReadError(f"it is not text, nor in a known format ({endings}).")
-    return "table", entries["table"]
+    return entries["table"]
 
 
-def _entries() -> Iterator[tuple[str, Format]]:
-    for name in FORMATS.names():
-        try:
-            entry = FORMATS.get(name)
-            if not isinstance(entry, Format):
-                raise PluginError(f"The format plug-in {name!r} is no biochord.io.Format.")
-        except PluginError as error:
-            warnings.warn(str(error), stacklevel=1)
-        else:
-            yield name, entry
+def _checked(name: str, entry: object) -> Format:
+    if not isinstance(entry, Format):
+        raise PluginError(f"The format {name!r} must be a Format, got {type(entry).__name__}.")
+    return entry

@@ -1,15 +1,18 @@
-"""What a channel's label says: its modality, its standard name and its unit."""
+"""What a channel is: its modality, standard name and unit, from its label or else its values."""
 
 import re
 from collections.abc import Sequence
 
-from biochord.io.limits import MAX_LABEL
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.io import limits
 from biochord.io.streams import AUXILIARY, Channel
 from biochord.registry import MODALITIES
 from biochord.units import ARBITRARY, quantity, standard_unit
 
+# The sensors whose recordings need a unit, and what it measures.
 MEASURES = {"eeg": "voltage", "ecg": "voltage", "eog": "voltage", "gait": "acceleration"}
-"""The sensors whose recordings need a unit, and what it measures."""
 
 _SITE = re.compile(
     r"(fp|af[pf]?|ff[ct]|f[ct]?|fcc|ftt|c|c?cp|cpp|t|t?tp|tpp|p|p?po|poo|oi?|i|n)(z|(?:10|[1-9])h?)",
@@ -50,6 +53,13 @@ _AXIS = re.compile(
     r"(?:(?:lin|linear)?acc(?:el)?|(?P<g_after>gyro?))?"
 )
 _G_FORCE = re.compile(r"(?i)g[ _-]?f")
+# A column is judged by its first rows: at most and at least this many.
+_JUDGED_ROWS, _LEAST_SAMPLES = 5000, 100
+# A counter or a clock rises in more than this share of its steps.
+_RISING_SHARE = 0.9
+# A status that a device repeats between its updates changes in less than this share of the rows.
+_HELD_CHANGES = 0.15
+_NUMBERED = re.compile(r"(?i)(ch(an(nel)?)?|exg)?[ _]?\d+")
 
 
 def split_unit(label: str) -> tuple[str, str | None]:
@@ -72,7 +82,7 @@ def standard_name(label: str, modality: str | None) -> str:
 
 def classify(channels: Sequence[Channel]) -> list[Channel]:
     """Fill in each channel's modality from its label."""
-    channels = [channel._replace(name=channel.name[:MAX_LABEL]) for channel in channels]
+    channels = [channel._replace(name=channel.name[: limits.MAX_LABEL]) for channel in channels]
     channels = [
         c._replace(unit=c.unit or "g") if _G_FORCE.match(c.name) and _axis(c.name) else c
         for c in channels
@@ -84,7 +94,7 @@ def classify(channels: Sequence[Channel]) -> list[Channel]:
     ]
     calibrated = {k for c, k in zip(channels, kinds, strict=True) if suits(c.unit, k)}
     axes = [c.name for c, k in zip(channels, kinds, strict=True) if k == "gait"]
-    fullest = max((_gravity(name) for name in axes if _axis(name) == "acc_x"), default=0)
+    fullest = max((_gravity_rank(name) for name in axes if _axis(name) == "acc_x"), default=0)
     found = []
     for channel, kind in zip(channels, kinds, strict=True):
         if kind is None and "eeg" in kinds and _EAR.fullmatch(standard_name(channel.name, None)):
@@ -101,7 +111,7 @@ def classify(channels: Sequence[Channel]) -> list[Channel]:
             and kinds.count("ecg") == 1
         ):
             kind = AUXILIARY
-        lesser = kind == "gait" and _gravity(channel.name) < fullest
+        lesser = kind == "gait" and _gravity_rank(channel.name) < fullest
         if head_motion or ((other_sensor or lesser) and not turns):
             kind = AUXILIARY
         found.append(channel._replace(modality=kind))
@@ -127,7 +137,7 @@ def is_no_signal(label: str) -> bool:
     return _NO_SIGNAL.fullmatch(label) is not None and label.lower() not in MODALITIES.names()
 
 
-def _gravity(label: str) -> int:
+def _gravity_rank(label: str) -> int:
     """How sure an axis is to include gravity: 2 if it says so, 0 if it says not, else 1."""
     if _G_FORCE.match(label) or re.search("(?i)total|including", label):
         return 2
@@ -159,3 +169,48 @@ def _site(name: str) -> str:
 def _axis(label: str) -> str | None:
     match = _AXIS.fullmatch(re.sub(r"[\W_]", "", label.lower()))
     return match and f"{'gyro' if match['g'] or match['g_after'] else 'acc'}_{match['axis']}"
+
+
+def is_counter(values: Array) -> bool:
+    """Whether a column rises in whole, equal steps, perhaps starting again now and then."""
+    steps = np.diff(values[:_JUDGED_ROWS])
+    step = np.median(steps) if len(steps) >= 9 else 0
+    return bool(step >= 1 and not step % 1 and np.mean(steps == step) > _RISING_SHARE)
+
+
+def mark_bookkeeping(data: Array, channels: Sequence[Channel], *, named: bool) -> list[Channel]:
+    """The channels of `data`, with those that hold no waveform marked as auxiliary.
+
+    Unnamed columns among which there is bookkeeping may be several sensors' too, as BrainFlow's
+    are. Then all are marked, so that `channels=` has to choose.
+    """
+    kinds = {
+        row: _shape(np.asarray(data[row, :_JUDGED_ROWS], dtype=float))
+        for row, channel in enumerate(channels)
+        if channel.modality is None and data.shape[1] >= _LEAST_SAMPLES
+    }
+    waves = [row for row, kind in kinds.items() if kind == "wave"]
+    flat = [row for row, kind in kinds.items() if kind == "flat"]
+    others = {row for row, kind in kinds.items() if kind in ("rising", "held")}
+    # A flat channel among live ones, or one with a channel's number, is an electrode that is off.
+    if len(flat) >= len(waves) or (not named and others - {0}):
+        others |= {row for row in flat if not (named and _NUMBERED.fullmatch(channels[row].name))}
+    if not waves:
+        others = set()
+    elif not named and len(waves) > 1 and others - {0}:
+        others = set(kinds)
+    return [c._replace(modality=AUXILIARY) if n in others else c for n, c in enumerate(channels)]
+
+
+def _shape(values: Array) -> str:
+    steps = np.diff(values[np.isfinite(values)])
+    changes = np.flatnonzero(steps)
+    if not len(changes):
+        return "flat"
+    # A wave that is at its rail most of the time still changes in runs while it is off it.
+    if (
+        len(changes) < _HELD_CHANGES * len(steps)
+        and np.sum(np.diff(changes) == 1) <= len(changes) / 2
+    ):
+        return "held"
+    return "rising" if np.mean(steps[changes] > 0) > _RISING_SHARE else "wave"

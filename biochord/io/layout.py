@@ -1,25 +1,28 @@
-"""How a table of numbers is laid out: its decimal mark, header and first row."""
+"""How a text table is laid out: its separator, its header, its first row and its decimal mark."""
 
+import csv
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from biochord.errors import ReadError
-from biochord.io.cells import (
-    SPACES,
-    count_numbers,
-    find_separator,
-    is_number,
-    is_value,
-    last_lines,
-    split,
-)
+from biochord.io import limits
 from biochord.io.labels import TIME_NAME, classify
-from biochord.io.limits import MAX_LABEL
 from biochord.io.streams import AUXILIARY, Channel
 from biochord.signals import MAX_CHANNELS
 
+SPACES = " "
+# What the usual Arduino sketch for the AD8232 prints in place of a value while a lead is off.
+LEAD_OFF = "!"
+NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "none", "null", "-")
+
+# Commas come last, since they may be decimal commas between other separators.
+_SEPARATORS = ("\t", ";", "|", SPACES, ",")
+_NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'(?<![^\t\n])"[^\t\n]*"(?![^\t\n])')
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[munµμ]?[vs]|(milli|micro)?(volts?|sec(onds?)?)|m?g|m/\(?s.*|(rad|deg)/s|h+:mm.*"
     r"|no[ _]?units?|a\.?u\.?|counts|adc|adu|k?ohms?|hz|bpm|-",
@@ -28,6 +31,87 @@ _UNIT = re.compile(
 _LISTED = r"[#% ]*(?:{}) ?(?::=|[:=])[ ,;\t|]*(.+)"
 # Excel's errors, such as #N/A and #REF!, are no comments.
 COMMENT = re.compile(r"\n(?:%|#(?![Nn]/[Aa]|[A-Z/0]+[!?]|#+(?:[,;\t]|$))).*", re.MULTILINE)
+
+
+def find_header(
+    lines: Sequence[str],
+    is_header: Callable[[list[str]], object],
+    separator: str | None = None,
+    *,
+    above: int | None = None,
+) -> tuple[str, int] | None:
+    """The separator and the number of the first line whose cells `is_header` accepts.
+
+    Args:
+        lines: A file's first lines.
+        is_header: Says whether these cells could be the header of the table that is wanted.
+        separator: If it is known already.
+        above: Search upwards from this line, for a header that is known only by its place.
+    """
+    rows, loose = last_lines(lines), None
+    for number in range(len(lines)) if above is None else reversed(range(above)):
+        # The space after a comma separates nothing.
+        bare = re.sub(r"(?<=[,;|]) +", "", lines[number].strip(" "))
+        for mark in [separator] if separator else [s for s in _SEPARATORS if s in bare]:
+            if is_header(cells := split(lines[number], mark)):
+                # A title may happen to hold a header's words, but is not as wide as the rows.
+                if above or any(len(split(row, mark)) == len(cells) for row in rows):
+                    return mark, number
+                if mark != SPACES:
+                    loose = loose or (mark, number)
+    return loose
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The one that yields the most numbers in a file's first lines, or else the most cells."""
+    rows = last_lines(lines)
+    best = max(_SEPARATORS, key=lambda separator: count_numbers(rows, separator))
+    if count_numbers(rows, best):
+        return best
+    present = [s for s in ("\t", ";", "|", ",", SPACES) if all(s in row for row in rows)]
+    return present[0] if present else best
+
+
+def last_lines(lines: Sequence[str]) -> list[str]:
+    """Some lines that are far enough down to be rows."""
+    filled = [line for line in lines if line.strip(" ,;\t|")]
+    return filled[max(len(filled) // 2, len(filled) - 5) :]
+
+
+def count_numbers(lines: Sequence[str], separator: str) -> int:
+    """How many of these lines' cells hold a value."""
+    return sum(is_value(cell) for line in lines for cell in split(line, separator))
+
+
+def is_number(cell: str) -> bool:
+    """Whether this is a number, with a decimal point or a decimal comma."""
+    return _NUMBER.fullmatch(cell.replace("−", "-")) is not None and not cell.endswith(",")
+
+
+def is_value(cell: str) -> bool:
+    """Whether this is a number, or a device's sign for a missing one."""
+    return cell == LEAD_OFF or is_number(cell)
+
+
+def split(line: str, separator: str) -> list[str]:
+    """One line's cells, trimmed and unquoted."""
+    return [cell.strip().strip("\"'") for cell in written_cells(line, separator)]
+
+
+def written_cells(line: str, separator: str) -> list[str]:
+    """One line's cells, as they stand."""
+    if separator == SPACES:
+        cells = re.findall(r'"[^"]*"(?!\S)|\S+(?: [(\[][^)\]]{0,20}[)\]])?', line)
+        return [re.sub(r'^"(.*)"$', r"\1", cell) for cell in cells]
+    options = quoting(line, separator)
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True, **options))
+
+
+def quoting(text: str, separator: str) -> dict[str, Any]:
+    """The option that tells a CSV parser whether quotation marks in this text enclose cells."""
+    # Loggers write tab-separated text unquoted, so a typed quotation mark stands alone there.
+    lone = separator == "\t" and '"' in text and '"' in _QUOTED_CELL.sub("", text)
+    return {"quoting": csv.QUOTE_NONE if lone else csv.QUOTE_MINIMAL}
 
 
 class TableShape(NamedTuple):
@@ -42,7 +126,7 @@ class TableShape(NamedTuple):
 
 
 def find_shape(lines: list[str], separator: str | None) -> TableShape:
-    """From a file's first lines."""
+    """The shape of a table of numbers, from its file's first lines."""
     chosen = separator or find_separator(lines)
     first = _first_row(lines, chosen)
     if not separator and chosen == "," and _is_one_column(lines, first):
@@ -51,7 +135,7 @@ def find_shape(lines: list[str], separator: str | None) -> TableShape:
     first += numbered
     rows = [split(line, chosen) for line in lines[first : first + 20]]
     width = max(map(len, rows))
-    names, above = ([], []) if numbered else _header(lines[:first], rows, chosen)
+    names, above = ([], []) if numbered else _names(lines[:first], rows, chosen)
     if (width := max(width, len(names))) > MAX_CHANNELS:
         raise ReadError(
             f"it has {width:,} columns, and the limit is {MAX_CHANNELS:,}. "
@@ -104,8 +188,8 @@ def _is_one_column(lines: list[str], first: int) -> bool:
     )
 
 
-def _header(lines: list[str], rows: list[list[str]], separator: str) -> tuple[list[str], list[str]]:
-    """The column names, with their units if another line holds those; and the lines above."""
+def _names(lines: list[str], rows: list[list[str]], separator: str) -> tuple[list[str], list[str]]:
+    """The column names in the lines above the rows, with their units; and the lines above them."""
     ends = sorted(max(i + 1 for i, cell in enumerate(row) if cell or not i) for row in rows)
     width = ends[len(ends) // 4]
     written = [unicodedata.normalize("NFKC", line) for line in lines]
@@ -113,25 +197,21 @@ def _header(lines: list[str], rows: list[list[str]], separator: str) -> tuple[li
     units *= width if len(units) == 1 else len(units) == width
     if len(names := _listed("labels?|columns|channels|fields", written, separator)) == width:
         return _with_units(names, units), lines
-    table = [
-        [cell[:MAX_LABEL] for cell in split(line.lstrip("#% "), separator)] for line in written
-    ]
-    # Narrower lines are titles and settings; or, below the header, notes and events.
-    wide = [n for n, cells in enumerate(table) if _spans(cells, width)]
-    if wide and wide[-1] < len(table) - 1:
-        cells, line = table[wide[-1]], written[wide[-1]]
-        fits = 1 < sum(map(bool, cells)) <= max(map(len, rows)) + 1
-        if not fits or any(map(is_number, cells)) or line.startswith(("#", "%")):
-            wide = []
-    if not wide:
+    bare, at, wide = [line.lstrip("#% ") for line in written], len(lines), []
+    # Names and units may take three lines, with one such as "CAL, CAL" between them.
+    for _ in range(3):
+        if found := find_header(bare, partial(_spans, width), separator, above=at):
+            at = found[1]
+            wide.append((at, [cell[: limits.MAX_LABEL] for cell in split(bare[at], separator)]))
+    at, cells = wide[0] if wide else (0, [])
+    fits = 1 < sum(map(bool, cells)) <= max(map(len, rows)) + 1 and not any(map(is_number, cells))
+    # With notes between it and the rows, a line must look more like a header to be taken for one.
+    if not wide or (at < len(lines) - 1 and (not fits or written[at].startswith(("#", "%")))):
         return _with_units([f"ch{n + 1}" for n in range(len(units))], units), lines
-    at = wide.pop()
-    if _are_units(table[at]):
-        # Between names and units may stand a line that says the same of each, such as CAL.
-        for number in reversed(wide[-2:]):
-            if _are_names(table[number], table[at]):
-                return _with_units(table[number], table[at]), lines[:number]
-    return _with_units(table[at], units), lines[:at]
+    for number, names in wide[1:] if _are_units(cells) else []:
+        if _are_names(names, cells):
+            return _with_units(names, cells), lines[:number]
+    return _with_units(cells, units), lines[:at]
 
 
 def _listed(key: str, lines: list[str], separator: str) -> list[str]:
@@ -143,7 +223,8 @@ def _listed(key: str, lines: list[str], separator: str) -> list[str]:
     return [] if any(map(is_number, cells)) else cells
 
 
-def _spans(cells: list[str], width: int) -> bool:
+def _spans(width: int, cells: list[str]) -> bool:
+    """Whether these cells are as wide as the rows, as titles, settings and notes are not."""
     filled = [cell for cell in cells if cell]
     setting = len(filled) == 1 and re.search("[:=]", filled[0])
     return len(cells) >= width and 2 * sum(map(bool, cells[:width])) >= width and not setting

@@ -1,47 +1,31 @@
-"""How much a reader takes on. Anything larger is refused before memory is set aside for it.
-
-- A file has at most 1,024 channels.
-- One signal, as read, has at most 250 million values: 24 hours of 11 channels at 250 Hz.
-- Text, XDF, FIF, MATLAB, EEGLAB and `.npz` files are read whole, and may have 1 GB.
-- A workbook may unpack to 250 MB, and have 20 million cells a sheet.
-- A compressed file may unpack, at 8 bytes a value, to 40 times its size, or to 100 MB if that is
-  more.
-- Sound may have 150 samples a byte, and FLAC 20; or 10 million if that is more.
-- A file of typing may have 100 MB and 3 million cells.
-- A header in a file of its own may have 10 MB.
-
-From EDF, BDF, WFDB, BrainVision, WAV, FLAC, Ogg and `.npy` files, only the stretch from `start` to
-`stop` is read, so their size has no limit. EDF+ annotations are taken from that stretch and from
-the first 2,000 records.
-"""
+"""How much a reader takes on. Anything larger is refused before memory is set aside for it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 
 from biochord.errors import ReadError
 from biochord.signals import MAX_CHANNELS
 
-MAX_WHOLE_BYTES = 1_000_000_000
-"""The size of a file that can only be read whole: text, XDF, EEGLAB."""
-MAX_HEADER_BYTES = 10_000_000
-MAX_KEY_BYTES = 100_000_000
+# Bytes of a file that can only be read whole, of a header in its own file, and of a typing log.
+MAX_WHOLE_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES = 1_000_000_000, 10_000_000, 100_000_000
 MAX_KEY_CELLS = 3_000_000
-MAX_UNBACKED = 10_000_000
-"""Values that a file may declare out of proportion to its size, as gaps or as silence."""
+# Values that a small file may stand for without holding them, as gaps or as silence.
+MAX_FILLER_VALUES = 10_000_000
+# Characters of a channel's label that are kept.
 MAX_LABEL = 100
+# Channels x samples of one signal: 2 GB, or 24 hours of 11 channels at 250 Hz.
 MAX_VALUES = 250_000_000
-"""Channels x samples of one signal: 2 GB, or 24 hours of 11 channels at 250 Hz."""
-MAX_UNPACKED_BYTES = 100_000_000
-"""What a compressed file may unpack to, if that is over `MAX_PACKING` times its size."""
-MAX_PACKING = 40
-"""Recordings pack to a half or a tenth of their size; only padding packs further."""
+# A compressed file may unpack to this many times its size, or to this many bytes if that is more.
+# Real recordings pack to a half or a tenth; only padding packs further.
+MAX_PACKING, MAX_UNPACKED_BYTES = 40, 100_000_000
+# Bytes of memory for a marker or a key press while it is read.
 EVENT_BYTES = 400
-"""What a marker or a key press takes while it is read."""
-
-# A value takes 8 bytes, and has up to three copies on its way into a signal.
-_BYTES_PER_VALUE = 32
+# Bytes of memory for a value, which has up to four copies on its way into a signal; and for each
+# byte of a header that is parsed.
+_BYTES_PER_VALUE, _HEADER_COPIES = 32, 60
 
 
 @dataclass
@@ -116,6 +100,11 @@ def check_bytes(size: int, limit: int) -> None:
         raise ReadError(
             f"it holds {size / 1e6:,.0f} MB, and the limit for its kind is {limit / 1e6:,.0f} MB."
         )
+
+
+def check_header(path: Path) -> None:
+    check_bytes(size := path.stat().st_size, MAX_HEADER_BYTES)
+    check_memory(_HEADER_COPIES * size)
 
 
 def check_channels(count: int) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError, ReadError
+from biochord.io import limits
+from biochord.io.formats import Source
 from biochord.io.labels import classify
-from biochord.io.limits import check_memory
 from biochord.io.selection import select
-from biochord.io.source import Source
 from biochord.io.streams import AUXILIARY, Channel, Stream, trigger_events
 from biochord.signals import Event
 
@@ -61,7 +61,7 @@ def raw_stream(raw: Any, channels: list[Channel] | None = None) -> Stream:
 
     def fetch(rows: list[int], first: int, last: int) -> tuple[Array, list[Event]]:
         # MNE decodes all channels in order to give some.
-        check_memory(8 * len(described) * (last - first) * (not raw.preload))
+        limits.check_memory(8 * len(described) * (last - first) * (not raw.preload))
         marks = zip(raw.annotations.onset, raw.annotations.description, strict=True)
         events = [Event(onset - raw.first_time, label) for onset, label in marks]
         for row in triggers:

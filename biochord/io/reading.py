@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from biochord.errors import InputError, ReadError
+from biochord.io import limits
 from biochord.io.bids import channel_table, described
-from biochord.io.formats import identify
+from biochord.io.formats import Source, identify
 from biochord.io.labels import stated_unit
-from biochord.io.limits import decoding, spend_memory
 from biochord.io.selection import select
-from biochord.io.source import Source
-from biochord.io.streams import Stream
+from biochord.io.streams import Channel, Stream
 from biochord.registry import MODALITIES
 from biochord.signals import Keystrokes, Sample, Signal
 
 PathLike = str | os.PathLike[str]
 
+# Bytes of memory that stay in use for each event or key press.
 _OBJECT_BYTES = 150
 
 
@@ -55,7 +55,7 @@ def read(
         ...     bc.read(f"{folder}/lead.npy", "ecg", rate=250, unit="mV", stop=10)
         {'ecg': Signal(1 x 10 s at 250 Hz, unit mV: ch1)}
     """
-    samples = _read(path, modality, rate, unit, channels, start, stop, apart=False)
+    samples = _read(path, modality, unit, channels, False, rate=rate, start=start, stop=stop)
     if len(samples) > 1:
         raise ReadError(
             f"Cannot read {path} as one sample: it holds {len(samples):,}. Get them all from "
@@ -75,47 +75,36 @@ def read_all(
     stop: float | None = None,
 ) -> list[dict[str, Any]]:
     """Like `read`, with a sample for each sentence, repetition or epoch that the file holds."""
-    return _read(path, modality, rate, unit, channels, start, stop, apart=True)
+    return _read(path, modality, unit, channels, True, rate=rate, start=start, stop=stop)
 
 
 def _read(
-    path: PathLike,
-    modality: str | None,
-    rate: float | None,
-    unit: str | None,
-    channels: Sequence[str] | str | None,
-    start: float | None,
-    stop: float | None,
-    apart: bool,
+    path: PathLike, modality: str | None, unit: str | None, names: Any, apart: bool, **numbers: Any
 ) -> list[dict[str, Any]]:
     if modality is not None:
         modality = modality.strip().lower()
         if modality not in MODALITIES.names():
             known = ", ".join(MODALITIES.names())
             raise InputError(f"Unknown modality {modality!r} for {path}; choose from {known}.")
-    with _naming(path):
-        names = str(channels).split("|") if isinstance(channels, str | int) else channels
-        source = Source(
-            _local_file(path),
-            modality,
-            _number("rate", rate),
-            stated_unit(unit),
-            None if names is None else tuple(str(name).strip() for name in names),
-            _number("start", start),
-            _number("stop", stop),
-            apart,
-        )
-        with decoding():
+    with naming(path):
+        names = str(names).split("|") if isinstance(names, str | int) else names
+        channels = None if names is None else tuple(str(name).strip() for name in names)
+        rate, start, stop = (_number(*given) for given in numbers.items())
+        file = _local_file(path)
+        source = Source(file, modality, rate, stated_unit(unit), channels, start, stop, apart)
+        with limits.decoding():
             samples = _samples(source)
         signals = [r for sample in samples for r in sample.values() if isinstance(r, Signal)]
         typed = [r for sample in samples for r in sample.values() if isinstance(r, Keystrokes)]
-        spend_memory(sum(s.data.nbytes + _OBJECT_BYTES * (1 + len(s.events)) for s in signals))
-        spend_memory(sum(_OBJECT_BYTES * (4 + len(keys)) for keys in typed))
+        limits.spend_memory(
+            sum(s.data.nbytes + _OBJECT_BYTES * (1 + len(s.events)) for s in signals)
+        )
+        limits.spend_memory(sum(_OBJECT_BYTES * (4 + len(keys)) for keys in typed))
         return samples
 
 
 def _samples(source: Source) -> list[dict[str, Any]]:
-    found = identify(source)[1].read(source)
+    found = identify(source).read(source)
     parts: list[Any] = list(found) if isinstance(found, Sequence) else [found]
     if not parts:
         raise ReadError("it holds no recording.")
@@ -126,19 +115,19 @@ def _samples(source: Source) -> list[dict[str, Any]]:
 
 def companions(path: PathLike) -> list[Path]:
     """Every file on whose bytes `read(path)` depends, such as a header and its data."""
-    with _naming(path):
+    with naming(path):
         source = Source(_local_file(path))
-        files = [*identify(source)[1].companions(source.path), channel_table(source.path)]
+        files = [*identify(source).companions(source.path), channel_table(source.path)]
         return list(dict.fromkeys(filter(None, files)))
 
 
 @contextmanager
-def _naming(path: PathLike) -> Iterator[None]:
+def naming(path: PathLike) -> Iterator[None]:
     """Whatever goes wrong inside becomes a `ReadError` that names the file."""
     try:
         yield
     except InputError as error:
-        named = str(error).startswith(f"{path} ")
+        named = str(error).startswith((f"{path} ", f"Cannot read {path}:"))
         raise ReadError(str(error) if named else f"Cannot read {path}: {error}") from error
     except OSError as error:
         other = f" ({Path(error.filename).name})" if isinstance(error.filename, str) else ""
@@ -174,7 +163,11 @@ def _number(option: str, value: float | None) -> float | None:
 
 def _narrowed(sample: Sample, source: Source) -> dict[str, Any]:
     """Apply the options to a sample that a format has read whole."""
-    streams = [Stream.from_signal(r, name) for name, r in sample.items() if isinstance(r, Signal)]
+    streams = [
+        Stream.of(r.data, [Channel(c, name, r.unit) for c in r.channels], r.rate, r.events, r.start)
+        for name, r in sample.items()
+        if isinstance(r, Signal)
+    ]
     others = {
         name: _typed_between(recording, source) if isinstance(recording, Keystrokes) else recording
         for name, recording in sample.items()

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from biochord.errors import ReadError
+from biochord.io import limits
+from biochord.io.formats import Source
 from biochord.io.labels import MEASURES, standard_name, suits
-from biochord.io.limits import check_values, spend_memory
-from biochord.io.source import Source
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.signals import Signal
 from biochord.units import ARBITRARY, conversion_factor
@@ -182,7 +182,7 @@ def _signal(group: list[_Pick], streams: Sequence[Stream], source: Source) -> Si
     rows = {number: [p.row for p in group if p.stream == number] for number in numbers}
     parts = {number: _stretch(streams[number], rows[number], source) for number in numbers}
     fastest = max(parts.values(), key=lambda part: part.rate)
-    check_values(len(group) * fastest.data.shape[1])
+    limits.check_values(len(group) * fastest.data.shape[1])
     data = {number: part.resample(fastest.rate).data for number, part in parts.items()}
     length = min(values.shape[1] for values in data.values())
     units = [pick.channel.unit or source.unit for pick in group]
@@ -191,7 +191,7 @@ def _signal(group: list[_Pick], streams: Sequence[Stream], source: Source) -> Si
     for values, pick, unit in zip(joined, group, units, strict=True):
         if unit != units[0]:
             values *= _gyro_factor(pick.channel) or conversion_factor(unit, units[0] or "")
-    spend_memory(joined.nbytes)
+    limits.spend_memory(joined.nbytes)
     return fastest.replace(data=joined, unit=units[0], channels=_distinct(group))
 
 
@@ -207,7 +207,7 @@ def _stretch(stream: Stream, rows: list[int], source: Source) -> Signal:
             f"it has no samples between start={source.start or 0:g} and stop={source.stop}; "
             f"it runs from {stream.start:g} to {stream.start + stream.length / rate:g} s."
         )
-    check_values(len(rows) * (last - first))
+    limits.check_values(len(rows) * (last - first))
     data, events = stream.fetch(rows, first, last)
     begin, end = first / rate, last / rate
     return Signal(

@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.io.limits import EVENT_BYTES, check_memory
-from biochord.signals import Event, Signal
+from biochord.io import limits
+from biochord.signals import Event
 
+# In place of a modality: a channel that is read only when `channels=` names it.
 AUXILIARY = "auxiliary"
-"""In place of a modality: a channel that is read only when `channels=` names it."""
 
 Fetch = Callable[[list[int], int, int], tuple[Array, Sequence[Event]]]
 
@@ -57,15 +57,15 @@ class Stream:
         """A stream of channels x samples that are already at hand."""
         return cls(channels, rate, data.shape[1], lambda r, a, b: (data[r, a:b], events), start)
 
-    @classmethod
-    def from_signal(cls, signal: Signal, modality: str) -> Self:
-        channels = [Channel(name, modality, signal.unit) for name in signal.channels]
-        return cls.of(signal.data, channels, signal.rate, signal.events, signal.start)
-
 
 def trigger_events(codes: Array, times: Array) -> list[Event]:
     """An event wherever a trigger channel takes a new value other than 0."""
     codes = np.nan_to_num(codes)
     changes = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
-    check_memory(EVENT_BYTES * len(changes))
+    limits.check_memory(limits.EVENT_BYTES * len(changes))
     return [Event(float(times[i]), f"{codes[i]:.10g}") for i in changes]
+
+
+def rows_by_count(counts: Sequence[int]) -> dict[int, list[int]]:
+    """The rows that share each number of samples per record, and so a rate; except for 0."""
+    return {n: [row for row, own in enumerate(counts) if own == n] for n in filter(None, counts)}

@@ -24,20 +24,27 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.bookkeeping import is_counter, mark_bookkeeping
-from biochord.io.clocks import epoch_scale, seconds
-from biochord.io.formats import Format
-from biochord.io.labels import MEASURES, TIME_NAME, classify, split_unit, stated_unit
-from biochord.io.limits import EVENT_BYTES, check_memory
-from biochord.io.source import Source
+from biochord.io import limits
+from biochord.io.formats import Format, Source
+from biochord.io.labels import (
+    MEASURES,
+    TIME_NAME,
+    classify,
+    is_counter,
+    mark_bookkeeping,
+    split_unit,
+    stated_unit,
+)
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.text import Table, parse_table
 from biochord.io.timestamps import (
     Even,
     by_sample_clock,
     by_timestamp,
+    epoch_scale,
     in_bursts,
     mean_rate,
+    seconds,
     too_coarse,
 )
 from biochord.signals import Event
@@ -47,11 +54,6 @@ _RATE = re.compile(
     r"(?i)\b(?:sampl(?:e|ing)[ _]?(?:rate|freq\w*)|fs|sfreq)(?: ?[(\[]hz[)\]])?[ \t:=,;\"]+"
     r"(\d+(?:[.,]\d+)?)( ?khz)?"
 )
-
-
-def load(source: Source) -> Table:
-    """The source's table."""
-    return parse_table(source.text())
 
 
 def stated_rate(table: Table) -> float | None:
@@ -67,7 +69,7 @@ def marker_events(table: Table, columns: Sequence[int], times: Array) -> list[Ev
     for column in columns:
         cells = table.cells[column]
         rows = np.flatnonzero(cells.notna() & (cells != 0) & (cells != cells.shift()))
-        check_memory(EVENT_BYTES * (len(events) + len(rows)))
+        limits.check_memory(limits.EVENT_BYTES * (len(events) + len(rows)))
         labels = (str(cell).strip().removesuffix(".0") for cell in cells.iloc[rows])
         pairs = zip(times[rows].tolist(), labels, strict=True)
         events += [Event(at, label) for at, label in pairs if label not in ("", "0")]
@@ -150,8 +152,9 @@ def _marker_columns(table: Table) -> list[int]:
     return table.find(MARKER_NAME) + ([last] if unnamed and not table.is_numeric(last) else [])
 
 
-def _read(source: Source) -> list[Stream]:
-    table = load(source)
+def read_table(source: Source) -> list[Stream]:
+    """The signals of a table that no device's reader knows."""
+    table = parse_table(source.text())
     skipped = {*_time_columns(table), *table.find(MARKER_NAME)}
     columns, channels = [], []
     for column in table.cells:
@@ -184,4 +187,4 @@ def _read(source: Source) -> list[Stream]:
     return timed_stream(table, data, channels, source)
 
 
-TABLE = Format(_read)
+TABLE = Format(read_table)

@@ -15,24 +15,19 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.cells import (
+from biochord.io import limits
+from biochord.io.layout import (
+    COMMENT,
     LEAD_OFF,
     NO_VALUE,
     SPACES,
+    TableShape,
+    find_shape,
     is_number,
     is_value,
     quoting,
     split,
     written_cells,
-)
-from biochord.io.layout import COMMENT, TableShape, find_shape
-from biochord.io.limits import (
-    MAX_VALUES,
-    MAX_WHOLE_BYTES,
-    check_bytes,
-    check_memory,
-    check_unpacked,
-    spend_memory,
 )
 
 if TYPE_CHECKING:
@@ -43,7 +38,7 @@ _HEAD_LINES = 120
 _LONGEST_LINE = 100_000
 # Cells that are parsed at a time, since the parser needs ten times their final size.
 _BLOCK = 100_000
-# What reading takes at its peak: copies of the text, of each value, and of each row's time.
+# Peak memory in reading: copies of the text, and bytes for each cell and for each row's time.
 _TEXT_COPIES, _CELL_BYTES, _ROW_BYTES = 4, 48, 120
 
 
@@ -57,13 +52,13 @@ def decode(raw: bytes) -> str:
         return raw.decode("cp1252", errors="replace")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = limits.MAX_WHOLE_BYTES) -> str:
     """A file's text, with `\\n` ending each line."""
-    check_bytes(size := path.stat().st_size, MAX_WHOLE_BYTES)
+    limits.check_bytes(size := path.stat().st_size, limit)
     # One character beyond Latin-1 makes Python store all of them in up to 4 bytes.
-    check_memory(6 * size)
+    limits.check_memory(6 * size)
     text = decode(path.read_bytes())
-    spend_memory(_TEXT_COPIES * sys.getsizeof(text))
+    limits.spend_memory(_TEXT_COPIES * sys.getsizeof(text))
     if "\0" in text:
         raise ReadError(f"{path} is not text. If it is a table, save it as CSV in UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -167,11 +162,11 @@ def _check_size(text: str, shape: TableShape) -> None:
     """Short rows are filled up to the widest, so cells may far outnumber the characters."""
     rows = text.count("\n") + 1
     cells = max(rows * shape.width, text.count(shape.separator) * (shape.separator != SPACES))
-    if cells > MAX_VALUES:
-        raise ReadError(f"it has more than {MAX_VALUES:,} cells, which is the limit.")
-    check_unpacked(8 * cells, len(text))
-    check_memory(_CELL_BYTES * cells + _ROW_BYTES * rows * (shape.width > 1))
-    spend_memory(8 * cells)
+    if cells > limits.MAX_VALUES:
+        raise ReadError(f"it has more than {limits.MAX_VALUES:,} cells, which is the limit.")
+    limits.check_unpacked(8 * cells, len(text))
+    limits.check_memory(_CELL_BYTES * cells + _ROW_BYTES * rows * (shape.width > 1))
+    limits.spend_memory(8 * cells)
 
 
 def _without_filler(body: str, separator: str) -> str:

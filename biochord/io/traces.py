@@ -19,18 +19,24 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from biochord.arrays import Array
-from biochord.errors import ReadError
-from biochord.io.cells import NO_VALUE, find_header, split
-from biochord.io.clocks import clock_seconds, stated_scale
-from biochord.io.formats import Format
-from biochord.io.points import trace_from_points
-from biochord.io.source import Source
-from biochord.io.tables import load, stated_rate
-from biochord.io.text import Table, first_lines
-from biochord.signals import Sample
+from biochord.errors import InputError, ReadError
+from biochord.features.strokes import LEAST_RATE, LONGEST_SECONDS, RATE, on_grid
+from biochord.io.formats import Format, Source
+from biochord.io.layout import find_header, split
+from biochord.io.tables import stated_rate
+from biochord.io.text import Table, first_lines, parse_table
+from biochord.io.timestamps import seconds, stated_scale
+from biochord.signals import Sample, Signal
 
+MOST_STROKES = 1000
+
+# The pen was lifted if no point came for this many usual steps, clipped to this range of seconds.
+_LIFT_STEPS, _LIFT_SECONDS = 4.5, (0.045, 0.15)
+# Seconds by which time may step back, as it does when a clock is corrected.
+_MOST_SETBACK = 0.05
 MOST_POINTS = 200_000
 
 _AXIS = (
@@ -64,6 +70,85 @@ _ANDROID = {0: "down", 1: "up", 2: "move", 3: "up", 7: "hover", 9: "hover", 10: 
 _STEPS = (0.00025, 0.25)
 
 
+def trace_from_points(
+    time: ArrayLike,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    down: ArrayLike | None = None,
+    stroke: ArrayLike | None = None,
+    **further: ArrayLike,
+) -> Signal:
+    """A pen or finger trace at 100 Hz, whose channels are NaN while nothing touches.
+
+    One with under 15 points a second keeps its own rate, so that the quality gate refuses it.
+
+    Args:
+        time: Each point's seconds. They may be uneven, and a silence counts as a lift.
+        x: In any unit, from any origin.
+        y: The same, upwards or downwards.
+        down: Whether each point touches; all do by default.
+        stroke: Anything that changes from one stroke to the next.
+        further: Other channels by name, such as `pressure`. One with gaps is left out.
+
+    Examples:
+        >>> trace_from_points([0, 0.012, 0.03, 0.5], [1, 2, 4, 9], [5, 5, 6, 2])
+        Signal(2 x 0.51 s at 100 Hz, unit unknown: x, y)
+    """
+    try:
+        times, *rows = np.array([time, x, y, *further.values()], dtype=float)
+        touching = np.isfinite([times, *rows[:2]]).all(axis=0)
+        touching &= True if down is None else np.asarray(down, dtype=bool)
+        labels = np.broadcast_to(0 if stroke is None else stroke, len(times))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A trace needs one number per point in each channel: {error}") from error
+    if not touching.any():
+        raise InputError("The trace has no point at which the pen is down.")
+    at = np.flatnonzero(touching)
+    channels = {name: row[at] for name, row in zip(["x", "y", *further], rows, strict=True)}
+    channels = {name: row for name, row in channels.items() if np.isfinite(row).all()}
+    times = _rising(times[at], at)
+    steps = np.diff(times)
+    usual = np.median(steps[steps > 0.1 / RATE]) if (steps > 0.1 / RATE).any() else 0
+    lifts = (np.diff(at) > 1) | (labels[at[1:]] != labels[at[:-1]])
+    lifts |= steps > np.clip(_LIFT_STEPS * usual, *_LIFT_SECONDS)
+    if lifts.sum() >= MOST_STROKES:
+        raise InputError(f"The trace has over {MOST_STROKES:,} strokes, which is the limit.")
+    points = _thinned(np.array([times, np.cumsum([False, *lifts]), *channels.values()]))
+    rate = float(1 / usual) if usual * LEAST_RATE > 1 else RATE
+    return Signal(on_grid(points[0], points[2:], points[1], rate), rate, channels=list(channels))
+
+
+def _rising(times: Array, rows: Array) -> Array:
+    latest = np.maximum.accumulate(times)
+    if (back := latest - times > _MOST_SETBACK).any():
+        raise InputError(
+            f"The time runs backwards at point {rows[back.argmax()] + 1}. Give one signature, "
+            "with its points in the order written."
+        )
+    since: Array = latest - latest[0]
+    if since[-1] > LONGEST_SECONDS:
+        raise InputError(
+            f"The trace lasts {since[-1]:.0f} s, and the limit is {LONGEST_SECONDS:g}. Give one "
+            "signature, and check the unit of its time."
+        )
+    return since
+
+
+def _thinned(points: Array) -> Array:
+    """Rows of time, stroke and values, with points that came at once replaced by their mean.
+
+    A curve through two places at nearly one time would swing far beyond them.
+    """
+    firsts, since, stroke = [], -np.inf, -1
+    for index, (now, own) in enumerate(points[:2].T.tolist()):
+        if own != stroke or now - since > 0.55 / RATE:
+            firsts.append(index)
+            since, stroke = now, own
+    means: Array = np.add.reduceat(points, firsts, axis=1) / np.diff([*firsts, points.shape[1]])
+    return means
+
+
 def _roles(names: Sequence[str]) -> dict[str, list[int]]:
     plain = [re.sub(r"[(\[].*|[^a-z0-9]", "", n.lower().replace("µ", "u")) for n in names]
     found = {
@@ -92,7 +177,7 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source) -> Sample:
-    table = load(source)
+    table = parse_table(source.text())
     if len(table.cells) > MOST_POINTS:
         raise ReadError(f"it has over {MOST_POINTS:,} points, which is the limit for a signature.")
     table = table if table.names else _as_svc2004(table)
@@ -179,15 +264,10 @@ def _seconds(table: Table, columns: Sequence[int], source: Source) -> Array:
             )
         return np.arange(len(table.cells)) / rate
     column = columns[0]
-    if not table.is_numeric(column):
-        cells = [cell for block in table.written(column) for cell in block.fillna("")]
-        times = clock_seconds(cells)
-        for row in np.flatnonzero(np.isnan(times)):
-            if cells[row].strip().lower() not in NO_VALUE:
-                raise ReadError(f"row {row + 1} of the data has no time in column {column + 1}.")
-        scale: float | None = 1.0
-    else:
-        times, scale = _numbers(table, column), stated_scale(table.names[column])
+    numeric = table.is_numeric(column)
+    scale = stated_scale(table.names[column]) if numeric else 1.0
+    if (times := _numbers(table, column) if numeric else seconds(table, column)) is None:
+        raise ReadError(f"row 1 of the data has no time in column {column + 1}.")
     steps = np.abs(np.diff(times[np.isfinite(times)]))
     if not (steps > 0).any():
         if len(steps) > 1:
@@ -206,8 +286,7 @@ def _seconds(table: Table, columns: Sequence[int], source: Source) -> Array:
             scale = 1 / source.rate
     if (steps == 0).mean() > 0.9:
         raise ReadError("its times are too coarse for a signature. Write them to the millisecond.")
-    seconds: Array = (times - np.nanmin(times)) * scale
-    return seconds
+    return np.asarray((times - np.nanmin(times)) * scale)
 
 
 TRACE = Format(_read, recognises=_recognises)

@@ -24,36 +24,38 @@ the Nth. `read` joins one person's sentences into a single sample.
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io.cells import find_header, find_separator, is_number, last_lines, split
-from biochord.io.clocks import epoch_scale, stated_scale
-from biochord.io.formats import Format
-from biochord.io.key_events import TIME_UNITS, field_name, keystrokes_from_events, physical_key
-from biochord.io.key_logs import (
-    TIME_FIELD,
-    Rows,
-    as_events,
-    guess_header,
-    has_events,
-    is_event,
-    key_times,
-    time_field,
-    with_named_separators,
+from biochord.io import limits
+from biochord.io.formats import Format, Source
+from biochord.io.keys import (
+    DOWN,
+    KEY_FIELDS,
+    KIND_FIELDS,
+    TIME_UNITS,
+    UP,
+    field_name,
+    key_code,
+    keystrokes_from_events,
+    physical_key,
 )
-from biochord.io.limits import MAX_KEY_BYTES, MAX_KEY_CELLS, check_bytes, check_memory
-from biochord.io.source import Source
+from biochord.io.labels import TIME_NAME
+from biochord.io.layout import NO_VALUE, find_header, find_separator, is_number, last_lines, split
 from biochord.io.text import first_lines, text_rows
+from biochord.io.timestamps import clock_seconds, epoch_scale, stated_scale
 from biochord.signals import Keystrokes, Sample
 
+# Bytes of memory for each cell while it is read.
 _CELL_BYTES = 300
-_PRESS = re.compile(rf"(t|time|key)?(press(ed)?|down){TIME_FIELD}")
-_RELEASE = re.compile(rf"(t|time|key)?(released?|up){TIME_FIELD}")
+_TIME_FIELD = r"(time(stamp)?|at|t)?(ms|s|us|ns|sec(onds)?)?"
+_PRESS = re.compile(rf"(t|time|key)?(press(ed)?|down){_TIME_FIELD}")
+_RELEASE = re.compile(rf"(t|time|key)?(released?|up){_TIME_FIELD}")
 _TIMING = re.compile(r"(?i)(h|dd|ud)[._]\S")
 _TOTAL = re.compile(
     r"(?i)((grand |sub)?totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|sd|std|stdev):?"
@@ -62,22 +64,24 @@ _SENTENCE = re.compile(r"(test)?(section|sentence)(id|index|number)")
 _SEPARATE = re.compile(
     r"(participant|subject|user|person|session|rep|repetition|attempt|trial|sample)(id|index)?"
 )
+Rows = Sequence[Mapping[str, Any]]
 
-
-def _text(source: Source) -> str:
-    check_bytes(source.path.stat().st_size, MAX_KEY_BYTES)
-    return source.text()
+_ACTION_FIELDS = (*KIND_FIELDS, "direction", "pressed", "ispressed", "isdown", "down", "updown")
+_CLOCK_FIELDS = ("ts", "datetime", "date", "eventtime", "unixtime", "millis")
+_FLAGS = {"1": True, "10": True, "true": True, "0": False, "00": False, "false": False}
+_WORDS = {word for word in (*DOWN, *UP, "keypress") if len(word) > 1}
+_BARE_KEY = re.compile(r"""(?<![^,;\t| \n])'([,;| "])'(?![^,;\t| \n])""")
 
 
 def _check_cells(count: int) -> None:
-    if count > MAX_KEY_CELLS:
-        raise ReadError(f"it has more than {MAX_KEY_CELLS:,} cells, which is the limit.")
-    check_memory(_CELL_BYTES * count)
+    if count > limits.MAX_KEY_CELLS:
+        raise ReadError(f"it has more than {limits.MAX_KEY_CELLS:,} cells, which is the limit.")
+    limits.check_memory(_CELL_BYTES * count)
 
 
 def _json(source: Source) -> list[Sample]:
     """A list of events, an object that holds one, a list of either, or one of these a line."""
-    text, at, values = _text(source), 0, []
+    text, at, values = source.text(limits.MAX_KEY_BYTES), 0, []
     _check_cells(sum(map(text.count, ",[{")))
     begins, decoder = re.compile(r"[^\s,]"), json.JSONDecoder()
     while found := begins.search(text, at):
@@ -106,13 +110,13 @@ def _has_objects(value: Any) -> bool:
 
 
 def _table(source: Source) -> list[Sample]:
-    text = with_named_separators(_text(source))
+    text = _with_named_separators(source.text(limits.MAX_KEY_BYTES))
     lines = first_lines(text)
     header = find_header(lines, _is_header)
-    separator, first = header or find_header(lines, is_event) or (find_separator(lines), 0)
+    separator, first = header or find_header(lines, _is_event) or (find_separator(lines), 0)
     _check_cells(text.count(separator) + text.count("\n"))
     rows = [row for _, row in text_rows(text, separator, first)]
-    names = [name.strip(" \"'") for name in rows.pop(0)] if header else guess_header(rows)
+    names = [name.strip(" \"'") for name in rows.pop(0)] if header else _guess_header(rows)
     _check_cells(len(names) * len(rows))
     if long := [n for n, row in enumerate(rows, 1) if "".join(row[len(names) :]).strip()]:
         raise ReadError(f"row {long[0]} of the data has more cells than the header.")
@@ -131,7 +135,7 @@ def _without_totals(rows: Rows) -> Rows:
 
 
 def _is_header(names: Sequence[str]) -> bool:
-    known = has_events(names) or _press_and_release(names) or _timing_columns(names)["h"]
+    known = _has_events(names) or _press_and_release(names) or _timing_columns(names)["h"]
     return bool(known) and not any(map(is_number, names[:1]))
 
 
@@ -145,9 +149,9 @@ def _is_table(source: Source) -> bool:
     if find_header(worded + lines[-5:], _is_header):
         return True
     # Without a header, every row must be an event: a signal's markers may say "press" too.
-    found = find_header(worded, is_event)
+    found = find_header(worded, _is_event)
     rows = last_lines(lines)[:-1]
-    return bool(found and rows and all(is_event(split(row, found[0])) for row in rows))
+    return bool(found and rows and all(_is_event(split(row, found[0])) for row in rows))
 
 
 def _press_and_release(names: Sequence[str]) -> list[str]:
@@ -186,17 +190,17 @@ def _with_numbers(rows: Rows) -> Rows:
     timings, pair = _timing_columns(names), _press_and_release(names)
     if timings["h"]:
         timed = [name for columns in timings.values() for name in columns]
-        columns = {name: key_times([row.get(name) for row in rows])[0] for name in timed}
+        columns = {name: _key_times([row.get(name) for row in rows])[0] for name in timed}
     elif pair:
-        (down, is_clock), (up, _) = (key_times([row.get(name) for row in rows]) for name in pair)
+        (down, is_clock), (up, _) = (_key_times([row.get(name) for row in rows]) for name in pair)
         if is_clock:
             # Both columns must count from one moment.
-            down, up = key_times([row.get(n) for row in rows for n in pair])[0].reshape(-1, 2).T
+            down, up = _key_times([row.get(n) for row in rows for n in pair])[0].reshape(-1, 2).T
             rows = [{k: v for k, v in row.items() if k not in pair} for row in rows]
             pair = ["press_s", "release_s"]
         columns = dict(zip(pair, (down, up), strict=True))
     else:
-        return as_events(rows)
+        return _as_events(rows)
     return [{**row, **{k: v[n] for k, v in columns.items()}} for n, row in enumerate(rows)]
 
 
@@ -223,7 +227,7 @@ def _converter(names: list[str]) -> tuple[Callable[[Rows, str], Keystrokes], lis
         return lambda rows, unit: _from_timings(rows[0], timings, TIME_UNITS[unit]), []
     if pair := _press_and_release(names):
         return lambda rows, unit: _from_presses(rows, pair, TIME_UNITS[unit]), pair
-    timed = time_field(names)
+    timed = _time_field(names)
     return lambda rows, unit: keystrokes_from_events(rows, unit=unit), [timed] if timed else []
 
 
@@ -278,3 +282,125 @@ KEY_JSON = Format(
     lambda source: re.match(r'[\s\[]*\{\s*"', source.head),
 )
 KEY_TABLE = Format(_table, recognises=_is_table)
+
+
+def _with_named_separators(text: str) -> str:
+    """pynput's `','` and `' '` stand unescaped in a log, where they would split their cell."""
+    quoted = re.search(r"(?<!\w)'\w'", text)
+    return _BARE_KEY.sub(lambda key: key_code(key[1]), text) if quoted else text
+
+
+def _is_event(cells: list[str]) -> bool:
+    """Whether this row, of a log without a header, holds a time and a word such as `press`."""
+    timed = any(is_number(cell) or re.search(r"\d:\d\d", cell) for cell in cells)
+    return len(cells) > 2 and timed and any(field_name(cell) in _WORDS for cell in cells)
+
+
+def _guess_header(rows: Sequence[list[str]]) -> list[str]:
+    """Names for the columns of a log that has none: events, or presses with their releases."""
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    columns = list(zip(*[row for row in rows[:200] if len(row) == width], strict=True))
+    roles = [_role([cell.strip() for cell in column]) for column in columns]
+    if sorted(filter(None, roles)) in (["time", "time"], ["key", "time", "time"]):
+        roles[roles.index("time")] = "press"
+        roles[roles.index("time")] = "release"
+    elif sorted(filter(None, roles)) != ["key", "time", "type"]:
+        raise ReadError(
+            "its columns cannot be told apart. Add a header line that names time, key and type; "
+            "or key, press and release."
+        )
+    return [role or f"column {number}" for number, role in enumerate(roles, 1)]
+
+
+def _role(cells: list[str]) -> str:
+    kinds = {field_name(cell) for cell in cells}
+    if len(set(cells)) == 1 or all(re.fullmatch(r"\[?\d+[-/.]\d+[-/.]\d+", c) for c in cells):
+        return ""
+    if kinds <= {*DOWN, *UP, *_WORDS, *_FLAGS}:
+        return "type"
+    numeric = all(map(is_number, cells))
+    times = np.array([_number(cell) for cell in cells]) if numeric else clock_seconds(cells)
+    # Releases overlap, so their times only mostly rise.
+    return "time" if np.mean(np.diff(times) >= 0) > 0.8 else "key"
+
+
+def _as_events(rows: Rows) -> Rows:
+    """The rows with `keydown` or `keyup` as their type, and a number as their time `t`.
+
+    The time's field keeps its name too, since that may state the unit.
+    """
+    names = {field_name(name): name for row in rows[:50] for name in row}
+    actions = [names[field] for field in _ACTION_FIELDS if field in names]
+    clock = _time_field(list(names.values()))
+    if not actions or not clock:
+        return rows
+    written = [[field_name(row.get(name)) for row in rows] for name in actions]
+    kinds = max(written, key=lambda column: sum(k in (*DOWN, *UP, *_FLAGS) for k in column))
+    keys = [physical_key({field_name(name): v for name, v in row.items()}) for row in rows]
+    downs = _downs(kinds, keys)
+    used = [
+        row.get(clock) if down is not None else None for row, down in zip(rows, downs, strict=True)
+    ]
+    times, is_clock = _key_times(used)
+    events = []
+    for number, (row, down, key, time) in enumerate(zip(rows, downs, keys, times, strict=True), 1):
+        if down is not None:
+            if np.isnan(time) or not (key or field_name(row.get("isComposing")) == "true"):
+                raise ReadError(f"row {number} of the data lacks its time or its key.")
+            kept = {name: value for name, value in row.items() if name not in (clock, *actions)}
+            timed = {"seconds" if is_clock else clock: time, "t": time}
+            events.append(timed | kept | timed | {"type": "keydown" if down else "keyup"})
+    return events
+
+
+def _time_field(names: Sequence[str]) -> str | None:
+    """The first of these that names an event's time."""
+    timed = [
+        name for name in names if field_name(name) and re.fullmatch(_TIME_FIELD, field_name(name))
+    ]
+    others = [name for field in _CLOCK_FIELDS for name in names if field_name(name) == field]
+    others += [name for name in names if re.fullmatch(f"{TIME_NAME}|elapsed.*", name, re.I)]
+    return next(iter(timed + others), None)
+
+
+def _has_events(names: Sequence[str]) -> bool:
+    """Whether a header has columns for an action and a key."""
+    fields = {field_name(name) for name in names}
+    # "name" and "type" are common in tables of other things.
+    keys = {*KEY_FIELDS} - (set() if "eventtype" in fields else {"name"})
+    return bool(fields & {*_ACTION_FIELDS} and fields & keys)
+
+
+def _downs(kinds: list[str], keys: list[str | None]) -> list[bool | None]:
+    """Whether each row is a press or a release; None for any other event."""
+    meaning = dict.fromkeys(DOWN, True) | dict.fromkeys(UP, False)
+    if not meaning.keys() & kinds:
+        # 1 is a press to Linux and a release to Android. Either way, a key is pressed first.
+        firsts = dict(
+            reversed([(k, _FLAGS[w]) for k, w in zip(keys, kinds, strict=True) if w in _FLAGS])
+        )
+        pressed = 2 * sum(firsts.values()) >= len(firsts)
+        meaning = {word: flag == pressed for word, flag in _FLAGS.items()}
+    elif not {*DOWN} & {*kinds}:
+        # To Tk and X11 this is the press, and to a browser a further event after it.
+        meaning["keypress"] = True
+    return [meaning.get(kind) for kind in kinds]
+
+
+def _key_times(cells: Sequence[Any]) -> tuple[Array, bool]:
+    """Times as numbers, with NaN for empty cells; and whether they are a clock's seconds."""
+    written = ["" if cell is None else str(cell).strip() for cell in cells]
+    filled = np.array([cell.lower() not in NO_VALUE for cell in written], dtype=bool)
+    is_clock = 2 * sum(":" in cell for cell in written) > filled.sum()
+    times = clock_seconds(written) if is_clock else np.array([_number(cell) for cell in written])
+    if len(wrong := np.flatnonzero(filled & np.isnan(times))):
+        # The cell may hold what was typed, so it stays out of the message.
+        raise ReadError(
+            f"row {wrong[0] + 1} of the data has no number as a key's time. "
+            "Correct it, or leave it empty."
+        )
+    return np.where(np.isinf(times), np.nan, times), bool(is_clock)
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan

@@ -11,16 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from biochord.errors import InputError, ReadError
-from biochord.io.formats import Format, identify
-from biochord.io.limits import MAX_UNBACKED, check_bytes, check_memory, check_unpacked, spend_memory
-from biochord.io.source import Source
+from biochord.io import limits
+from biochord.io.formats import Format, Source, identify
 from biochord.io.streams import Stream
 from biochord.io.text import read_text
 from biochord.signals import MAX_CHANNELS
 
 SUFFIXES = (".xlsx", ".xlsm")
+# Bytes of a workbook once it is unpacked.
 MAX_BYTES = 250_000_000
-"""Of a workbook once it is unpacked."""
 
 # Parsed XML takes this many times its text: as a rule, and at the worst, which a budget reckons
 # with. Sheets are parsed a row at a time.
@@ -32,7 +31,7 @@ def sheet_texts(path: Path, limit: int) -> Iterator[str]:
     """The text of each sheet of a workbook, or that of any other file, of at most `limit` bytes."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise ReadError("it is a workbook of another kind. Save it as .xlsx or .csv.")
-    check_bytes(path.stat().st_size, limit)
+    limits.check_bytes(path.stat().st_size, limit)
     if path.suffix.lower() in SUFFIXES:
         yield from (text for _, text in _sheets(path, limit))
     else:
@@ -56,16 +55,16 @@ def _check_archive(path: Path, limit: int) -> None:
     held = path.stat().st_size
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        check_bytes(size := sum(member.file_size for member in members), limit)
-        check_unpacked(size, held)
+        limits.check_bytes(size := sum(member.file_size for member in members), limit)
+        limits.check_unpacked(size, held)
         trees = 0
         for member in (m for m in members if m.filename.endswith((".xml", ".rels"))):
             with archive.open(member) as file:
                 while piece := file.read(_LONGEST_ROW):
                     by_row = member.filename.startswith("xl/worksheets/") and b"row>" in piece
                     trees += 0 if by_row else len(piece)
-    check_unpacked(_STRING_COPIES * trees, held)
-    check_memory(_TREE_COPIES * size)
+    limits.check_unpacked(_STRING_COPIES * trees, held)
+    limits.check_memory(_TREE_COPIES * size)
 
 
 def _as_text(rows: Iterator[tuple[Any, ...]], limit: int) -> str:
@@ -73,10 +72,12 @@ def _as_text(rows: Iterator[tuple[Any, ...]], limit: int) -> str:
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     for row in rows:
         # A sheet need not list its empty cells, and may repeat one long string in the others.
-        if (count := count + len(row) + 1) > 2 * MAX_UNBACKED:
-            raise ReadError(f"it has more than {2 * MAX_UNBACKED:,} cells, which is the limit.")
-        spend_memory(8 * writer.writerow([_shown(cell) for cell in row[: MAX_CHANNELS + 1]]))
-        check_bytes(text.tell(), limit)
+        if (count := count + len(row) + 1) > 2 * limits.MAX_FILLER_VALUES:
+            raise ReadError(
+                f"it has more than {2 * limits.MAX_FILLER_VALUES:,} cells, which is the limit."
+            )
+        limits.spend_memory(8 * writer.writerow([_shown(cell) for cell in row[: MAX_CHANNELS + 1]]))
+        limits.check_bytes(text.tell(), limit)
     return text.getvalue()
 
 
@@ -102,7 +103,7 @@ def _read(source: Source) -> list[Any]:
         if needed or 10 * len(text) > len(longest):
             own = replace(source, sheet=text)
             try:
-                parts: Any = identify(own)[1].read(own)
+                parts: Any = identify(own).read(own)
             except InputError as error:
                 if needed:
                     raise ReadError(f"on sheet {name!r}, {error}") from error

@@ -7,27 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from biochord.errors import ReadError
-from biochord.io.bookkeeping import mark_bookkeeping
-from biochord.io.formats import Format
-from biochord.io.labels import classify, is_no_signal, stated_unit
-from biochord.io.limits import (
-    MAX_HEADER_BYTES,
-    MAX_WHOLE_BYTES,
-    check_bytes,
-    check_channels,
-    check_complete,
-    check_memory,
-)
-from biochord.io.source import Source
+from biochord.io import limits
+from biochord.io.formats import Format, Source
+from biochord.io.labels import classify, is_no_signal, mark_bookkeeping, stated_unit
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.timestamps import by_sample_clock, by_timestamp
 from biochord.registry import MODALITIES
 from biochord.signals import Event
 
+# XDF's numbers for kinds of chunk.
 _STREAM_HEADER, _SAMPLES = 2, 3
-# What reading takes at its peak.
+# Peak memory in reading: bytes for each chunk, sample and value, and copies of the XML.
 _CHUNK_BYTES, _SAMPLE_BYTES, _VALUE_BYTES, _XML_COPIES = 400, 200, 48, 40
+# Seconds by which a stream's nominal rate may move its last sample from its timestamp.
 _MOST_DRIFT = 0.02
 _TYPES = {"ekg": "ecg", "audio": "voice", "aux": AUXILIARY, "ref": AUXILIARY, "trg": AUXILIARY}
 
@@ -38,8 +30,7 @@ logging.getLogger("pyxdf").addHandler(logging.NullHandler())
 def _read(source: Source) -> list[Stream]:
     import pyxdf
 
-    if not source.magic.startswith(b"XDF:"):
-        raise ReadError("it does not begin as an XDF file does. Is its ending right?")
+    source.check_magic(b"XDF:", "an XDF")
     _check_chunks(source.path)
     loaded, _ = pyxdf.load_xdf(source.path, dejitter_timestamps=False)
     markers: list[tuple[float, Any]] = []
@@ -57,26 +48,26 @@ def _read(source: Source) -> list[Stream]:
 
 def _check_chunks(path: Path) -> None:
     """pyxdf skips what is damaged, and sets memory aside for whatever a chunk declares."""
-    check_bytes(held := path.stat().st_size, MAX_WHOLE_BYTES)
+    limits.check_bytes(held := path.stat().st_size, limits.MAX_WHOLE_BYTES)
     counts: dict[bytes, int] = {}
     memory = held
     with path.open("rb") as file:
         file.seek(4)
         while width := file.read(1):
             size = int.from_bytes(file.read(width[0]), "little")
-            check_complete(held, (end := file.tell() + size) + (size == 0))
+            limits.check_complete(held, (end := file.tell() + size) + (size == 0))
             kind, stream = int.from_bytes(file.read(2), "little"), file.read(4)
             if kind == _STREAM_HEADER:
-                check_bytes(size, MAX_HEADER_BYTES)
+                limits.check_bytes(size, limits.MAX_HEADER_BYTES)
                 declared = re.search(rb"<channel_count>\s*(\d+)", file.read(size - 6))
                 counts[stream] = int(declared[1]) if declared else 0
-                check_channels(counts[stream])
+                limits.check_channels(counts[stream])
             elif kind == _SAMPLES:
                 samples = int.from_bytes(file.read(file.read(1)[0]), "little")
-                check_complete(size, samples * counts[stream], "a chunk of samples")
+                limits.check_complete(size, samples * counts[stream], "a chunk of samples")
                 memory += samples * (_SAMPLE_BYTES + _VALUE_BYTES * counts[stream])
             memory += _CHUNK_BYTES + (0 if kind == _SAMPLES else _XML_COPIES * size)
-            check_memory(memory)
+            limits.check_memory(memory)
             file.seek(end)
 
 

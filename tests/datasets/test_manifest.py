@@ -9,7 +9,8 @@ import openpyxl
 import pytest
 import wfdb
 
-from biochord.datasets import Cohort, Entry, chimeric, sheets
+from biochord.datasets import Cohort, Entry, chimeric
+from biochord.datasets import manifest as manifests
 from biochord.errors import ReadError
 
 HEADER = "person,session,path,modality,rate,unit"
@@ -141,7 +142,7 @@ def test_unusable_tables(cohort, text, cause):
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_BYTES"])
 def test_limits(cohort, monkeypatch, limit):
-    monkeypatch.setattr(sheets, limit, 2)
+    monkeypatch.setattr(manifests, limit, 2)
     with pytest.raises(ReadError, match="limit"):
         cohort(CLEAN)
 

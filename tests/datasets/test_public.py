@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from biochord import datasets
-from biochord.datasets import Cohort, public, typing_sets
+from biochord.datasets import Cohort, public
 from biochord.errors import InputError, ReadError
 
 
@@ -33,7 +33,7 @@ def site(tmp_path, monkeypatch):
         url = f"http://127.0.0.1:{web.server_port}"
         monkeypatch.setattr(public, "PHYSIONET", url)
         monkeypatch.setattr(public, "LIBRISPEECH", f"{url}/test-clean.tar.gz")
-        monkeypatch.setattr(typing_sets, "CMU", f"{url}/DSL-StrongPasswordData.csv")
+        monkeypatch.setattr(public, "CMU", f"{url}/DSL-StrongPasswordData.csv")
         monkeypatch.delenv("BIOCHORD_DATA", raising=False)
         monkeypatch.setenv("BIOCHORD_DOWNLOADS", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -62,7 +62,7 @@ def test_physionet_downloads_what_is_needed_once(site, capsys, load, name, wante
     publish_database(site, name, [*wanted, unwanted])
     assert len(load().people) == len(load().people) == 1
     assert site.requests == [f"/{name}/1.0.0/{file}" for file in ["SHA256SUMS.txt", *wanted]]
-    assert capsys.readouterr().err.count("Downloading") == 1
+    assert ["Downloading" in bar for bar in capsys.readouterr().err.split("\n")] == [True, False]
 
 
 def test_a_damaged_download_is_not_kept_and_can_be_retried(site):
@@ -102,9 +102,7 @@ def test_only_the_expected_plain_files_leave_an_archive(site, monkeypatch, tmp_p
 
 def test_cmu_download(site, monkeypatch):
     table = b"subject,sessionIndex,rep,H.a,DD.a.b,UD.a.b,H.b\ns1,1,1,0.1,0.25,0.15,0.5\n"
-    monkeypatch.setattr(
-        typing_sets, "CMU_CHECKSUM", site.publish("DSL-StrongPasswordData.csv", table)
-    )
+    monkeypatch.setattr(public, "CMU_CHECKSUM", site.publish("DSL-StrongPasswordData.csv", table))
     typed = datasets.cmu_keystroke().samples("s1")[0]["keystroke"]
     assert (typed.press.tolist(), typed.release.tolist()) == ([0, 0.25], [0.1, 0.75])
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError, MissingExtraError
+from biochord.io.formats import Source
 from biochord.io.labels import classify, stated_unit
 from biochord.io.selection import select
-from biochord.io.source import Source
 from biochord.io.streams import Channel, Stream
 from biochord.io.xdf import typed_channels
 from biochord.signals import Sample, Signal

@@ -1,0 +1,203 @@
+"""BrainVision, EEGLAB, FIF and GDF files, which MNE reads once they have passed the limits.
+
+MNE trusts a file's header: it sets aside the memory that it declares, and opens the files that it
+names. So each format is checked here first.
+"""
+
+import gzip
+import re
+import struct
+from codecs import BOM_UTF8
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from biochord.errors import ReadError
+from biochord.io import limits
+from biochord.io.arrays import load_mat
+from biochord.io.formats import Format, Source, beside
+from biochord.io.objects import as_sample, mne_channels, raw_stream
+from biochord.io.streams import Stream
+from biochord.io.text import decode
+
+# Bytes per sample, by BrainVision's name and by GDF's number of the type.
+_BRAINVISION_BYTES = {"INT_16": 2, "INT_32": 4, "IEEE_FLOAT_32": 4}
+_GDF_BYTES = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 8, 8: 8, 16: 4, 17: 8}
+_CODE_PAGE = re.compile(r"(?i)\s*(utf-?8|ansi|latin-?1|(cp|windows-)125\d)\s*")
+# FIF's numbers for kinds of tag and of block.
+_ID, _DIRECTORY, _BLOCK, _NOTHING, _LINK_ROLE = 100, 101, 104, 108, 115
+_BUFFER, _SKIP = 300, 301
+_LINKS, _NEXT_FILE, _EPOCHS = (117, 118), 2, 373
+# Peak memory in reading, as a multiple of the data's size; and in bytes for each FIF tag.
+_EEGLAB_COPIES, _FIF_COPIES, _TAG_BYTES = 4, 6, 400
+# GDF's codes for V, mV and µV.
+_GDF_VOLTAGES = (4256, 4274, 4275)
+
+
+def _settings(header: Path, key: str) -> list[str]:
+    limits.check_header(header)
+    raw = header.read_bytes()
+    # MNE decodes with whatever the header names, and could find other paths in the same bytes.
+    pages = re.findall(r"(?i)codepage=(.+)", raw.decode("ascii", errors="ignore"))
+    if not raw.lstrip(BOM_UTF8).startswith(b"Brain") or not all(map(_CODE_PAGE.fullmatch, pages)):
+        raise ReadError("its header is no BrainVision header in UTF-8 or ANSI.")
+    lines = re.findall(rf"(?im)^[^\S\n]*+{key}[^\S\n]*+[=:](.*)", decode(raw))
+    return [value.strip() for value in lines]
+
+
+def _brainvision_files(path: Path) -> list[Path]:
+    """The header, the data and, if there are any, the markers."""
+    header = path if path.suffix.lower() == ".vhdr" else path.with_suffix(".vhdr")
+    data = [beside(header, name) for name in _settings(header, "DataFile")]
+    markers = [beside(header, name) for name in _settings(header, "MarkerFile") if name]
+    if len(data) != 1:
+        raise ReadError("it is no BrainVision header: it must name one DataFile.")
+    return [header, *data, *(p for p in [*markers, header.with_suffix(".vmrk")] if p.is_file())]
+
+
+def _brainvision(source: Source) -> list[Stream]:
+    import mne
+
+    header, data, *markers = _brainvision_files(source.path)
+    limits.check_header((markers or [header])[0])
+    limits.check_channels(count := int(_settings(header, "NumberOfChannels")[0]))
+    held = data.stat().st_size
+    if encoding := _settings(header, "BinaryFormat"):
+        frame = count * _BRAINVISION_BYTES[encoding[0]]
+        frames = int(next(iter(_settings(header, "DataPoints")), -(-held // frame)))
+        limits.check_complete(held, frames * frame, data.name)
+    return [raw_stream(mne.io.read_raw_brainvision(header, verbose="error"))]
+
+
+BRAINVISION = Format(_brainvision, (".vhdr", ".vmrk", ".eeg"), companions=_brainvision_files)
+
+
+def _eeglab_fields(path: Path) -> dict[str, Any]:
+    saved = load_mat(path, _EEGLAB_COPIES)
+    if "ALLEEG" in saved:
+        raise ReadError("it holds several data sets. Save each from EEGLAB as a file of its own.")
+    outer = saved.get("EEG", saved)
+    fields: dict[str, Any] = outer.get("EEG", outer)
+    return fields
+
+
+def _eeglab_files(path: Path, fields: dict[str, Any] | None = None) -> list[Path]:
+    with limits.decoding():
+        name = (fields or _eeglab_fields(path))["data"]
+    if isinstance(name, np.ndarray) and name.dtype.kind in "iuf":
+        return [path]
+    named = beside(path, name)
+    # Sets are often renamed together with their data.
+    return [path, named if named.exists() else path.with_suffix(".fdt")]
+
+
+def _eeglab(source: Source) -> list[Stream] | list[dict[str, Any]]:
+    import mne
+
+    fields = _eeglab_fields(source.path)
+    count, samples, trials = (int(fields[key]) for key in ("nbchan", "pnts", "trials"))
+    limits.check_channels(count)
+    for data in _eeglab_files(source.path, fields)[1:]:
+        limits.check_complete(data.stat().st_size, 4 * count * samples * trials, data.name)
+    del fields
+    if trials > 1:
+        limits.check_values(count * samples * trials)
+        return as_sample(mne.read_epochs_eeglab(source.path, verbose="error"))
+    return [raw_stream(mne.io.read_raw_eeglab(source.path, verbose="error"))]
+
+
+EEGLAB = Format(_eeglab, (".set",), companions=_eeglab_files)
+
+
+def _fif(source: Source) -> list[Stream] | list[dict[str, Any]]:
+    import mne
+
+    opener: Any = gzip.open if source.path.suffix.lower() == ".gz" else open
+    with opener(source.path, "rb") as file:
+        # Counted first, so that a file which is refused takes no memory.
+        size = 0
+        while piece := file.read(2**20):
+            limits.check_bytes(size := size + len(piece), limits.MAX_WHOLE_BYTES)
+            limits.check_unpacked(2 * size, source.path.stat().st_size)
+        limits.spend_memory(_FIF_COPIES * size)
+        file.seek(0)
+        content = BytesIO(file.read(size))
+    with content.getbuffer() as view:
+        blocks, changed = _unlink(view)
+    content.seek(0)
+    if _EPOCHS in blocks:
+        limits.check_values(size / 2)
+        # MNE reads epochs only from a path, so the file must be safe as it is.
+        if changed:
+            raise ReadError("it refers to other files. Open it with MNE, and save it as one.")
+        return as_sample(mne.read_epochs(source.path, verbose="error"))
+    return [raw_stream(mne.io.read_raw_fif(content, preload=True, verbose="error"))]
+
+
+def _unlink(content: memoryview) -> tuple[set[int], bool]:
+    """Blank the tags that lead MNE to other files or places.
+
+    Gives the kinds of block that the file holds, and whether anything was blanked.
+    """
+    if int.from_bytes(content[:4]) != _ID:
+        raise ReadError("it does not begin as a FIF file does. Is its ending right?")
+    blocks, changed, at, following = set(), False, 0, 0
+    tags = skipped = largest = 0
+    while following != -1:
+        limits.check_complete(len(content), at + 16)
+        kind, _, size, following = struct.unpack_from(">iIIi", content, at)
+        limits.check_complete(len(content), end := at + 16 + size)
+        value = int.from_bytes(content[at + 16 : min(end, at + 20)])
+        if kind == _LINK_ROLE and value == _NEXT_FILE:
+            raise ReadError("it continues in another file. Crop it with MNE, and save it as one.")
+        if following not in (0, -1, end) or (kind == _DIRECTORY and size != 4):
+            raise ReadError("its tags are out of order. Open it with MNE, and save it again.")
+        if kind == _BLOCK:
+            blocks.add(value)
+        elif kind == _DIRECTORY and value != 2**32 - 1:
+            struct.pack_into(">i", content, at + 16, -1)
+            changed = True
+        elif kind in _LINKS:
+            struct.pack_into(">i", content, at, _NOTHING)
+            changed = True
+        elif kind == _SKIP:
+            # MNE fills the buffers that a recorder skipped with zeros.
+            skipped += value
+        elif kind == _BUFFER:
+            largest = max(largest, size)
+        tags, at = tags + 1, end
+        limits.check_unpacked(_TAG_BYTES * tags + 4 * skipped * largest, len(content))
+    return blocks, changed
+
+
+FIF = Format(_fif, (".fif", ".fif.gz"))
+
+
+def _gdf(source: Source) -> list[Stream]:
+    import mne
+
+    source.check_magic(b"GDF ", "a GDF")
+    held = source.path.stat().st_size
+    limits.check_complete(held, 256)
+    records, _, count = struct.unpack_from("<qqH", source.magic, 236)
+    limits.check_channels(count)
+    limits.check_complete(held, 256 * (count + 1))
+    fields = np.fromfile(source.path, np.uint8, 256 * count, offset=256)
+    samples, kinds = fields[216 * count : 224 * count].view("<u4").reshape(2, count).tolist()
+    record = sum(n * _GDF_BYTES[kind] for n, kind in zip(samples, kinds, strict=True))
+    limits.check_complete(held, 256 * (count + 1) + records * record)
+    # MNE makes objects of the events, which follow the records and take 6 bytes or more each.
+    limits.check_memory(limits.EVENT_BYTES * (held - 256 * (count + 1) - records * record) / 6)
+    # MNE takes for volts whatever unit it does not know.
+    if float(source.magic[4:8]) < 1.9:
+        scaled = [u.startswith(b"uV") for u in fields[96 * count : 104 * count].view("S8")]
+    else:
+        scaled = [u in _GDF_VOLTAGES for u in fields[102 * count : 104 * count].view("<u2")]
+    raw = mne.io.read_raw_gdf(source.path, verbose="error")
+    pairs = zip(mne_channels(raw), scaled, strict=False)
+    return [raw_stream(raw, [c if known else c._replace(unit=None) for c, known in pairs])]
+
+
+GDF = Format(_gdf, (".gdf",))
