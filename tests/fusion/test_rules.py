@@ -62,7 +62,7 @@ def test_learned_weights_follow_separation_but_stay_near_equal_among_good_modali
     trials = normal_trials(20, [8, 4, 0])
     frame = pd.DataFrame(trials.scores)
     strong, good, useless = fusion.WeightedSum().fit(frame, trials.genuine, 20).weights_
-    assert strong / good < 1.3
+    assert strong / good < 1.1
     assert useless < good / 5
 
 
