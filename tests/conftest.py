@@ -28,3 +28,9 @@ def data():
     if not os.environ.get("BIOCHORD_DATA"):
         pytest.skip("needs real recordings: set BIOCHORD_DATA to their folder")
     return Path(os.environ["BIOCHORD_DATA"]).expanduser()
+
+
+@pytest.fixture
+def known_miss(request):
+    """Marks the rest of a test as a strict expected failure. Assert first that it is no worse."""
+    return lambda reason: request.applymarker(pytest.mark.xfail(strict=True, reason=reason))

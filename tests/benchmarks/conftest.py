@@ -2,7 +2,7 @@ import pytest
 
 
 @pytest.fixture
-def check_bounds(request):
+def check_bounds(known_miss):
     """Asserts that figures meet their bounds. A known miss is a strict expected failure."""
 
     def check(figures):
@@ -10,8 +10,7 @@ def check_bounds(request):
         known = [f for f in figures if f.known_miss is not None]
         assert [f.label for f in known if f.holds] == [], "Delete these from KNOWN_MISSES."
         if known:
-            reason = "; ".join(f"{f.label} {f}" for f in known)
-            request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
+            known_miss("; ".join(f"{f.label} {f}" for f in known))
         assert all(f.holds for f in figures)
 
     return check

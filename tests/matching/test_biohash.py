@@ -86,7 +86,7 @@ def test_bad_settings_templates_and_features_are_refused():
         BioHash().fit([np.ones(n) for n in range(3, 9)], list("aabbcc"))
 
 
-def test_damping_parts_strangers_who_share_a_few_traits():
+def test_damping_parts_strangers_who_share_a_few_traits(known_miss):
     traits = np.repeat(RNG.normal(size=(60, 2)), 2, axis=0) @ RNG.normal(size=(2, 120))
     samples, people = list(SAMPLES + traits), [str(i // 2) for i in range(80)]
 
@@ -94,7 +94,10 @@ def test_damping_parts_strangers_who_share_a_few_traits():
         vectors = Distinctive(damping=damping).fit(samples[40:], people).embed(samples[:40:2])
         return (vectors @ vectors.T)[np.triu_indices(20, 1)].std()
 
-    assert strangers(150) < strangers(0) / 1.5
+    gain = strangers(0) / strangers(150)
+    assert gain > 1.9
+    known_miss("their spread falls by a factor of 1.95")
+    assert gain > 2
 
 
 def test_few_features_are_not_damped():

@@ -41,9 +41,9 @@ def test_a_large_cohort_gives_the_textbook_scores(top):
         matcher = CohortNorm(WhitenedCosine(), method, top=top).fit(*background)
         # The mean and spread of the standard normal distribution, or of its upper half.
         centre, spread = (0, 1) if top is None else ((2 / np.pi) ** 0.5, (1 - 2 / np.pi) ** 0.5)
-        np.testing.assert_allclose(
-            trials(matcher, new), centre + spread * scores, rtol=0.08, atol=0.06
-        )
+        # The upper half of a real cohort is only roughly that of a normal distribution.
+        rtol, atol = (0.03, 0.03) if top is None else (0.08, 0.06)
+        np.testing.assert_allclose(trials(matcher, new), centre + spread * scores, rtol, atol)
 
 
 @pytest.mark.parametrize("inner", [WhitenedCosine(), Distance()])

@@ -136,18 +136,23 @@ def test_the_vector_of_a_wrong_length_is_a_strangers_and_own_texts_have_none():
 
 
 @pytest.mark.parametrize("own_texts", [False, True])
-def test_people_enrol_passwords_of_their_own_length(own_texts):
+def test_people_enrol_passwords_of_their_own_length(own_texts, known_miss):
     background = cohort(lambda p, s: typed(p, s, keys=7 + p % 7 if own_texts else None))
     auth = bc.Authenticator(["keystroke"], far=0.05).fit(background)
     for person, keys in ((100, 9), (101, 12)):
         auth.enroll(str(person), *({"keystroke": typed(person, s, keys=keys)} for s in range(5)))
+    accepted = []
     for person, keys in ((100, 9), (101, 12)):
         own = [{"keystroke": typed(person, s, keys=keys)} for s in range(5, 15)]
-        assert sum(auth.verify(str(person), one).accepted for one in own) >= 4
+        accepted.append(sum(auth.verify(str(person), one).accepted for one in own))
         assert auth.identify(own[0]).scores.index[0] == str(person)
         assert not auth.verify(str(person), {"keystroke": typed(person, 9, keys=keys - 1)})
         strangers = [{"keystroke": typed(p, keys=keys)} for p in range(200, 220)]
         assert sum(auth.verify(str(person), one).accepted for one in strangers) <= 3
+    if own_texts:
+        assert min(accepted) >= 4
+        known_miss("one owner gets in 4 times of 10")
+    assert min(accepted) >= 5
 
 
 def test_own_passwords_in_the_background_hold_the_far_for_strangers_who_know_one(data):

@@ -188,11 +188,15 @@ def telephone(recording, seed):
 
 
 @pytest.mark.parametrize("channel", [telephone, mp3])
-def test_a_band_that_both_lack_does_not_make_them_match(fitted, readers, channel):
+def test_a_band_that_both_lack_does_not_make_them_match(fitted, readers, channel, known_miss):
     """The matcher alone, with no troubled copies and no checks. On a dead band, all would pass."""
     threshold = metrics.threshold_at_far(trials(fitted, readers, same, same)[1], 0.02)
-    assert (trials(fitted, readers, channel, channel)[1] >= threshold).mean() < 0.15
+    strangers = (trials(fitted, readers, channel, channel)[1] >= threshold).mean()
     assert metrics.eer(*trials(fitted, readers, same, channel)) < 0.25
+    if channel is telephone:
+        assert strangers < 0.125
+        known_miss("12% of strangers match over a shared telephone band")
+    assert strangers < 0.08
 
 
 @pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3"])
