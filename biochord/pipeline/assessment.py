@@ -88,7 +88,7 @@ def assess(
     for i, one in enumerate(modalities):
         columns = np.flatnonzero(found.enrolled[:, i])
         if len(columns) and not np.isnan(found.quality[:, i]).all():
-            having = [claims[column] for column in columns]
+            having = [*compress(claims, found.enrolled[:, i])]
             *parts, trimmed = _assess_one(one, having, probes, peers, scored)
             wholes = found.scores, found.penalty, found.cause, found.advice
             for whole, part in zip(wholes, parts, strict=True):
