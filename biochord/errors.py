@@ -6,6 +6,10 @@ from biochord.decision import Cause, Refusal
 class BiochordError(Exception):
     """The root of biochord's errors. Its message is written for the user."""
 
+    def __str__(self) -> str:
+        # Messages quote names and cells from files, which must not steer a terminal.
+        return printable_lines(super().__str__())
+
 
 class InputError(BiochordError, ValueError):
     """A call, setting or data set that cannot work as given."""
@@ -79,3 +83,8 @@ class UnlockError(BiochordError):
 def printable(text: object) -> str:
     r"""A user's text as it is safe to show: control characters become escapes, such as \x1b."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def printable_lines(text: object) -> str:
+    """Like `printable`, for a text of our own with users' text in it. Its line breaks stay."""
+    return "\n".join(map(printable, str(text).split("\n")))

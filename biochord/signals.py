@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from biochord.arrays import Array, true_runs
-from biochord.errors import InputError
+from biochord.errors import InputError, printable
 from biochord.units import conversion_factor, standard_unit
 
 MAX_CHANNELS = 1024
@@ -134,7 +134,7 @@ class Signal:
 
     def __repr__(self) -> str:
         names = ", ".join(self.channels[:6]) + (", ..." if len(self.channels) > 6 else "")
-        return (
+        return printable(
             f"Signal({len(self.channels)} x {self.duration:g} s at {self.rate:g} Hz, "
             f"unit {self.unit or 'unknown'}: {names})"
         )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.errors import InputError, UnusableError
+from biochord.errors import InputError, UnusableError, printable
 from biochord.features.strokes import is_trace
 from biochord.modalities.base import Features
 from biochord.modalities.plugins import make_modality
@@ -59,7 +59,9 @@ class Finding:
         facts["gate"] = self.verdict
         if isinstance(self.recording, Signal) and self.recording.duration > _GATED_SECONDS:
             facts["checked"] = f"the first {_GATED_SECONDS} s; choose others with start and stop"
-        return "\n".join([self.modality, *(f"  {key:<9} {fact}" for key, fact in facts.items())])
+        return "\n".join(
+            [self.modality, *(f"  {key:<9} {printable(fact)}" for key, fact in facts.items())]
+        )
 
 
 def inspect(sample: Sample) -> list[Finding]:
@@ -93,7 +95,8 @@ def plot(findings: list[Finding]) -> "Figure":
             _draw_signal(ax, finding.recording, finding.landmarks)
         else:
             _draw_keystrokes(ax, finding.recording)
-        ax.set_title(f"{finding.modality}: {finding.verdict}", loc="left", fontsize=10, wrap=True)
+        title = printable(f"{finding.modality}: {finding.verdict}").replace("$", r"\$")
+        ax.set_title(title, loc="left", fontsize=10, wrap=True)
         ax.spines[["top", "right"]].set_visible(False)
     return figure
 
