@@ -1,4 +1,4 @@
-"""The commands that keep running, `serve`, `try` and `monitor`, and the server's `api-key`."""
+"""The commands that keep running, `serve`, `try` and `monitor`, and those for keys and moving."""
 
 import math
 import os
@@ -26,7 +26,7 @@ def serve(
     max_body: Annotated[float, Option(metavar="MB", help="The largest request.")] = 32,
     per_minute: Annotated[int, Option(metavar="N", help="Requests by one API key.")] = 600,
     signing_key: Annotated[
-        Path | None, Option(metavar="FILE", help="Signs grants instead of the store's own key.")
+        Path | None, Option(metavar="FILE", help="Replaces the key that signs grants.")
     ] = None,
     allow_origin: Annotated[
         list[str] | None, Option(metavar="URL", help="A site whose pages may send samples.")
@@ -180,7 +180,7 @@ def api_key(
 def rotate_key(
     store: StorePath,
     destroy_old: Annotated[
-        bool, Option("--destroy-old", help="Lose every backup and store that needs the old key.")
+        bool, Option("--destroy-old", help="Destroy its older keys, and so every backup.")
     ] = False,
 ) -> None:
     """Encrypt the store under a new key.
@@ -194,8 +194,40 @@ def rotate_key(
     if (file := opened.database.keys.file) is None:
         print("Rotated. Set BIOCHORD_KEY to the new key. Earlier backups still need the old one.")
     else:
-        old = "is destroyed" if destroy_old else "stays there too, for backups and other stores"
-        print(f"Rotated. The new key is in {file}. Back it up again. The old one {old}.")
+        old = "are destroyed" if destroy_old else "stay there too, for backups"
+        print(f"Rotated. The new key is in {file}. Back it up again. The older ones {old}.")
+
+
+def adopt_keys(store: StorePath) -> None:
+    """Declare this the live store, and the owner of its key file's ownerless keys.
+
+    `rotate-key --destroy-old` here then makes all its copies useless, and any store that shares
+    the key file and has not adopted its keys.
+
+    Example: biochord adopt-keys --store people.db
+    """
+    opened = bc.Store.open(store)
+    if not (files := opened.adopt_keys()):
+        raise InputError(f"The key is {opened.database.keys}, and no key file has any to adopt.")
+    print(f"Noted in {' and '.join(map(str, files))} that {opened.path} is the live store.")
+
+
+def rotate_signing_key(
+    store: StorePath,
+    overlap: Annotated[
+        float, Option(metavar="SECONDS", help="How long the old key stays published.")
+    ] = 3600,
+    withdraw: Annotated[bool, Option("--withdraw", help="Unpublish all older keys now.")] = False,
+) -> None:
+    """Sign grants with a new key, on all hosts at once.
+
+    Example: biochord rotate-signing-key --store people.db
+    """
+    from biochord.service.server.grants import Grants
+
+    Grants(bc.Store.open(store).database).rotate(0 if withdraw else overlap)
+    old = "are withdrawn" if withdraw else f"stay published for at most {overlap:g} s"
+    print(f"Rotated. Older keys {old}. Give offline devices the new /public-key.")
 
 
 def key_path(store: StorePath) -> None:

@@ -16,7 +16,7 @@ from biochord.service.people import audit
 from biochord.service.people.records import ACCOUNT, LOG, MEMORY, PersonRecords
 from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
-from biochord.service.storage.key_files import read_private
+from biochord.service.storage.key_files import KeyFile, read_private
 from biochord.service.storage.records import SealedRecords
 
 
@@ -28,25 +28,37 @@ def open_current(database: Database) -> None:
             _from_format_1(records, database.keys.file)
 
     database.open(upgrade)
+    database.backend.update_schema()
 
 
 def rotate_key(database: Database, new_key: str | None, destroy_old: bool) -> None:
     """See `Store.rotate_key`."""
-    database.rotate(new_key, destroy_old)
-    _log(database, "rotate key")
+    old = database.rotate(new_key, list_old=destroy_old)
+    log(database, "rotate key")
+    shared = {
+        other for path, keys in old.items() for other in KeyFile(path).destroy(keys, database.id)
+    }
+    if shared:
+        raise StoreError(
+            "The key was rotated, but older backups still open: they share a key with "
+            f"{' and '.join(sorted(shared))}. It is destroyed once you run --destroy-old there too."
+        )
 
 
 def move(database: Database, place: str | PathLike[str], keep: bool) -> Database:
     """See `Store.move`."""
     if file := store_records.signing_key_file(database):
         with database.transaction() as records:
-            records.put(store_records.SIGNING_KEY, read_private(file))
+            # Otherwise a server has read that file already, and may have retired its key.
+            if records.get(store_records.RETIRED_SIGNING_KEYS) is None:
+                records.put(store_records.SIGNING_KEY, read_private(file))
     moved = database.move(place, keep)
-    _log(moved, "copy" if keep else "move")
+    log(moved, "copy" if keep else "move")
     return moved
 
 
-def _log(database: Database, action: str) -> None:
+def log(database: Database, action: str) -> None:
+    """Add an entry that is about nobody to the audit log."""
     with database.transaction(about="") as records:
         nobody = PersonRecords(records, "", store_records.policy(records), time.time())
         nobody.log(action, "done", "")

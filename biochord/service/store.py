@@ -435,10 +435,18 @@ class Store:
 
         Args:
             new_key: 64 hexadecimal digits; random by default.
-            destroy_old: Whether to take the old key out of the file. Backups and other stores
-                that need it are then lost.
+            destroy_old: Whether to take all of this store's older keys out of its key files, which
+                makes its backups useless. It is refused on a copy; see `adopt_keys`.
         """
         maintenance.rotate_key(self.database, new_key, destroy_old)
+
+    def adopt_keys(self) -> list[Path]:
+        """Note in its key files that this is the live store, and give those files.
+
+        It becomes the owner of its copies' keys, and of those that have no owner. So every live
+        store that shares a file must adopt before any of them destroys old keys.
+        """
+        return self.database.adopt_keys()
 
     def move(self, path: str | PathLike[str], *, keep: bool = False) -> Self:
         """Move everything to a vacant file or PostgreSQL database, and open the store there.

@@ -8,12 +8,14 @@ import socket
 import subprocess
 import sys
 import tempfile
-import tracemalloc
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
 import mne
 import numpy as np
+import psutil
 import pytest
 import soundfile
 import uvicorn
@@ -22,8 +24,10 @@ from fastapi import FastAPI, UploadFile
 from prometheus_client.parser import text_string_to_metric_families
 
 import biochord as bc
+from biochord.io import FORMATS, Format, register_format
 from biochord.service import Policy
 from biochord.service.server import Limits, create_app, uploads
+from biochord.service.storage import sqlite
 from tests.service.served import Served, running
 from tests.service.users import only_sqlite, sample, sql
 
@@ -39,17 +43,13 @@ def test_all_the_files_of_a_request_share_one_budget(serve):
     soundfile.write(silence := io.BytesIO(), np.zeros(16_000 * 120, "int16"), 16_000, format="FLAC")
     with serve(memory=80_000_000) as served:
         for files in ([("a.flac", silence.getvalue())] * 20, [("a.csv", b"1.5;2.5\n" * 1_000_000)]):
-            tracemalloc.start()
             answer = served.http.post(
                 "/people/alice/verify",
                 files=[("files", file) for file in files],
                 data={"device": "door"},
                 headers=served.headers(),
             )
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            assert answer.status_code == 400 and "80 MB of memory" in answer.text
-            assert peak < 100e6
+            assert answer.status_code == 400 and "would pass the limit of 80 MB" in answer.text
 
 
 @only_sqlite
@@ -92,13 +92,12 @@ def test_uploads_of_every_layout_are_read_from_memory(tmp_path, monkeypatch):
     raw.export(tmp_path / "b.edf", verbose="error")
     wfdb.wrsamp("c", 100, ["mV"], ["ECG"], wave.T, fmt=["16"], write_dir=str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
-    read = uploads.read_files
 
-    def watched(paths, *arguments, **options):
-        assert all(str(path.resolve()).startswith("/memfd:") for path in paths)
-        return read(paths, *arguments, **options)
+    def recognises(source):
+        assert os.path.realpath(source.path).startswith("/memfd:")
 
-    monkeypatch.setattr(uploads, "read_files", watched)
+    monkeypatch.setattr(FORMATS, "_registered", {})
+    register_format("watching", Format(print, recognises=recognises))
     for names in (["a_raw.fif.gz"], ["b.edf"], ["c.dat", "c.hea"]):
         files = [UploadFile((tmp_path / name).open("rb"), filename=name) for name in names]
         (found,) = uploads.Upload(files=files).read(["ecg"], Policy(), Limits())
@@ -112,8 +111,50 @@ def test_a_large_or_refused_upload_leaves_nothing(serve, tmp_path, monkeypatch):
     with serve() as served:
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
         assert "rate" in served.verify("alice", file.getvalue(), name="a.npy").json()["detail"]
-    held = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
-    assert "memfd:upload" not in Path("/proc/self/maps").read_text() + str(held)
+    worker = worker_id(monkeypatch)
+    held = [os.path.realpath(link) for link in Path(f"/proc/{worker}/fd").iterdir()]
+    assert "memfd:upload" not in Path(f"/proc/{worker}/maps").read_text() + str(held)
+
+
+def reading(read, monkeypatch, **limits):
+    """An upload in a format of this function's, which goes to the worker by value."""
+    monkeypatch.setattr(FORMATS, "_registered", {})
+    register_format("odd", Format(read, suffixes=(".odd",)))
+    upload = uploads.Upload(files=[UploadFile(io.BytesIO(b"1"), filename="a.odd")])
+    return upload.read(["ecg"], Policy(), Limits(**limits))
+
+
+def worker_id(monkeypatch):
+    def read(_):
+        return {"ecg": bc.Signal(np.full(500, os.getpid()), 100, "mV")}
+
+    return int(reading(read, monkeypatch)[0]["ecg"].data[0, 0])
+
+
+@pytest.mark.parametrize(
+    ("read", "limits", "words"),
+    [
+        (lambda _: re.match("(a*)*b", "a" * 99), {"reading": 0.3}, "over 0.3 s"),
+        (lambda _: [b"1" * 400_000_000, time.sleep(30)], {"memory": 50_000_000}, "over 50 MB"),
+        (lambda _: time.sleep(30), {"reading": 0.3}, "over 0.3 s"),
+        (lambda _: os._exit(1), {}, "crashed"),
+    ],
+)
+def test_a_worker_is_kept_until_it_hangs_swells_or_crashes(monkeypatch, read, limits, words):
+    first = worker_id(monkeypatch)
+    with pytest.raises(bc.InputError, match=r"Cannot read a\.odd"):
+        reading(lambda _: 1 / 0, monkeypatch)
+    assert worker_id(monkeypatch) == first != os.getpid()
+    with pytest.raises(bc.InputError, match=words):
+        reading(read, monkeypatch, **limits)
+    assert not psutil.pid_exists(first)
+    assert worker_id(monkeypatch) != first
+
+
+def test_a_worker_that_died_while_idle_fails_no_request(monkeypatch):
+    (worker := psutil.Process(worker_id(monkeypatch))).kill()
+    os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+    assert worker_id(monkeypatch) != worker.pid
 
 
 def test_mounted_in_another_server_it_works_and_no_log_has_an_id(one_sensor, tmp_path, caplog):
@@ -146,6 +187,28 @@ def test_metrics_count_and_health_tells(serve):
         assert 'biochord_decisions_total{outcome="accept"} 1.0' in text and "alice" not in text
         sql(served.store, "DELETE FROM {sealed} WHERE name = 'clients'")
         assert served.http.get("/health").status_code == 503
+
+
+def test_health_needs_a_database_that_can_be_written(serve, monkeypatch):
+    with serve() as served:
+        assert served.http.get("/health").status_code == 200
+        if isinstance(served.store.path, Path):  # Root could write whatever the file's mode.
+            monkeypatch.setattr(sqlite, "_SYNCHRONOUS", "OFF; PRAGMA query_only = ON")
+        else:
+            sql(served.store, "ALTER TABLE {sealed} ADD CHECK (false) NOT VALID")
+        assert served.store.people == ["alice"]
+        assert served.http.get("/health").status_code == 503
+
+
+@only_sqlite
+def test_many_askers_share_a_probe_of_health(serve, monkeypatch):
+    with serve() as served, ThreadPoolExecutor(20) as pool:
+        probes = []
+        monkeypatch.setattr(
+            served.store.database, "check_writable", lambda: probes.append(time.monotonic())
+        )
+        assert {one.status_code for one in pool.map(served.http.get, ["/health"] * 20)} == {200}
+        assert len(probes) < 20
 
 
 def test_workers_share_tokens_and_metrics(tmp_path):

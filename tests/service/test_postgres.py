@@ -2,12 +2,14 @@
 
 import io
 import multiprocessing
+import os
 import socket
 import threading
+import time
 import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -20,8 +22,9 @@ from biochord.cli import main
 from biochord.errors import StoreError
 from biochord.service import ApiKeys
 from biochord.service.server import Limits, make_server
-from tests.service.postgres import PASSWORD
-from tests.service.users import Chord, failures, fit, only_postgres, only_sqlite, sample
+from biochord.service.storage import postgres as backend
+from tests.service.postgres import PASSWORD, PGBOUNCER, Link
+from tests.service.users import Chord, failures, fit, only_postgres, only_sqlite, sample, sql
 
 
 def test_the_password_is_never_shown(postgres, auth):
@@ -162,4 +165,96 @@ def test_parallel_writers_and_their_upkeep_never_see_a_torn_store(store, clock):
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(6)))
+    assert store.verify("alice", sample("alice"))
+
+
+@pytest.fixture
+def short_timeouts(monkeypatch):
+    monkeypatch.setattr(backend, "_SILENT_SECONDS", 1.5)
+    monkeypatch.setattr(backend, "_HEARTBEAT_SECONDS", 0.2)
+
+
+def through(port, url, postgres):
+    return str(url).replace(f":{postgres.port}/", f":{port}/")
+
+
+@only_postgres
+@pytest.mark.parametrize("about", [None, "alice"])
+def test_a_host_that_is_cut_off_frees_its_locks(store, postgres, short_timeouts, about):
+    with closing(Link(postgres.port)) as link:
+        host = bc.Store.open(through(link.port, store.path, postgres))
+        with pytest.raises(StoreError), host.database.transaction(about=about) as records:
+            link.cut = True
+            decision = None
+            with suppress(StoreError):
+                decision = store.verify("alice", sample("alice"))
+            link.close()
+            records.get("policy")
+    assert decision
+
+
+@only_postgres
+def test_a_host_that_is_cut_off_while_it_waits_never_gets_the_lock(store, postgres, monkeypatch):
+    monkeypatch.setattr(backend, "_HEARTBEAT_SECONDS", 0.2)
+    with ThreadPoolExecutor(1) as pool, closing(Link(postgres.port)) as link:
+        host = bc.Store.open(through(link.port, store.path, postgres))
+        with store.database.transaction():
+            pool.submit(host.unlock, "alice")
+            while not sql(store, "SELECT FROM pg_locks WHERE NOT granted"):
+                time.sleep(0.01)
+            link.cut = True
+            time.sleep(1)
+        assert not sql(store, "SELECT FROM pg_locks WHERE mode = 'RowShareLock'")
+
+
+@only_postgres
+def test_long_work_keeps_its_lock_and_others_wait_for_it(store, short_timeouts):
+    with ThreadPoolExecutor(1) as pool:
+        with store.database.transaction() as records:
+            waiting = pool.submit(store.verify, "alice", sample("alice"))
+            time.sleep(2)
+            records.put("large", large := os.urandom(2_500_000))
+            assert not waiting.done()
+        assert waiting.result()
+    with store.database.transaction(write=False) as records:
+        assert records.get("large") == large
+
+
+@only_postgres
+def test_a_call_gives_up_when_no_connection_comes_free(store, monkeypatch):
+    monkeypatch.setattr(backend, "MOST_CONNECTIONS", 1)
+    opened = bc.Store.open(store.path)
+    opened.database.backend._pool().timeout = 0.1
+    with opened.database.transaction(write=False), pytest.raises(StoreError, match="connection"):
+        opened.status()
+
+
+def test_two_stores_work_behind_pgbouncer(postgres, auth, monkeypatch):
+    if not PGBOUNCER:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs pgbouncer")
+    direct = [postgres.new_place() for _ in "ab"]
+    with postgres.pgbouncer() as port, ThreadPoolExecutor(2) as pool:
+        first = bc.Store.create(through(port, direct[0], postgres), auth)
+        url, _, schema = through(port, direct[1], postgres).partition("?options=-csearch_path%3D")
+        monkeypatch.setenv("PGOPTIONS", f"-c work_mem=4\\ MB --search-path={schema}")
+        second = bc.Store.create(url, auth)
+
+        def work(store, person):
+            for one in (person, "carol"):
+                store.enroll(one, sample(one, 0, 18))
+            store.erase("carol")
+            store.rotate_key(destroy_old=True)
+            return store.verify(person, sample(person))
+
+        assert all(pool.map(work, [first, second], ["alice", "bob"]))
+    assert [bc.Store.open(url).people for url in direct] == [["alice"], ["bob"]]
+
+
+@only_postgres
+def test_a_released_store_gets_the_primary_key_that_replication_needs(store):
+    sql(store, "ALTER TABLE {salt} DROP CONSTRAINT biochord_salt_pkey")
+    sql(store, f"CREATE PUBLICATION p{store.database.id} FOR TABLE {{salt}}, {{sealed}}")
+    with pytest.raises(StoreError, match="replica identity"):
+        store.rotate_key()
+    bc.Store.open(store.path).rotate_key()
     assert store.verify("alice", sample("alice"))

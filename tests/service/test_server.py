@@ -11,10 +11,12 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import biochord as bc
+from biochord.cli import main
 from biochord.service import ApiKeys, Policy
 from biochord.service.server import make_server
+from biochord.service.server.grants import Grants
 from tests.service.served import say
-from tests.service.users import failures, junk, sample, sql
+from tests.service.users import failures, junk, only_sqlite, sample, sql
 
 Door = runpy.run_path(str(Path(__file__).parents[2] / "examples/device/door.py"))["Door"]
 
@@ -53,13 +55,47 @@ def test_enrol_verify_open_the_door_and_revoke(serve):
     assert Door("door", public).admit(jwt.encode(claims, None, "none")) is None
 
 
-def test_a_grant_expires_and_outlives_a_restart(tmp_path):
-    from biochord.service.server.grants import Grants
+@only_sqlite
+def test_a_grant_expires_and_a_key_file_replaces_the_key_on_all_hosts(store, tmp_path):
+    host, files = Grants(store.database), [tmp_path / "a.key", tmp_path / "b.key"]
+    stolen = Door("door", host.public_key)
+    door = Door("door", Grants(store.database, files[0]).public_key)
+    assert door.admit(host.issue("bob", "door", 60)) == "bob"
+    assert door.admit(host.issue("bob", "door", -10)) is None
+    assert stolen.admit(Grants(store.database).issue("bob", "door", 60)) is None
+    files[0].write_text(files[0].read_text(), "utf-16")
+    assert Grants(store.database, files[0]).public_key == door.public_key
+    published = Grants(store.database, files[1]).jwks
+    assert Grants(store.database, files[0]).jwks == published and len(published["keys"]) == 1
 
-    door = Door("door", Grants(tmp_path / "a.key").public_key)
-    assert door.admit(Grants(tmp_path / "a.key").issue("bob", "door", 60)) == "bob"
-    assert door.admit(Grants(tmp_path / "a.key").issue("bob", "door", -10)) is None
-    assert door.admit(Grants(tmp_path / "b.key").issue("bob", "door", 60)) is None
+
+def test_a_rotated_signing_key_overlaps_until_it_is_withdrawn(serve, monkeypatch, clock):
+    def rotate(*options):
+        words = ["biochord", "rotate-signing-key", *options, "--store", str(served.store.path)]
+        monkeypatch.setattr("sys.argv", words)
+        with pytest.raises(SystemExit, match="0"):
+            main()
+        grants.append(served.verify("alice", sample("alice")).json()["grant"])
+
+    def holding():
+        keys = jwt.PyJWKSet.from_dict(served.http.get("/.well-known/jwks.json").json()).keys
+        found = {key.key_id: key for key in keys}
+        own = [found.get(jwt.get_unverified_header(grant)["kid"]) for grant in grants]
+        pairs = zip(grants, own, strict=True)
+        return [
+            bool(key and jwt.decode(one, key, audience="door", leeway=99)) for one, key in pairs
+        ]
+
+    monkeypatch.setattr("biochord.service.server.grants.time", clock)
+    with serve() as served:
+        grants = [served.verify("alice", sample("alice")).json()["grant"]]
+        rotate("--overlap=30")
+        rotate()
+        assert holding() == [True, True, True]
+        clock.now += 31
+        assert holding() == [False, True, True]
+        rotate("--withdraw")
+        assert holding() == [False, False, False, True]
 
 
 def test_keys_are_always_needed(serve, auth, tmp_path):
@@ -81,8 +117,6 @@ def test_keys_are_always_needed(serve, auth, tmp_path):
 
 
 def test_a_grant_names_the_person_as_enrolled_and_any_host_signs_alike(serve):
-    from biochord.service.server.grants import Grants
-
     with serve() as served:
         door = Door("door", Grants(bc.Store.open(served.store.path).database).public_key)
         assert door.admit(served.verify("alice%20", sample("alice")).json()["grant"]) == "alice"
@@ -198,3 +232,14 @@ def test_a_damaged_store_grants_nothing_and_tells_nothing(serve):
         assert answer.status_code == 500 and "account" not in answer.text
         with served.stream("alice") as connection:
             assert json.loads(connection.recv(30))["state"] == "locked"
+
+
+@only_sqlite
+def test_a_page_can_read_a_crash(serve):
+    with serve(origins=["https://example.org"]) as served:
+        token = served.token("alice").json()["token"]
+        sql(served.store, "DELETE FROM {sealed} WHERE name LIKE 'tokens/%'")
+        headers = served.headers(token) | {"Origin": "https://example.org"}
+        answer = served.http.post("/sample", headers=headers)
+        assert answer.status_code == 500 and answer.json()["detail"]
+        assert answer.headers["Access-Control-Allow-Origin"] == "https://example.org"

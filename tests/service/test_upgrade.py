@@ -49,13 +49,37 @@ def test_people_counts_log_and_keys_come_across(old, tmp_path):
     ApiKeys(store).withdraw("desk ")
 
 
-def test_it_moves_with_its_key_and_its_signing_key(old, place):
-    public = Grants(old.with_name("s.db.grants.key")).public_key
-    assert Grants(bc.Store.open(old).database).public_key == public
+def test_it_moves_with_its_key_and_its_signing_key(old, place, auth, tmp_path):
+    other = bc.Store.create(tmp_path / "other.db", auth).database
+    public = Grants(other, old.with_name("s.db.grants.key")).public_key
     bc.Store.open(old).move(place)
     old.with_name("s.db.key").unlink()
     check_whole(moved := bc.Store.open(place))
     assert Grants(moved.database).public_key == public
+
+
+def test_a_withdrawn_signing_key_does_not_come_back_from_its_file(old, tmp_path):
+    store = bc.Store.open(old)
+    (grants := Grants(store.database, old.with_name("s.db.grants.key"))).rotate(0)
+    published = grants.jwks
+    assert Grants(store.database).jwks == published
+    assert Grants(store.move(tmp_path / "moved.db").database).jwks == published
+
+
+@pytest.mark.parametrize("step", ["stay", "copy the key", "move"])
+def test_the_key_beside_it_is_destroyed_too(old, tmp_path, step):
+    store = bc.Store.open(old)
+    if step == "copy the key":
+        (tmp_path / "keys").mkdir()
+        shutil.copy(tmp_path / "s.db.key", tmp_path / "keys" / f"{store.database.id}.key")
+    store = store.move(tmp_path / "moved.db") if step == "move" else bc.Store.open(old)
+    store.rotate_key()
+    with pytest.raises(StoreError, match="adopt-keys"):
+        store.rotate_key(destroy_old=True)
+    store.adopt_keys()
+    store.rotate_key(destroy_old=True)
+    assert not [file for file in tmp_path.rglob("*.key") if KEY in file.read_text()]
+    check_whole(bc.Store.open(store.path))
 
 
 def test_everyone_stays_reachable_whatever_their_ids_spelling(old):

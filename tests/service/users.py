@@ -1,6 +1,7 @@
 """Cheap made-up sensors, and users who always match themselves and never each other."""
 
 import itertools
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,7 +93,7 @@ def sql(store, query, *values):
 
 
 def keys_of(store):
-    return store.database.keys.file.read_text().split()
+    return re.findall("[0-9a-f]{64}", store.database.keys.file.read_text())
 
 
 def row_name(store, kind, person):

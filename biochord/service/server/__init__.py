@@ -3,9 +3,11 @@
 from biochord.errors import MissingExtraError
 
 try:
+    import cloudpickle  # noqa: F401
     import fastapi  # noqa: F401
     import jwt  # noqa: F401
     import prometheus_client  # noqa: F401
+    import psutil  # noqa: F401
     import python_multipart  # noqa: F401
     import uvicorn  # noqa: F401
     import websockets  # noqa: F401

@@ -1,6 +1,8 @@
 """The application and its routes."""
 
+import asyncio
 import logging
+import os
 import re
 import secrets
 import time
@@ -27,9 +29,18 @@ from biochord.errors import (
 )
 from biochord.service.api_keys import ApiKeys, Token, Tokens, fingerprint
 from biochord.service.guards import LONGEST_NAME, Caller, checked_name
+from biochord.service.reading_workers import workers_of
 from biochord.service.server import prompts
 from biochord.service.server.claims import Answer, Claims
-from biochord.service.server.gate import CLIENT_SCRIPT, JWKS, Gate, Limits, Metrics, Telemetry
+from biochord.service.server.gate import (
+    CLIENT_SCRIPT,
+    JWKS,
+    Gate,
+    Limits,
+    Metrics,
+    Telemetry,
+    failed,
+)
 from biochord.service.server.grants import Grants
 from biochord.service.server.uploads import Claim, Enrolling, Upload
 from biochord.service.store import Store
@@ -38,6 +49,8 @@ STATIC = Path(__file__).with_name("static")
 SENTENCES = {"enroll": 6, "verify": 3}
 """How many sentences a fresh prompt has. Each takes about 55 keys."""
 
+# The least time between two writes for /health.
+_PROBE_SECONDS = 0.2
 _STATUS = {AlreadyEnrolledError: 409, UnknownPersonError: 404, UnusableError: 422, InputError: 400}
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": Answer},
@@ -87,7 +100,7 @@ def create_app(
     Args:
         store: It must have an API key; see `ApiKeys`.
         limits: Other limits than the default ones.
-        signing_key: A file for the key that signs grants. By default it is kept in the store.
+        signing_key: A file whose key replaces the one with which the store signs grants.
         origins: The sites whose pages may send samples, such as "https://example.org".
     """
     keys, tokens, limits, metrics = ApiKeys(store), Tokens(store), limits or Limits(), Metrics()
@@ -97,8 +110,9 @@ def create_app(
             f"biochord api-key NAME --admin --store {store.path}"
         )
     allowed = [_checked_origin(origin) for origin in origins]
-    grants = Grants(signing_key or store.database)
+    grants = Grants(store.database, signing_key)
     app = FastAPI(title="biochord", version=__version__, description=_DESCRIPTION, redoc_url=None)
+    app.router.on_startup.append(lambda: workers_of(os.getpid()).prepare())
     app.add_middleware(Gate, keys=keys, tokens=tokens, limits=limits, origins=allowed)
     app.add_middleware(Telemetry, metrics=metrics)
     explain_errors(app)
@@ -109,7 +123,7 @@ def create_app(
     app.include_router(_with_a_key(claims), dependencies=keyed)
     app.include_router(_with_a_token(claims), dependencies=keyed)
     app.include_router(_for_administrators(store, limits), dependencies=keyed)
-    app.include_router(_for_anyone(keys, grants))
+    app.include_router(_for_anyone(store, grants))
 
     @app.websocket("/people/{person}/stream")
     async def stream(socket: WebSocket, person: str, device: str = "", visitor: str = "") -> None:
@@ -127,7 +141,7 @@ def explain_errors(app: FastAPI) -> None:
     """Answer a bad call with its cause as `detail`, and a crash with nothing of it."""
     for kind in (*_STATUS, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    app.add_exception_handler(Exception, _fail)
+    app.add_exception_handler(Exception, failed)
 
 
 def _allowed_by(scope: Any, person: str, purpose: str = "verify", **terms: Any) -> Token:
@@ -249,28 +263,42 @@ def _for_administrators(store: Store, limits: Limits) -> APIRouter:
     return router
 
 
-def _for_anyone(keys: ApiKeys, grants: Grants) -> APIRouter:
-    router = APIRouter(tags=["no key"])
+def _for_anyone(store: Store, grants: Grants) -> APIRouter:
+    router, turn = APIRouter(tags=["no key"]), asyncio.Lock()
+    probed, healthy = 0.0, False
 
-    @router.get("/health", responses={503: {"description": "It cannot."}})
-    def health() -> Response:
-        """Whether the store can be read."""
+    def probe() -> bool:
         try:
-            keys.clients()
+            ApiKeys(store).clients()
+            store.database.check_writable()
         except StoreError as error:
             logging.getLogger("uvicorn.error").error("%s", error)
-            return JSONResponse({"status": "The store cannot be read."}, 503)
-        return JSONResponse({"status": "ok"})
+            return False
+        return True
+
+    @router.get("/health", responses={503: {"description": "It cannot."}})
+    async def health() -> Response:
+        """Whether the store can be read and written, as every login needs."""
+        nonlocal probed, healthy
+        asked = time.monotonic()
+        # Anyone may ask, so probes are spaced out, and all who waited for one share its result.
+        async with turn:
+            if probed <= asked:
+                await asyncio.sleep(probed + _PROBE_SECONDS - time.monotonic())
+                probed, healthy = time.monotonic(), await run_in_threadpool(probe)
+        if healthy:
+            return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "The store cannot be read or written."}, 503)
 
     @router.get("/public-key", response_class=PlainTextResponse)
-    async def public_key() -> str:
-        """The key with which devices check grants, as PEM."""
+    def public_key() -> str:
+        """The key with which devices check new grants, as PEM."""
         return grants.public_key
 
     @router.get(JWKS)
-    async def jwks() -> dict[str, Any]:
-        """The same key, as a JSON Web Key Set."""
-        return grants.jwks
+    def jwks() -> Response:
+        """That key and those in the overlap of a rotation, as a JSON Web Key Set."""
+        return JSONResponse(grants.jwks, headers={"Cache-Control": "no-cache"})
 
     @router.get(CLIENT_SCRIPT, response_class=FileResponse)
     async def client() -> Response:
@@ -308,7 +336,3 @@ def _refuse(_: Request, error: Exception) -> JSONResponse:
 
 def _field(place: Sequence[object]) -> str:
     return str(place[1] if len(place) > 1 and place[0] in ("body", "query") else place[0])
-
-
-def _fail(_: Request, __: Exception) -> JSONResponse:
-    return JSONResponse({"detail": "The server failed. Its log says why."}, 500)

@@ -18,6 +18,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -60,6 +61,7 @@ class Limits:
         token: Seconds within which a token must be used.
         stall: Seconds for a request's headers, and for any pause in its body.
         memory: Bytes that reading all the files of a request may take.
+        reading: Seconds of processor time that it may take.
         values: Channels x samples in one request, or waiting in one stream.
         speech: Seconds of voice in one request or message. Each takes 1.5 MB to score.
     """
@@ -76,6 +78,7 @@ class Limits:
     memory: int = 200_000_000
     values: int = 4_000_000
     speech: float = 120.0
+    reading: float = 10.0
 
     def __post_init__(self) -> None:
         check_positive(self)
@@ -90,6 +93,11 @@ class Limits:
                 f"The server takes {self.values:,} values and {self.speech:g} s of voice. "
                 "Check the rate, or choose a part with start, stop or channels."
             )
+
+
+async def failed(*_: object) -> JSONResponse:
+    """The answer to a crash, which tells nothing of it."""
+    return JSONResponse({"detail": "The server failed. Its log says why."}, 500)
 
 
 def route_of(scope: Scope) -> str:
@@ -129,8 +137,10 @@ class Gate:
         self._limits, self._origins = limits, origins
         self._allowance: dict[Client, tuple[float, float]] = {}
         self._open: Counter[object] = Counter()
+        # A crash is answered within the CORS middleware, or a page would see a network error.
+        answering = ServerErrorMiddleware(self._guard, failed)
         self._for_browsers = CORSMiddleware(
-            self._guard, list(origins), ["GET", "POST"], ["Authorization"]
+            answering, list(origins), ["GET", "POST"], ["Authorization"]
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -79,6 +79,8 @@ def configure(app: Any, limits: Limits, **options: Any) -> uvicorn.Config:
         "access_log": False,
         "server_header": False,
         "log_config": _LOGGING,
+        # After uvicorn's own 5 s, a busy host would kill each worker before it has started.
+        "timeout_worker_healthcheck": 60,
     }
     return uvicorn.Config(app, **fixed | options)
 

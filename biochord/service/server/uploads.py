@@ -1,13 +1,8 @@
 """From a request's body to samples, within a budget of memory and without touching the disk."""
 
 import os
-import re
-import shutil
 import sys
-import tempfile
 from collections.abc import Collection
-from contextlib import ExitStack
-from pathlib import Path, PureWindowsPath
 from typing import Any, Self
 
 from fastapi import Request, UploadFile
@@ -17,15 +12,12 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from biochord.errors import InputError
-from biochord.io import memory_budget
-from biochord.service.files import read_files
 from biochord.service.guards import LONGEST_NAME, Policy
+from biochord.service.reading_workers import Job, workers_of
 from biochord.service.server.gate import Limits
 from biochord.signals import Sample
 
 _MOST_FILES = 100
-# Linux keeps this folder in memory. It gets only links, so even a crash leaves no recording.
-_FOLDER = "/dev/shm" if sys.platform == "linux" else None
 
 
 class _Parser(MultiPartParser):
@@ -67,20 +59,12 @@ class Upload(BaseModel, extra="forbid"):
     def read(self, sensors: Collection[str], policy: Policy, limits: Limits) -> list[Sample]:
         """The samples, with only these sensors."""
         options = self.model_dump(include=set(Upload.model_fields) - {"files"})
-        with ExitStack() as stack:
-            folder = stack.enter_context(tempfile.TemporaryDirectory("", "biochord-", _FOLDER))
-            paths = [_place(one, Path(folder), n, stack) for n, one in enumerate(self.files)]
-            try:
-                with memory_budget(limits.memory):
-                    samples = read_files(paths, policy.longest, **options)
-            except InputError as error:
-                refusal = str(error).replace(folder + os.sep, "")
-            else:
-                kept: list[Sample] = [{s: one[s] for s in sensors if s in one} for one in samples]
-                limits.check(kept)
-                return kept
-        # Raised apart from its cause, whose frames may hold a file open or mapped.
-        raise InputError(refusal)
+        files = [(one.filename or "", one.file.read()) for one in self.files]
+        job = Job(files, options | {"longest": policy.longest}, limits.memory, limits.reading)
+        samples = workers_of(os.getpid()).read(job)
+        kept: list[Sample] = [{s: one[s] for s in sensors if s in one} for one in samples]
+        limits.check(kept)
+        return kept
 
 
 class Enrolling(Upload):
@@ -99,17 +83,3 @@ class Claim(Upload):
         max_length=LONGEST_NAME,
         description="A site's label for this visitor. Failures then slow them, and not the site.",
     )
-
-
-def _place(upload: UploadFile, folder: Path, number: int, stack: ExitStack) -> Path:
-    """Give an upload a path, since readers find a header's data beside it by name."""
-    name = PureWindowsPath(upload.filename or "").name
-    path = folder / (re.sub(r"[^ -~]|^\.", "_", name)[-100:].lstrip(".") or "_")
-    if path.exists():
-        path = folder / f"{number}-{path.name}"
-    if sys.platform == "linux":
-        stack.callback(os.close, held := os.memfd_create("upload"))
-        path.symlink_to(f"/proc/self/fd/{held}")
-    with upload.file, path.open("wb") as file:
-        shutil.copyfileobj(upload.file, file)
-    return path

@@ -4,7 +4,7 @@ This file says what a store asks of a database: a table of encrypted rows, one o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,6 +43,10 @@ class Tables(ABC):
         """Write the store's format."""
 
     @abstractmethod
+    def place(self) -> str:
+        """Where the tables are, in a form that tells a store from its copies."""
+
+    @abstractmethod
     def create(self) -> None:
         """Make the tables."""
 
@@ -75,6 +79,11 @@ class Tables(ABC):
         while batch := [Row(*row) for row in self.run(query, after, _BATCH)]:
             yield from batch
             after = batch[-1].name
+
+    def write_all(self, rows: Iterable[Row]) -> None:
+        """Add or replace many rows, each of another name."""
+        for row in rows:
+            self.write(row)
 
     def delete(self, name: str) -> None:
         """Delete a row, if it is there."""
@@ -115,8 +124,10 @@ class Backend(ABC):
     def compact(self) -> None:
         """Clear out what deleted rows left behind."""
 
-    @abstractmethod
-    def close(self) -> None:
+    def update_schema(self) -> None:  # noqa: B027
+        """Give the tables of an earlier release what they lack."""
+
+    def close(self) -> None:  # noqa: B027
         """Let go of what is held between transactions."""
 
     def missing(self) -> StoreError:

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from biochord.errors import StoreError
 from biochord.service.storage import FORMAT, Backend, Row, Tables, damaged
-from biochord.service.storage.key_files import KeySource, add_key, destroy_key, new_key, parse_keys
+from biochord.service.storage.key_files import KeySource, new_key, parse_keys
 from biochord.service.storage.records import (
     SealedRecords,
     digest,
@@ -28,6 +28,8 @@ from biochord.service.storage.sqlite import SQLite
 # The row that holds the key under which ids are hashed into the names of rows.
 _SECRET = "secret"
 _ID_BYTES = 16
+# About what a try writes, so that a disk too full for one fails the probe too.
+_PROBE_BYTES = 64_000
 
 
 class Database:
@@ -62,8 +64,8 @@ class Database:
         """The transaction that makes the store. An old one stays whole until it is committed."""
         self.check_vacant(overwrite)
         salt, secret = os.urandom(2 * _ID_BYTES), os.urandom(32)
-        cipher = _cipher(self.keys.provide(salt[:_ID_BYTES].hex()), salt)
         with self.backend.creating(overwrite) as tables:
+            cipher = _cipher(self.keys.provide(salt[:_ID_BYTES].hex(), tables.place()), salt)
             tables.set_salt(salt)
             tables.write(Row(_SECRET, seal(cipher, _SECRET, secret)))
             records = SealedRecords(tables, cipher, secret, new=True)
@@ -107,51 +109,70 @@ class Database:
             if write:
                 records.flush()
 
-    def rotate(self, key: str | None, destroy_old: bool) -> None:
-        """Encrypt everything under another key. At every moment the key file opens the store."""
+    def check_writable(self) -> None:
+        """Commit a write that leaves nothing behind, and locks no shard."""
+        row = Row(f"probe {os.urandom(8).hex()}", bytes(_PROBE_BYTES))
+        with self.backend.connect(write=True) as tables:
+            tables.write(row)
+            tables.delete(row.name)
+
+    def rotate(self, key: str | None, list_old: bool) -> dict[Path, list[bytes]]:
+        """Encrypt everything under another key. At every moment the key file opens the store.
+
+        Returns:
+            With `list_old`, the older keys by file. They are listed under the lock, so the key of
+            a later rotation is never among them.
+        """
         if key is None and self.keys.given is not None:
             raise StoreError(
                 f"The key is {self.keys}, where a new one cannot be saved. Make one with "
                 "`openssl rand -hex 32`, and give it as new_key or in BIOCHORD_NEW_KEY."
             )
         fresh = parse_keys(key or new_key(), "to rotate to")[-1]
-        with self.backend.connect(write=True) as tables:
-            tables.lock(None)
-            cipher = self._unlock(tables)
-            salt, old, _ = self._find_key(*self._header(tables))
+        with self._whole() as (tables, (salt, old, cipher)):
+            owned = self.keys.owned(self.id, tables.place(), old) if list_old else {}
             salt = salt[:_ID_BYTES] + os.urandom(_ID_BYTES)
             renewed = _cipher(fresh, salt)
-            for row in tables.rows():
-                tables.write(reseal(row, cipher, renewed))
+            tables.write_all(reseal(row, cipher, renewed) for row in tables.rows())
             tables.set_salt(salt)
-            if self.keys.file:
-                add_key(self.keys.file, fresh)
+            self.keys.add(self.id, tables.place(), old, fresh)
         if self.keys.file is None:
             self.keys.given = fresh.hex()
-        elif destroy_old and old != fresh:
-            destroy_key(self.keys.file, old)
+        return {file: [key for key in keys if key != fresh] for file, keys in owned.items()}
+
+    def adopt_keys(self) -> list[Path]:
+        """See `Store.adopt_keys`."""
+        with self._whole() as (tables, (_, key, _)):
+            return self.keys.adopt(self.id, tables.place(), key)
 
     def move(self, place: str | PathLike[str], keep: bool) -> "Database":
         """Copy every row to a vacant place, still encrypted, and then empty this one."""
         target = Database(place, self.keys.given)
         target.backend.check_vacant(overwrite=False)
-        with self.backend.connect(write=True) as tables:
-            tables.lock(None)
-            cipher = self._unlock(tables)
-            salt, key, _ = self._find_key(*self._header(tables))
-            if self.keys.file and self.keys.file not in (places := target.keys.places(self.id)):
-                add_key(places[0], key)
+        with self._whole() as (tables, (salt, _, cipher)):
+            self.keys.copy_to(target.keys, self.id)
             with target.backend.creating(overwrite=False) as copy:
                 copy.set_salt(salt)
                 for row in tables.rows():
                     unseal(cipher, row.name, row.body)
                     copy.write(row)
                 target._unlock(copy)
+                places = tables.place(), copy.place()
             if not keep:
                 tables.drop()
-        if not keep and isinstance(self.path, Path):
-            self.path.unlink()
+        if not keep:
+            self.keys.note_move(self.id, *places)
+            if isinstance(self.path, Path):
+                self.path.unlink()
         return target
+
+    @contextmanager
+    def _whole(self) -> Iterator[tuple[Tables, tuple[bytes, bytes, AESGCM]]]:
+        """A transaction that locks all rows, with the salt, the key and the cipher."""
+        with self.backend.connect(write=True) as tables:
+            tables.lock(None)
+            self._unlock(tables)
+            yield tables, self._find_key(*self._header(tables))
 
     def _unlock(self, tables: Tables, expected: int = FORMAT) -> AESGCM:
         """The cipher. It follows another process's rotation."""

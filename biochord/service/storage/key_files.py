@@ -1,14 +1,23 @@
 """Where a store's key lives: in an owner-only file, in the environment, or with the caller.
 
-A key file holds a key a line, and is only added to. So it needs no draft that a crash could leave
-behind. docs/upgrading.md says where it is looked for.
+docs/upgrading.md says where it is looked for. A key file holds a key a line, and is only added to
+or blanked in place. So it needs no draft that a crash could leave behind. Other lines are notes:
+
+    # store ID is-at PLACE           The live store. At any other place, that id is a copy.
+    # store ID has-keys-in FILE      A key file that the store left behind when it moved.
+    # key HASH made-for ID           The key is that store's. `copy-of-ID` is a rotated copy.
+    # key HASH adopted-by ID         So is this one, on its administrator's word.
+    # key HASH used-by ID            The store has used the key, and others may too.
 """
 
+import hashlib
 import os
 import re
 import secrets
 import sys
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from platformdirs import user_config_path
 
@@ -19,7 +28,81 @@ KEY_FILE_VARIABLE = "BIOCHORD_KEY_FILE"
 KEY_FOLDER_VARIABLE = "BIOCHORD_KEY_FOLDER"
 
 _KEY = re.compile(r"[0-9a-fA-F]{64}")
-_MOST_BYTES = 1 << 20
+_MOST_BYTES = 1 << 24
+_UTF_16 = re.compile(rb"(?:[0-9a-fA-F]\0){32}")
+
+
+class KeyFile:
+    """A key file as it is now. One that is missing is empty."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._raw = path, read_private(path) if os.path.exists(path) else b""  # noqa: PTH110
+        self.text = as_ascii(self._raw)
+        self.keys = _keys_in(self.text)
+        self._notes = re.findall(r"(?m)^ *# \w+ (\w+) ([\w-]+) (\S+)", self.text)
+
+    def noted(self, subject: str | bytes, *verbs: str) -> list[str]:
+        """What the notes say of a store's id or of a key, with any verb or one of these."""
+        name = _hashed(subject) if isinstance(subject, bytes) else subject
+        found = [note for note in self._notes if note[0] == name]
+        return [unquote(value) for _, verb, value in found if verb in verbs or not verbs]
+
+    def home(self, store_id: str) -> str | None:
+        """The place of the live store."""
+        return next(reversed(self.noted(store_id, "is-at")), None)
+
+    def keys_of(self, store_id: str) -> list[bytes]:
+        """The keys that are known to be this store's."""
+        return [key for key in self.keys if store_id in self.noted(key, "made-for", "adopted-by")]
+
+    def in_doubt(self, store_id: str, current: bytes) -> list[bytes]:
+        """The keys that may be this store's, and are not known to be."""
+        own = self.keys_of(store_id)
+        return [
+            key
+            for key in self.keys
+            if key not in own
+            and (key == current or store_id in self.noted(key) or not self.noted(key, "made-for"))
+        ]
+
+    def append(self, *lines: str) -> None:
+        """Add lines, in one write."""
+        self._check_editable()
+        # After a line that a power cut tore, a new one begins.
+        start = "" if self._raw.endswith(b"\n") or not self._raw else "\n"
+        append_private(self.path, (start + "".join(f"{line}\n" for line in lines)).encode())
+
+    def destroy(self, keys: list[bytes], store_id: str) -> list[str]:
+        """Blank a store's keys. Give the places of other stores, for which some had to stay."""
+        self._check_editable()
+        doomed, sharing = [], []
+        for key in keys:
+            others = sorted(set(self.noted(key)) - {store_id, f"copy-of-{store_id}"})
+            doomed += [
+                rf"# key {_hashed(key)} \S+ (copy-of-)?{store_id}",
+                *[key.hex()] * (not others),
+            ]
+            sharing += [self.home(other) or f"the store {other}" for other in others]
+        try:
+            # In place, so that a key which is being added meanwhile is safe.
+            with self.path.open("r+b", buffering=0) as opened:
+                for pattern in reversed(doomed):
+                    for found in re.finditer(pattern.encode(), self._raw, re.IGNORECASE):
+                        opened.seek(found.start())
+                        opened.write(b" " * len(found[0]))
+                _sync(opened.fileno())
+        except OSError as error:
+            raise StoreError(
+                f"Cannot take old keys out of {self.path}: {error.strerror}."
+            ) from error
+        return sharing
+
+    def _check_editable(self) -> None:
+        if _UTF_16.search(self._raw):
+            raise StoreError(
+                f"Cannot change {self.path}, since it holds UTF-16, as PowerShell writes. "
+                "Save it as UTF-8."
+            )
 
 
 class KeySource:
@@ -59,7 +142,11 @@ class KeySource:
                 f"{' and '.join(map(str, places))}. Put it back, or name its file in "
                 f"{KEY_FILE_VARIABLE}."
             )
-        return [(key, file) for file in found for key in _keys_in(file)]
+        # One file may have lost all its keys to a rotation, while the other has the new one.
+        found = [file for file in found if KeyFile(file).keys] or found
+        return [
+            (key, file) for file in found for key in parse_keys(KeyFile(file).text, f"in {file}")
+        ]
 
     def check(self) -> None:
         """Refuse now what `provide` would refuse."""
@@ -75,14 +162,82 @@ class KeySource:
                 f"or a file in {KEY_FILE_VARIABLE}, or set {KEY_VARIABLE}."
             )
 
-    def provide(self, store_id: str) -> bytes:
-        """The key for a new store: the newest that is there, or else a new one."""
+    def provide(self, store_id: str, place: str) -> bytes:
+        """The key for a new store: one that the user has put there, or else one of its own."""
         if self.given is not None:
             return parse_keys(self.given, self._origin)[-1]
         self.file = self.places(store_id)[0]
-        if not _holds_something(self.file):
-            add_key(self.file, bytes.fromhex(new_key()))
-        return _keys_in(self.file)[-1]
+        file, home = KeyFile(self.file), _note(store_id, "is-at", place)
+        if file.keys and not file.noted(key := file.keys[-1], "made-for"):
+            with suppress(StoreError):  # A mounted secret is read-only.
+                file.append(home, _note(key, "used-by", store_id))
+        else:
+            key = bytes.fromhex(new_key())
+            file.append(home, _note(key, "made-for", store_id), key.hex())
+        return key
+
+    def add(self, store_id: str, place: str, old: bytes, fresh: bytes) -> None:
+        """Put the key of a rotation into the file that holds the old one, if any does."""
+        if self.file is None:
+            return
+        file = KeyFile(self.file)
+        owner = store_id if file.home(store_id) in (None, place) else f"copy-of-{store_id}"
+        found = [
+            key for key in (old, fresh) if key in file.keys and key not in file.keys_of(store_id)
+        ]
+        lines = [_note(key, "used-by", owner) for key in found]
+        if fresh not in file.keys:
+            file.append(*lines, _note(fresh, "made-for", owner), fresh.hex())
+        elif lines:
+            with suppress(StoreError):  # A mounted secret is read-only.
+                file.append(*lines)
+
+    def owned(self, store_id: str, place: str, current: bytes) -> dict[Path, list[bytes]]:
+        """All of the live store's keys, by file. A copy, or a key in doubt, is refused."""
+        files = self._files(store_id)
+        for file in files:
+            if (home := file.home(store_id)) not in (None, place):
+                raise StoreError(
+                    f"Nothing was changed. {file.path} says that the live store is at {home}, and "
+                    "destroying this copy's keys would lose it. Rotate there. Only if the store "
+                    "here has taken its place, run `biochord adopt-keys` first."
+                )
+            if home is None or file.in_doubt(store_id, current):
+                raise StoreError(
+                    f"Nothing was changed. {file.path} holds keys that other stores may need, or "
+                    "of which this store is only a copy. First run `biochord adopt-keys` on every "
+                    "live store that uses that file, and on no copy. Any other is then lost."
+                )
+        return {file.path: file.keys_of(store_id) for file in files}
+
+    def adopt(self, store_id: str, place: str, current: bytes) -> list[Path]:
+        """Note that this is the live store, with its copies' keys and those that have no owner."""
+        files = self._files(store_id)
+        for file in files:
+            copied = [key for key in file.keys if f"copy-of-{store_id}" in file.noted(key)]
+            taken = dict.fromkeys(file.in_doubt(store_id, current) + copied)
+            notes = [_note(key, "adopted-by", store_id) for key in taken]
+            file.append(_note(store_id, "is-at", place), *notes)
+        return [file.path for file in files]
+
+    def copy_to(self, other: "KeySource", store_id: str) -> None:
+        """Before a move, take the keys along from a file in which `other` would not look."""
+        if self.file and self.file not in (places := other.places(store_id)):
+            left = _note(store_id, "has-keys-in", str(self.file))
+            KeyFile(places[0]).append(left, KeyFile(self.file).text.strip())
+
+    def note_move(self, store_id: str, old: str, new: str) -> None:
+        """If it is the live store that has moved, note its new place."""
+        with suppress(StoreError):  # `owned` then asks for `adopt`.
+            for file in self._files(store_id):
+                if file.home(store_id) == old:
+                    file.append(_note(store_id, "is-at", new))
+
+    def _files(self, store_id: str) -> list[KeyFile]:
+        """Every file that holds a key, and in which one of this store's may lie."""
+        paths = [*self.places(store_id), *filter(None, [self._beside])]
+        paths += map(Path, KeyFile(paths[0]).noted(store_id, "has-keys-in"))
+        return [file for path in dict.fromkeys(paths) if (file := KeyFile(path)).keys]
 
 
 def new_key() -> str:
@@ -92,32 +247,18 @@ def new_key() -> str:
 
 def parse_keys(text: str, origin: str) -> list[bytes]:
     """The keys in a text, oldest first. A password is refused, as it could be guessed offline."""
-    # A line that a power cut tore must not hide the whole ones.
-    words = text.split() if isinstance(text, str) else []
-    if not (keys := [bytes.fromhex(word) for word in words if _KEY.fullmatch(word)]):
+    if not (
+        keys := _keys_in(as_ascii(text.encode(errors="ignore")) if isinstance(text, str) else "")
+    ):
         raise StoreError(
             f"The key {origin} must be 64 hexadecimal digits, as from: openssl rand -hex 32"
         )
     return keys
 
 
-def add_key(file: Path, key: bytes) -> None:
-    """Put a key into a file, after those that it has."""
-    held = read_private(file) if _holds_something(file) else b"\n"
-    if key.hex().encode() not in held.lower().split():
-        append_private(file, b"\n" * (not held.endswith(b"\n")) + f"{key.hex()}\n".encode())
-
-
-def destroy_key(file: Path, key: bytes) -> None:
-    """Blank a key where it stands, so that one which is being added meanwhile is safe."""
-    try:
-        with file.open("r+b", buffering=0) as opened:
-            for found in re.finditer(key.hex().encode(), opened.read(), re.IGNORECASE):
-                opened.seek(found.start())
-                opened.write(b" " * len(found[0]))
-            _sync(opened.fileno())
-    except OSError as error:
-        raise StoreError(f"Cannot take the old key out of {file}: {error.strerror}.") from error
+def as_ascii(content: bytes) -> str:
+    """Keys are ASCII, so a byte order mark and the zero bytes of UTF-16 are simply left out."""
+    return content.replace(b"\0", b"").decode("ascii", "ignore")
 
 
 def read_private(path: Path) -> bytes:
@@ -158,16 +299,25 @@ def owner_only(path: str, flags: int) -> int:
 def _sync(descriptor: int) -> None:
     os.fsync(descriptor)
     if sys.platform == "darwin":
-        import contextlib
         import fcntl
 
         # There, fsync stops at the drive's cache. Network and FAT volumes can do no better.
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
-def _keys_in(file: Path) -> list[bytes]:
-    return parse_keys(read_private(file).decode(errors="replace"), f"in {file}")
+def _keys_in(text: str) -> list[bytes]:
+    # A line that a power cut tore must not hide the whole ones.
+    return [bytes.fromhex(word) for word in text.split() if _KEY.fullmatch(word)]
+
+
+def _note(subject: str | bytes, verb: str, value: str) -> str:
+    about = f"key {_hashed(subject)}" if isinstance(subject, bytes) else f"store {subject}"
+    return f"# {about} {verb} {quote(value, safe='/:?&=', errors='backslashreplace')}"
+
+
+def _hashed(key: bytes) -> str:
+    return hashlib.sha256(key).hexdigest()[:16]
 
 
 def _holds_something(file: Path) -> bool:

@@ -1,10 +1,16 @@
-"""A store in PostgreSQL, which many hosts can share. It needs the "postgres" extra."""
+"""A store in PostgreSQL, which many hosts can share. It needs the "postgres" extra.
+
+Nothing outlasts a transaction, neither a setting nor a prepared statement, so a pooler such as
+PgBouncer may give each transaction another connection.
+"""
 
 import os
 import re
+import threading
+import time
 import weakref
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,6 +19,7 @@ from biochord.service.storage import BUSY_SECONDS, FORMAT, Backend, Row, Tables,
 
 try:
     import psycopg
+    from psycopg import sql
     from psycopg.conninfo import conninfo_to_dict
     from psycopg_pool import ConnectionPool, PoolTimeout
 except ImportError as error:
@@ -20,20 +27,44 @@ except ImportError as error:
 
 MOST_CONNECTIONS = 8
 
+# The database ends a transaction whose host has been silent for this long, and frees its locks.
+_SILENT_SECONDS = 8
+# How often a host shows that it is alive: while it computes, and while it waits for a lock.
+_HEARTBEAT_SECONDS = 2.0
+# How long a call waits for a free connection. It outlasts the locks of a silent host.
+_POOL_SECONDS = 20
+# A statement must arrive within `_SILENT_SECONDS`, so a larger row is sent in pieces.
+_PIECE_BYTES = 1_000_000
+_BATCH_ROWS = 32
+
 # Where a password has a bare @, / or ?, libpq takes part of it for a host, and says so aloud.
 _URL = re.compile(r"(postgres(?:ql)?://)(?:([^:@/?]*)(?::[^@/?]*)?@)?([^@?]*)(?:\?([^@]*))?")
-# Without these, a host that has gone silent would hold a call for a quarter of an hour or more.
-_DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 1000 * BUSY_SECONDS}
+# One `-c name=value` or `--name=value` of libpq's `options`, in which a backslash escapes.
+_OPTION = re.compile(r"(?<!\S)(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)*)")
+# Without these, a database that has gone silent would hold a call for a quarter of an hour or more.
+_DEFAULTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 5,
+    "tcp_user_timeout": 15_000,
+}
+# The second ends a transaction whose host fell silent while an answer was being sent to it.
+_TIMEOUTS = """SET LOCAL idle_in_transaction_session_timeout = '{0}s';
+    SET LOCAL tcp_user_timeout = '{0}s'"""
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-_BEGIN_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL lock_timeout = '{BUSY_SECONDS}s';
-    SELECT set_config('synchronous_commit', 'on', true)
+_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_PATIENT = f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"
+_DURABLE = """SELECT set_config('synchronous_commit', 'on', true)
     WHERE current_setting('synchronous_commit') = 'off'"""
+_OWN_SCHEMA = (
+    "SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = '{sealed}'::regclass"
+)
 _SCHEMA = (
     'CREATE TABLE {sealed} (name text COLLATE "C" PRIMARY KEY, expires float8,'
     " body bytea NOT NULL)",
     "CREATE INDEX ON {sealed} (expires) WHERE expires IS NOT NULL",
-    "CREATE TABLE {salt} (value bytea NOT NULL, format integer NOT NULL)",
+    "CREATE TABLE {salt} (value bytea NOT NULL, format integer PRIMARY KEY)",
 )
 # A trigger or a rule could quietly undo the write that counts a try, and a crash empties an
 # unlogged table.
@@ -48,13 +79,17 @@ class Postgres(Backend):
 
     def __init__(self, url: str) -> None:
         self.address, self._settings = _parse(url)
+        self._options = _take_options(self._settings)
         self._pools: dict[int, ConnectionPool] = {}
         weakref.finalize(self, _close, self._pools)
 
     @contextmanager
     def connect(self, write: bool) -> Iterator[Tables]:
-        with self._connection(_BEGIN_WRITE if write else _BEGIN_READ) as connection:
-            yield _Tables(connection, self.address)
+        first = [_BEGIN_WRITE if write else _BEGIN_READ, *self._options]
+        first += [_TIMEOUTS.format(_SILENT_SECONDS), *[_PATIENT, _DURABLE] * write]
+        with self._connection(";".join(first)) as connection:
+            with _heartbeat(connection):
+                yield _Tables(connection, self.address)
             connection.execute("COMMIT")
 
     def check_vacant(self, overwrite: bool) -> None:
@@ -73,8 +108,21 @@ class Postgres(Backend):
             yield tables
 
     def compact(self) -> None:
-        with self._connection("SELECT 1") as connection:
-            _Tables(connection, self.address).run("VACUUM {sealed}")
+        with self.connect(write=False) as tables:
+            [(schema,)] = tables.run(_OWN_SCHEMA)
+        # It cannot run in a transaction, and so has no `search_path` of ours.
+        with self._connection("") as connection:
+            connection.execute(f"VACUUM {schema}.biochord_sealed")
+
+    def update_schema(self) -> None:
+        """Logical replication needs a primary key. Only the table's owner can add it."""
+        keyed = "SELECT 1 FROM pg_index WHERE indrelid = '{salt}'::regclass AND indisprimary"
+        with suppress(StoreError), self.connect(write=True) as tables:
+            if not tables.run(keyed):
+                # Every call queues behind this, so on a busy store it is left to the next start.
+                tables.run(
+                    "SET LOCAL lock_timeout = '2s'; ALTER TABLE {salt} ADD PRIMARY KEY (format)"
+                )
 
     def close(self) -> None:
         _close(self._pools)
@@ -87,7 +135,7 @@ class Postgres(Backend):
                 pool = self._pool()
                 try:
                     connection = stack.enter_context(pool.connection())
-                    connection.execute(first, prepare=False)
+                    connection.execute(first)
                 except psycopg.OperationalError as error:
                     if not retry or isinstance(error, PoolTimeout):
                         raise
@@ -110,10 +158,14 @@ class Postgres(Backend):
             # A pool would retry in the background, and hide a wrong password behind its timeout.
             psycopg.connect(**self._settings).close()
             pool = self._pools[os.getpid()] = ConnectionPool(
-                kwargs=self._settings | {"autocommit": True},
+                # This cursor prepares nothing, and sends a statement as one message. Between the
+                # several messages of a bound statement, the database would wait without a timeout.
+                kwargs=self._settings
+                | {"autocommit": True, "cursor_factory": psycopg.ClientCursor},
                 min_size=1,
                 max_size=MOST_CONNECTIONS,
-                timeout=BUSY_SECONDS,
+                timeout=_POOL_SECONDS,
+                reconnect_timeout=_POOL_SECONDS,
                 open=True,
             )
         return pool
@@ -125,8 +177,10 @@ class _Tables(Tables):
 
     def run(self, query: str, *values: object) -> list[Any]:
         statement = query.format(sealed="biochord_sealed", salt="biochord_salt").replace("?", "%s")
-        cursor = self._connection.execute(statement, values or None, binary=True)
-        return cursor.fetchall() if cursor.rownumber is not None else []
+        results = self._connection.execute(statement, values or None).results()
+        return [
+            row for result in results if result.rownumber is not None for row in result.fetchall()
+        ]
 
     def format(self) -> int | None:
         if not (plain := self.run(_PLAIN)):
@@ -138,29 +192,97 @@ class _Tables(Tables):
     def set_format(self, number: int) -> None:
         self.run("UPDATE {salt} SET format = ?", number)
 
+    def place(self) -> str:
+        # Behind a tunnel, several clusters can have one address.
+        [(database, schema, cluster)] = self.run(
+            f"SELECT current_database(), ({_OWN_SCHEMA}), (pg_control_system()).system_identifier"
+        )
+        info = self._connection.info
+        return f"postgresql://{info.host}:{info.port}/{database}?schema={schema}&cluster={cluster}"
+
     def create(self) -> None:
         for statement in _SCHEMA:
             self.run(statement)
         self.run("INSERT INTO {salt} VALUES ('', ?)", FORMAT)
 
     def write(self, row: Row) -> None:
+        self._insert([row._replace(body=row.body[:_PIECE_BYTES])])
+        for start in range(_PIECE_BYTES, len(row.body), _PIECE_BYTES):
+            piece = row.body[start : start + _PIECE_BYTES]
+            self.run("UPDATE {sealed} SET body = body || ? WHERE name = ?", piece, row.name)
+
+    def write_all(self, rows: Iterable[Row]) -> None:
+        """In few statements, since every login waits for a rotation."""
+        batch: list[Row] = []
+        for row in rows:
+            if len(row.body) > _PIECE_BYTES // _BATCH_ROWS:
+                self.write(row)
+                continue
+            batch.append(row)
+            if len(batch) == _BATCH_ROWS:
+                self._insert(batch)
+                batch = []
+        if batch:
+            self._insert(batch)
+
+    def _insert(self, rows: list[Row]) -> None:
+        places = ", ".join(["(?, ?, ?)"] * len(rows))
         self.run(
-            "INSERT INTO {sealed} (name, body, expires) VALUES (?, ?, ?) ON CONFLICT (name) "
-            "DO UPDATE SET body = excluded.body, expires = excluded.expires",
-            *row,
+            f"INSERT INTO {{sealed}} (name, body, expires) VALUES {places} "
+            "ON CONFLICT (name) DO UPDATE SET body = excluded.body, expires = excluded.expires",
+            *(value for row in rows for value in row),
         )
 
     def lock(self, name: str | None) -> None:
         if name is None:
-            self.run("LOCK TABLE {sealed} IN EXCLUSIVE MODE")
-            return
-        # A host that dies in the middle of a try must not keep the row for good.
-        self.run(f"SET LOCAL idle_in_transaction_session_timeout = '{BUSY_SECONDS // 2}s'")
-        if not self.run("SELECT 1 FROM {sealed} WHERE name = ? FOR UPDATE", name):
+            self._wait_for("LOCK TABLE {sealed} IN EXCLUSIVE MODE")
+        elif not self._wait_for("SELECT 1 FROM {sealed} WHERE name = ? FOR UPDATE", name):
             raise damaged(self._address)
+
+    def _wait_for(self, lock: str, *values: object) -> list[Any]:
+        """Queue briefly and repeatedly, or each waiting call of a lost host would get the lock."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        briefly = f"SAVEPOINT waiting; SET LOCAL lock_timeout = '{_HEARTBEAT_SECONDS}s'"
+        while True:
+            try:
+                return self.run(f"{briefly}; {lock}; {_PATIENT}; RELEASE waiting", *values)
+            except psycopg.errors.LockNotAvailable:
+                if time.monotonic() > deadline:
+                    raise
+                self.run("ROLLBACK TO waiting; RELEASE waiting")
 
     def try_lock(self, name: str) -> bool:
         return bool(self.run("SELECT 1 FROM {sealed} WHERE name = ? FOR UPDATE SKIP LOCKED", name))
+
+
+@contextmanager
+def _heartbeat(connection: psycopg.Connection) -> Iterator[None]:
+    """Send empty statements meanwhile, so that long work is not taken for a lost host."""
+    done = threading.Event()
+
+    def beat() -> None:
+        with suppress(psycopg.Error):  # The transaction's next statement reports it.
+            while not done.wait(_HEARTBEAT_SECONDS):
+                connection.execute("")
+
+    (thread := threading.Thread(target=beat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _take_options(settings: dict[str, Any]) -> list[str]:
+    """Turn `options`, which a pooler refuses or drops, into statements for each transaction."""
+    options = settings.get("options", os.environ.get("PGOPTIONS", ""))
+    if options:
+        settings["options"] = _OPTION.sub("", options).strip()
+    statement = sql.SQL("SELECT set_config({}, {}, true)")
+    return [
+        statement.format(name.replace("-", "_"), re.sub(r"\\(.)", r"\1", value)).as_string()
+        for name, value in _OPTION.findall(options)
+    ]
 
 
 def _parse(url: str) -> tuple[str, dict[str, Any]]:

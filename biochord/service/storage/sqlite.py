@@ -64,9 +64,6 @@ class SQLite(Backend):
         with self._connection() as connection:
             connection.execute("VACUUM")
 
-    def close(self) -> None:
-        """Nothing is held open."""
-
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         if not self._path.is_file():
@@ -120,6 +117,9 @@ class _Tables(Tables):
 
     def set_format(self, number: int) -> None:
         self.run(f"PRAGMA user_version = {number}")
+
+    def place(self) -> str:
+        return str(self._path)
 
     def create(self) -> None:
         for statement in _SCHEMA:

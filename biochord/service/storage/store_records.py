@@ -10,6 +10,7 @@ from biochord.service.storage.database import Database
 from biochord.service.storage.records import SealedRecords
 
 CLIENTS, SIGNING_KEY = "clients", "signing key"
+RETIRED_SIGNING_KEYS = "retired signing keys"
 
 _POLICY, _GENERATIONS = "policy", "generations"
 _DECIDING, _TRIALS = ("settings", "model", "calibration"), "trials"
