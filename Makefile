@@ -45,7 +45,7 @@ NEWEST ?= 3.13
 TESTS ?= tests
 installs: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra server --extra postgres --extra dask \
-		--extra media --extra lsl --extra encrypted --resolution lowest-direct --python $(OLDEST) -o $(VENV)/lowest.txt --upgrade
+		--extra media --extra speech --extra lsl --extra encrypted --resolution lowest-direct --python $(OLDEST) -o $(VENV)/lowest.txt --upgrade
 	$(call try_install,lowest,$(OLDEST),--constraint $(VENV)/lowest.txt)
 	$(call try_install,newest,$(NEWEST))
 

@@ -23,6 +23,14 @@ def keys_stay_out_of_the_users_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def models():
+    """The folder that holds CAM++, which no test downloads."""
+    if not os.environ.get("BIOCHORD_MODELS"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set BIOCHORD_MODELS for CAM++")
+    return Path(os.environ["BIOCHORD_MODELS"])
+
+
+@pytest.fixture(scope="session")
 def data():
     """The folder of real recordings."""
     if not os.environ.get("BIOCHORD_DATA"):

@@ -52,6 +52,10 @@ def fit(
         str | None,
         Option(metavar="NAMES", help="Instead of a manifest: any of ecg, keystroke and voice."),
     ] = None,
+    encoder: Annotated[
+        str | None,
+        Option(metavar="cam++", help="For the voice starter: a pretrained network, of 28 MB."),
+    ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", "--force", help="Replace a store, and everyone in it.")
     ] = False,
@@ -65,18 +69,20 @@ def fit(
     from biochord.service.storage.database import Database
 
     Database(store).check_vacant(overwrite)
-    if manifest and not starter:
+    if manifest and not (starter or encoder):
         people = bc.Cohort.from_manifest(manifest)
         auth = system.build(people, far).fit(people, n_jobs=n_jobs, cache=cache)
         origin = f"{len(people.people)} background people"
     elif starter and not (manifest or system.modalities or system.recipe or system.window):
         names, rule = starter.lower().replace(",", " ").split(), system.fusion or "weighted-sum"
-        auth = bc.starter(names, far=far, fusion=rule, min_modalities=system.min_modalities)
+        auth = bc.starter(
+            names, far=far, fusion=rule, min_modalities=system.min_modalities, encoder=encoder
+        )
         origin = "a starter"
     else:
         raise InputError(
             "Give a MANIFEST of background people, or else --starter, which takes no manifest, "
-            "--modalities, --recipe or --window."
+            "--modalities, --recipe or --window. --encoder is for the voice starter."
         )
     made = bc.Store.create(store, auth, overwrite=overwrite)
     print(

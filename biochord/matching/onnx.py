@@ -2,6 +2,7 @@
 
 import copy
 import io
+import os
 import threading
 import warnings
 from functools import cached_property
@@ -17,6 +18,9 @@ from biochord.matching.base import Encoder, Ids, Samples, as_rows
 
 TORCH_LOCK = threading.RLock()
 """PyTorch's seed and its exporter belong to the whole process, and folds may run in threads."""
+
+# ONNX Runtime reports its use to Microsoft, unless it finds this when it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _MOST_BYTES = 500_000_000
 _FATAL_ONLY = 4  # ONNX Runtime's log level.
@@ -97,6 +101,7 @@ class Onnx(Encoder):
     def _session(self) -> Any:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
         try:

@@ -82,6 +82,7 @@ class Token(NamedTuple):
     prompt: str = ""
     overwrite: bool = False
     add: bool = False
+    spoken_prompt: str = ""
 
 
 class Tokens:

@@ -10,6 +10,7 @@ from biochord.errors import InputError
 from biochord.fusion.calibrated_rule import Strategy
 from biochord.fusion.threshold import people_needed
 from biochord.fusion.trials import KeptTrials
+from biochord.modalities.voice.encoders import CamPlusPlus
 from biochord.model_file import read_model
 from biochord.pipeline.forgery_detector import ForgeryDetector
 from biochord.pipeline.model import Model
@@ -17,6 +18,8 @@ from biochord.pipeline.model import Model
 NAMES = ("ecg", "keystroke", "voice")
 DETECTED = ("ecg", "voice")
 """Those that have a forgery detector, in a file of its own."""
+ENCODERS = ("cam++",)
+"""The pretrained encoders that the voice starter is calibrated for, beside its built-in method."""
 MODELS = Path(__file__).with_name("models")
 
 _GENUINE_PAIRINGS = 2000
@@ -28,6 +31,7 @@ def starter(
     far: float,
     fusion: Strategy = "weighted-sum",
     min_modalities: int | None = None,
+    encoder: str | None = None,
 ) -> Authenticator:
     """An authenticator that learned from public recordings. Enrol and verify at once.
 
@@ -39,12 +43,15 @@ def starter(
         far: How often a stranger may get in, as a fraction.
         fusion: A rule on scores or decisions, as for `Authenticator`.
         min_modalities: How many modalities are enough; all by default.
+        encoder: "cam++" recognises voices with a pretrained network, which rejects far fewer
+            owners. It is downloaded once (28 MB), unless `BIOCHORD_MODELS` names its folder.
 
     Returns:
         A fitted `Authenticator` with nobody enrolled.
 
     Raises:
         InputError: There is no such starter, or its data cannot support that FAR.
+        ReadError: The encoder's file is missing or wrong. The message says how to get it.
     """
     people_needed(far)
     names = list(dict.fromkeys([modalities] if isinstance(modalities, str) else modalities))
@@ -53,7 +60,15 @@ def starter(
             f"There are starters for {', '.join(NAMES)}; got {modalities!r}. For anything else, "
             "fit an Authenticator on background people."
         )
-    parts = {name: Authenticator.load(MODELS / f"{name}.model") for name in names}
+    files = {name: MODELS / f"{name}.model" for name in names}
+    if encoder is not None:
+        if str(encoder).lower() not in ENCODERS or "voice" not in names:
+            raise InputError(
+                f'The only encoder is "cam++", for the voice starter; got {encoder!r}.'
+            )
+        CamPlusPlus().network()
+        files["voice"] = MODELS / "voice-cam++.model"
+    parts = {name: Authenticator.load(path) for name, path in files.items()}
     auth = Authenticator(
         {name: part.front_end_.modalities[name] for name, part in parts.items()},
         far=far,

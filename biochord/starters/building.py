@@ -27,15 +27,19 @@ from biochord.pipeline.model import Model, background_windows
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers
 from biochord.signals import Signal
-from biochord.starters import DETECTED, MODELS, NAMES
+from biochord.starters import DETECTED, MODELS
 from biochord.starters.sources import TESTED_ONLY, background
 
 MODALITIES: dict[str, Modality] = {
     "ecg": ECG("shape"),
     "keystroke": Keystroke(text="free"),
     # The whole rank would take 13 MB, for no gain. Sources differ along a few shared directions.
-    "voice": Voice(matcher=WidestBand(rank=128, shared=5)),
+    "voice": Voice(matcher=WidestBand(rank=128, shared=5, top=40)),
+    "voice-cam++": Voice(encoder="cam++"),
 }
+"""By the name of the model's file."""
+# The network is slow and needs no teaching, so it takes only this many people of each source.
+_MOST_PEOPLE = {"voice-cam++": 64}
 
 # As the benchmarks ask of every system: this FAR on average, and at most twice it on any set.
 _FAR, _WORST_FAR = 0.01, 0.02
@@ -53,11 +57,12 @@ _DETECTOR_PEOPLE, _COPIED_EVERY = 150, 3
 
 def build(name: str, data: Path, runner: Runner) -> Authenticator:
     """Extract a modality's sources from the data folder, and `learn` from them."""
-    people = background(name, data)
+    modality = MODALITIES[name]
+    people = background(modality.name, data, _MOST_PEOPLE.get(name))
     taught = [person for person in people.people if not person.endswith(TESTED_ONLY)]
-    front_end = FrontEnd({name: MODALITIES[name]}, {}, None)
+    front_end = FrontEnd({modality.name: modality}, {}, None)
     front_end.configure([load(entry)[0] for entry in evenly(people.entries, _EXAMPLES)])
-    # The typists' copies are meant, and stay within one source.
+    # The sources' copies are meant, and stay within one source.
     samples = extract_with(front_end, people, runner, troubled_people(taught), distinct=False)
     return learn(front_end, samples, runner)
 
@@ -67,7 +72,8 @@ def build_detector(front_end: FrontEnd, data: Path, runner: Runner) -> ForgeryDe
     (name,) = front_end.labels
     cohort, examples = background(name, data), []
     for source in dict.fromkeys(entry.sensor for entry in cohort):
-        people = evenly(sorted({e.person for e in cohort if e.sensor == source}), _DETECTOR_PEOPLE)
+        own = {e.person for e in cohort if e.sensor == source}
+        people = evenly(sorted(p for p in own if not p.endswith(TESTED_ONLY)), _DETECTOR_PEOPLE)
         ends = Cohort(e for person in people for e in evenly(cohort.subset([person]).entries, 2))
         samples = extract_with(front_end, ends, runner, people[::_COPIED_EVERY], distinct=False)
         examples += examples_of(samples, name)
@@ -165,7 +171,7 @@ def main(
 ) -> None:
     """Rebuild the starters in the package, or those named, from the folder of data sets."""
     runner = Runner.of(None, cache, None)
-    for name in names or NAMES:
+    for name in names or MODALITIES:
         auth = build(name, data, runner)
         auth.save(MODELS / f"{name}.model", overwrite=True)
         if name in DETECTED:

@@ -1,5 +1,6 @@
 """The public recordings that a starter may learn from, as one cohort with a sensor for each set."""
 
+import zlib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,9 @@ import numpy as np
 
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.matching.rows import evenly
-from biochord.signals import Keystrokes
+from biochord.modalities import troubles as change
+from biochord.modalities.voice.troubles import echo
+from biochord.signals import Keystrokes, Sample
 
 # These are kept for a benchmark.
 _RESERVED_CINC_RECORDS = 500
@@ -26,6 +29,13 @@ _ELSEWHERE = ((1.0, 0.001), (0.65, 0.001), (0.8, 0.008))
 _SENTENCE_KEYS = (35, 65)
 _SAMPLES_A_SESSION = 5
 _HANDS = ("QWERTASDFGZXCVB", "YUIOPHJKLNM")
+
+# An ordinary room: its echo, and a noise 30 dB below the speech.
+_ECHO, _ROOM_NOISE = echo(0.3, 0.5), change.noise(change.share(0.03), slope=1)
+# A microphone's gain at these frequencies varies with this standard deviation, in dB.
+_RESPONSE_HZ, _RESPONSE_DB = np.geomspace(100, 8000, 8), 3
+# Of a speaker's utterances, in order. More would add time, and no new pair of people.
+_MOST_IN_A_ROOM = 7
 
 
 class Source(NamedTuple):
@@ -54,17 +64,38 @@ SOURCES = {
 """By modality. Only sets whose licences allow a model to be passed on."""
 
 
-def background(name: str, data: Path) -> Cohort:
-    """The people of a modality's sources. A set's name is their sensor, and begins their ids."""
+def background(name: str, data: Path, most: int | None = None) -> Cohort:
+    """Up to `most` people of each source. A set's name is their sensor, and begins their ids."""
     entries = []
     for source in SOURCES[name]:
         cohort, sensor = Cohort.from_manifest(data / source.manifest), source.manifest.split("/")[0]
         people = cohort.people[source.skipped :]
         entries += [
             replace(e, person=f"{sensor} {e.person}", name=f"{sensor} {e.name}", sensor=sensor)
-            for e in cohort.subset(evenly(people, source.most or len(people)))
+            for e in cohort.subset(evenly(people, most or source.most or len(people)))
         ]
+    if name == "voice":
+        entries += _in_one_room(Cohort(entries))
     return _typists(Cohort(entries)) if name == "keystroke" else Cohort(entries)
+
+
+def _in_one_room(cohort: Cohort) -> list[Entry]:
+    """Copies in which all speakers of a source share one simulated room and microphone.
+
+    As recorded, each has their own, which makes strangers too easy to tell apart.
+    """
+    return [
+        Entry(e.person + TESTED_ONLY, e.session, e.name, partial(_rerecorded, e), sensor=e.sensor)
+        for person in cohort.people
+        for e in cohort.subset([person]).entries[:_MOST_IN_A_ROOM]
+    ]
+
+
+def _rerecorded(entry: Entry) -> Sample:
+    room, take = (np.random.default_rng(zlib.crc32(s.encode())) for s in (entry.sensor, entry.name))
+    gains = 10 ** (room.normal(0, _RESPONSE_DB, len(_RESPONSE_HZ)) / 20)
+    microphone = change.filtered(lambda hertz: np.interp(hertz, _RESPONSE_HZ, gains))
+    return {"voice": microphone(_ROOM_NOISE(_ECHO(entry.load()["voice"], room), take), room)}
 
 
 def _typists(cohort: Cohort) -> Cohort:
@@ -94,10 +125,10 @@ def _typists(cohort: Cohort) -> Cohort:
                         person + copy,
                         session,
                         f"{entry.name}{copy} from {part.start}",
-                        partial(dict, keystroke=_retyped(typing, part, *change)),
+                        partial(dict, keystroke=_retyped(typing, part, *style)),
                         sensor=f"third {source + 1}",
                     )
-                    for copy, change in copies.items()
+                    for copy, style in copies.items()
                     for part in (slice(0, cut), slice(cut, None))
                 ]
     return Cohort(entries)

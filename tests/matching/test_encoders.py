@@ -16,7 +16,7 @@ from biochord.errors import InputError, ReadError
 from biochord.matching import Encoded, Encoder, Onnx
 from biochord.matching.onnx import export
 from biochord.modalities import ECG, Voice
-from biochord.modalities.voice.wespeaker import filterbanks
+from biochord.modalities.voice.encoders import filterbanks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -153,6 +153,6 @@ def test_a_speaker_model_is_kept_once_in_the_store_and_outlives_its_file(tmp_pat
 def test_filterbanks_are_kaldis():
     """Against kaldi-native-fbank 1.23, with a Hamming window and no dither."""
     audio = np.random.default_rng(0).uniform(-0.5, 0.5, 720)
-    found = filterbanks(audio)
+    found = filterbanks(audio * 2**15, np.hamming(400))
     assert found.shape == (3, 80)
     assert found[2, [0, 1, 30, 79]] == pytest.approx([16.1107, 15.7589, 21.8254, 26.408], abs=1e-3)

@@ -10,7 +10,7 @@ The default method has five steps:
 4. The matcher, `WidestBand`, scores a whitened cosine with S-norm on the widest band that both
    recordings fill.
 5. The covariance does not see the pitch either. So five quantiles of its logarithm are scored by
-   `PLDA`, and added with a weight of 0.15. They stay out of the vectors of `embed`.
+   `PLDA`, and added with a weight of 0.05. They stay out of the vectors of `embed`.
 
 With a `GMMUBM` or `HMM` as the matcher, the features are frames of 20 MFCCs and their slopes from
 librosa, less their mean. `features="mfcc"` asks for them with any other matcher. Both matchers
@@ -18,9 +18,9 @@ adapt a model of the background to each person by MAP, and score the log-likelih
 The HMM also learns which sound follows which. They are slower and less accurate than the default.
 librosa compiles for some seconds on its first use.
 
-An `encoder` sees only recordings that passed the gate, at the level recorded. Its cosine, with
-S-norm, gives 70% of the score, and the covariances give the rest. WeSpeaker's layout has 80 Kaldi
-filterbanks in, and a vector out.
+An `encoder` sees only recordings that passed the gate. The cosine of CAM++ is the whole score. That
+of any other, with S-norm, gives 70% of it, and the covariances give the rest. WeSpeaker's layout
+has 80 Kaldi filterbanks in, and a vector out.
 """
 
 from biochord.modalities.voice.bands import WidestBand

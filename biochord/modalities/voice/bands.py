@@ -81,13 +81,17 @@ class WidestBand(VectorMatcher):
     Args:
         rank: As for `WhitenedCosine`.
         shared: How many directions that many speakers share to damp, as `Distinctive` does.
+        top: As for `CohortNorm`: compare with only this many of the most similar voices.
     """
 
-    ranges = dict.fromkeys(("rank", "shared"), Range(1, whole=True, optional=True))
+    ranges = dict.fromkeys(("rank", "shared", "top"), Range(1, whole=True, optional=True))
 
-    def __init__(self, *, rank: int | None = None, shared: int | None = None) -> None:
+    def __init__(
+        self, *, rank: int | None = None, shared: int | None = None, top: int | None = None
+    ) -> None:
         self.rank = rank
         self.shared = shared
+        self.top = top
 
     def fit(
         self,
@@ -102,7 +106,8 @@ class WidestBand(VectorMatcher):
             if 3 * len(present) >= len(samples):
                 values = block([samples[i] for i in present], band)
                 white = WhitenedCosine(shrinkage=_SHRINKAGE, standardize=False, rank=self.rank)
-                cosine = CohortNorm(Distinctive(white, rank=self.shared) if self.shared else white)
+                damped = Distinctive(white, rank=self.shared) if self.shared else white
+                cosine = CohortNorm(damped, top=self.top)
                 self.matchers_[band] = cosine.fit(values, [people[i] for i in present])
                 self.sizes_[band] = len(self.matchers_[band].enroll(values[:1]))
         return self

@@ -1,8 +1,9 @@
 """The voice modality."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,18 +21,19 @@ from biochord.modalities.forgers import Forger
 from biochord.modalities.hooks import block_means
 from biochord.modalities.troubles import Trouble
 from biochord.modalities.voice.bands import BandsAndPitch, WidestBand, band_covariances, mfcc_frames
+from biochord.modalities.voice.encoders import CamPlusPlus, WeSpeaker
 from biochord.modalities.voice.forgers import FORGERS, speech_cues
 from biochord.modalities.voice.simulator import simulate_speech
 from biochord.modalities.voice.speech import HOP, RATE, Speech, find_speech
 from biochord.modalities.voice.troubles import TROUBLES
-from biochord.modalities.voice.wespeaker import WeSpeaker
 from biochord.signals import Signal
 
 # Speech this far above its noise has a quality of 1.
 _CLEAN_CONTRAST_DB = 35
 _PITCH_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
-# A cold or a raised voice moves the pitch, so it may count only so far against a speaker.
-_PITCH_WEIGHT, _PITCH_FLOOR = 0.15, -3.0
+# The pitch score's weight and least value. Both are small, since a mood or a cold can move one
+# person's pitch by half an octave.
+_PITCH_WEIGHT, _PITCH_FLOOR = 0.05, -3.0
 
 
 class Voice(Modality):
@@ -40,9 +42,11 @@ class Voice(Modality):
     Args:
         features: "covariance" of cepstra, or "mfcc" frames, whose default matcher is `GMMUBM`.
             If left out: "mfcc" if `matcher` needs frames, as `GMMUBM` does, and else "covariance".
-        encoder: A pretrained speaker encoder, which then gives 70% of the score. Either the path
-            of an ONNX file in WeSpeaker's layout, or a function from mono float32 samples at 16 kHz
-            to one embedding. To keep a function in a store, mark it `@biochord.storable`.
+            Or a function from a mono `Signal` at 16 kHz, which has passed the gate, to features.
+        encoder: A pretrained speaker encoder. "cam++" is the most accurate, and gives the whole
+            score. Any other gives 70% of it: the path of an ONNX file in WeSpeaker's layout, or a
+            function from mono float32 samples at 16 kHz to one embedding. To keep a function in a
+            store, mark it `@biochord.storable`.
         source: The key of the sample to read; "voice" by default.
         matcher: Replaces the default matcher, which alone also reads the pitch.
 
@@ -56,7 +60,6 @@ class Voice(Modality):
     name = "voice"
     continuous = False
     bandwidth = 7700
-    ranges = {"features": (None, "covariance", "mfcc")}
 
     covariances_: Callable[[Speech], Values] | None = None
     """Set only in a model of format 1, whose matcher reads other features."""
@@ -66,13 +69,15 @@ class Voice(Modality):
     def __init__(
         self,
         *,
-        features: Literal["covariance", "mfcc"] | None = None,
-        encoder: Callable[[Array], ArrayLike] | str | PathLike[str] | None = None,
+        features: Literal["covariance", "mfcc"] | Callable[[Signal], Any] | None = None,
+        encoder: Callable[[Array], ArrayLike] | CamPlusPlus | str | PathLike[str] | None = None,
         source: str | None = None,
         matcher: Matcher | None = None,
     ) -> None:
         super().__init__(source=source, matcher=matcher)
         self.features = features
+        if isinstance(encoder, str) and encoder.lower() == "cam++":
+            encoder = CamPlusPlus()
         self.encoder = WeSpeaker(encoder) if isinstance(encoder, str | PathLike) else encoder
 
     def configure(self, recordings: Sequence[Signal]) -> Self:
@@ -89,24 +94,24 @@ class Voice(Modality):
                 f"{self.sources[0]} must be a Signal, got {type(recording).__name__}. "
                 "Use bc.read(path), or Signal(samples, rate=...)."
             )
-        frames = self._takes_frames
         speech = find_speech(recording)
-        values = mfcc_frames(speech) if frames else (self.covariances_ or band_covariances)(speech)
-        if self.encoder is not None:
-            values = {"encoder": _embedding(self.encoder, speech), "cepstra": values}
-        elif self._takes_pitch:
-            pitch = np.quantile(np.log(speech.pitches), _PITCH_QUANTILES).astype(np.float32)
-            values = {"cepstra": values, "pitch": pitch}
         quality = min(speech.contrast / _CLEAN_CONTRAST_DB, 1)
         # The speech is at hand, so the cues cost little here. A subclass may have others.
         cues = speech_cues(speech) if type(self).cues is Voice.cues else np.empty(0)
-        return Features(values, quality, cues=cues)
+        found = self._values(speech)
+        return replace(
+            found if isinstance(found, Features) else Features(found, quality), cues=cues
+        )
 
     def default_matcher(self) -> Matcher:
+        if isinstance(self.encoder, CamPlusPlus):
+            return CohortNorm(WhitenedCosine(shrinkage=0.9, standardize=False))
         if self.encoder is not None:
             cosine = CohortNorm(WhitenedCosine(shrinkage=0.9, standardize=False))
             parts = {"encoder": cosine, "cepstra": WidestBand()}
             return BlockScores(parts, weights={"encoder": 0.7, "cepstra": 0.3})
+        if callable(self.features):
+            return WhitenedCosine()
         if self._takes_pitch:
             return BandsAndPitch(
                 {"cepstra": WidestBand(), "pitch": PLDA()},
@@ -142,15 +147,35 @@ class Voice(Modality):
     ) -> Signal:
         return simulate_speech(person, session)
 
+    def _values(self, speech: Speech) -> "Features | Values":
+        frames = self._takes_frames
+        if isinstance(self.encoder, CamPlusPlus):
+            return self.encoder.embed(speech)
+        if callable(self.features):
+            return self.features(Signal(speech.audio, RATE))
+        values = mfcc_frames(speech) if frames else (self.covariances_ or band_covariances)(speech)
+        if self.encoder is not None:
+            return {"encoder": _embedding(self.encoder, speech), "cepstra": values}
+        if self._takes_pitch:
+            pitch = np.quantile(np.log(speech.pitches), _PITCH_QUANTILES).astype(np.float32)
+            return {"cepstra": values, "pitch": pitch}
+        return values
+
     @property
     def _takes_pitch(self) -> bool:
         default = self.needs in ("native", "embedding") and self.encoder is None
+        default = default and not callable(self.features)
         return default and not self._takes_frames and self.revision_ > 1
 
     @property
     def _takes_frames(self) -> bool:
-        if self.encoder is not None and (self.features or not callable(self.encoder)):
-            raise InputError("encoder must be a function of the samples, given without features.")
+        if not callable(self.features) and self.features not in (None, "covariance", "mfcc"):
+            raise InputError(
+                f"features must be one of covariance, mfcc or a function, got {self.features!r}."
+            )
+        known = callable(self.encoder) or isinstance(self.encoder, CamPlusPlus)
+        if self.encoder is not None and (self.features or not known):
+            raise InputError('encoder must be a function, a path or "cam++", without features.')
         return self.features == "mfcc" if self.features else self.needs == "frames"
 
 

@@ -25,6 +25,7 @@ from scipy.fft import irfft, rfft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from biochord.arrays import Array
+from biochord.decision import Cause
 from biochord.errors import UnusableError
 from biochord.modalities.troubles import centred
 from biochord.signals import Signal
@@ -55,6 +56,7 @@ _SPAN_FRAMES, _LEAST_CEPSTRAL_PEAK = (100, 250), (0.2, 0.29)
 _LEAST_GLIDE, _LEAST_GLIDE_FRAMES = 0.002, 10
 # The least change in the harmonics' proportions, for 0.4 s and for 1 s of voiced speech.
 _VOICED_FRAMES, _LEAST_RESHAPING_DB = (40, 100), (0.5, 1.0)
+_TOO_SHORT = "Less than a second of speech was heard; speak for a few seconds."
 _NO_SPEECH = "No speech was heard; check the microphone, and speak for a few seconds."
 
 
@@ -74,6 +76,12 @@ class Speech(NamedTuple):
     spoken: Array
     contrast: float
     pitches: Array
+
+    @property
+    def around(self) -> Array:
+        """Whether each frame is speech or a short pause in it, and no long silence."""
+        near: Array = maximum_filter1d(self.spoken, 2 * _HANGOVER_FRAMES + 1)
+        return near
 
 
 def find_speech(recording: Signal) -> Speech:
@@ -103,7 +111,7 @@ def find_speech(recording: Signal) -> Speech:
         raise UnusableError(_NO_SPEECH)
     pitches = _voice_pitches(audio, power, loud)
     if spoken.sum() < _LEAST_FRAMES:
-        raise UnusableError("Less than a second of speech was heard; speak for a few seconds.")
+        raise UnusableError(_TOO_SHORT, Cause.TOO_LITTLE)
     return Speech(audio, power / power[spoken].mean(), spoken, float(peak - noise), pitches)
 
 
@@ -137,7 +145,7 @@ def _checked_audio(recording: Signal) -> Array:
         raise UnusableError(f"A voice sample may last {_LONGEST_SECONDS} s; cut it with stop=.")
     parts = Signal(recording.data.mean(axis=0), recording.rate).unbroken(bridge=0.001)
     if sum(part.duration for part in parts) * RATE < _LEAST_FRAMES * HOP:
-        raise UnusableError("The recording is shorter than a second; speak for a few seconds.")
+        raise UnusableError(_TOO_SHORT, Cause.TOO_LITTLE)
     mixed = np.concatenate([part.data[0] for part in parts])
     swing = np.ptp(recording.data[np.isfinite(recording.data)])
     if np.ptp(mixed) <= 1e-3 * swing:

@@ -25,15 +25,19 @@ def _noise_gate(signal: Signal, rng: np.random.Generator) -> Signal:
     return signal.replace(data=sound * (levels >= levels.mean() / 2).repeat(frame)[: len(sound.T)])
 
 
-def _echo(signal: Signal, rng: np.random.Generator) -> Signal:
-    """A room that rings for 0.4 s, with as much echo as direct sound."""
-    from scipy.signal import fftconvolve
+def echo(seconds: float, strength: float) -> Change:
+    """A room that rings this long (to -60 dB), with an echo of this share of the direct sound."""
 
-    seconds = np.arange(round(0.4 * signal.rate)) / signal.rate
-    room = rng.normal(size=len(seconds)) * 10 ** (-3 * seconds / 0.4) * (seconds > 0.005)
-    room = room / np.linalg.norm(room) * 0.7 + (seconds == 0)
-    rung = fftconvolve(change.centred(signal.data), room[None], axes=1)
-    return signal.replace(data=rung[:, : signal.data.shape[1]])
+    def apply(signal: Signal, rng: np.random.Generator) -> Signal:
+        from scipy.signal import fftconvolve
+
+        delays = np.arange(round(seconds * signal.rate)) / signal.rate
+        room = rng.normal(size=len(delays)) * 10 ** (-3 * delays / seconds) * (delays > 0.005)
+        room = room / np.linalg.norm(room) * strength + (delays == 0)
+        rung = fftconvolve(change.centred(signal.data), room[None], axes=1)
+        return signal.replace(data=rung[:, : signal.data.shape[1]])
+
+    return apply
 
 
 def _beside(other: Change, decibels: float) -> Change:
@@ -73,7 +77,7 @@ TROUBLES = (
     Trouble("a noise gate", _noise_gate),
     Trouble("hiss at 25 dB", change.noise(change.share(0.056))),
     Trouble("rumble at 15 dB", change.noise(change.share(0.18), slope=1)),
-    Trouble("echo", _echo),
+    Trouble("echo", echo(0.4, 0.7)),
     Trouble("other talkers at 20 dB", _beside(_chatter, 20)),
     Trouble("lightly clipped", change.clipped(0.5)),
     Trouble("a telephone", change.together(change.low_pass(3600, 32), change.high_pass(200))),

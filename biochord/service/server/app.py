@@ -75,16 +75,20 @@ class TokenRequest(BaseModel, extra="forbid"):
     prompt: StrictBool | Annotated[str, Field(max_length=1000)] = Field(
         default=False, description="A text that the typing must follow, or true for a fresh one."
     )
+    spoken_prompt: StrictBool | Annotated[str, Field(max_length=500)] = Field(
+        default=False, description="English words that the speech must say, or true for fresh ones."
+    )
     overwrite: bool = False
     add: bool = False
 
 
 class IssuedToken(BaseModel):
-    """The browser gets `token` and `prompt`. The site keeps `nonce`, to find it in the grant."""
+    """The browser gets `token` and the prompts. The site keeps `nonce`, to find in the grant."""
 
     token: str
     nonce: str
     prompt: str | None
+    spoken_prompt: str | None
     expires_in: int
 
 
@@ -168,6 +172,11 @@ def _with_a_key(claims: Claims) -> APIRouter:
             "device": checked_name(asked.device or client, "device"),
             "nonce": asked.nonce or secrets.token_urlsafe(16),
             "prompt": await run_in_threadpool(_prompt, asked, claims.store),
+            "spoken_prompt": await run_in_threadpool(
+                lambda: prompts.spoken_prompt(
+                    asked.spoken_prompt, asked.purpose, claims.store.sources
+                )
+            ),
             "expires": time.time() + claims.limits.token,
         }
         issued = _allowed_by(request.scope, person, **terms)
@@ -175,6 +184,7 @@ def _with_a_key(claims: Claims) -> APIRouter:
             token=await run_in_threadpool(claims.tokens.issue, issued),
             nonce=issued.nonce,
             prompt=issued.prompt or None,
+            spoken_prompt=issued.spoken_prompt or None,
             expires_in=claims.limits.token,
         )
 

@@ -21,7 +21,7 @@ from biochord.service.guards import checked_name
 from biochord.service.people.attempt import GuardedDecision
 from biochord.service.server.gate import Limits, Metrics
 from biochord.service.server.grants import Grants
-from biochord.service.server.prompts import check_followed
+from biochord.service.server.prompts import NotSpokenError, check_followed, check_spoken
 from biochord.service.server.uploads import Upload
 from biochord.service.store import Store
 from biochord.service.streams.monitor import GuardedMonitor, Trust
@@ -92,10 +92,12 @@ class Claims:
     turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(_DECIDING_AT_ONCE))
 
     def read(self, form: Upload, token: Token) -> list[Sample]:
-        """The form's samples. Typing must follow the token's prompt."""
+        """The form's samples. Typing and speech must follow the token's prompts."""
         samples = form.read(*self.store.terms, self.limits)
         if token.prompt:
             check_followed(token.prompt, samples)
+        if token.spoken_prompt:
+            check_spoken(token.spoken_prompt, samples)
         return samples
 
     async def verify(self, form: Upload, token: Token) -> Response:
@@ -155,8 +157,8 @@ class Claims:
         try:
             samples = self.read(form, token)
         except UnusableError as error:
-            refused = GuardedDecision(Outcome.UNUSABLE, str(error), needs=["keystroke"])
-            return refused, time.monotonic()
+            needs = ["voice" if isinstance(error, NotSpokenError) else "keystroke"]
+            return GuardedDecision(Outcome.UNUSABLE, str(error), needs=needs), time.monotonic()
         began, client = time.monotonic(), token.client
         return self.store.verify(token.person, samples, client=client, visitor=token.visitor), began
 
@@ -171,9 +173,7 @@ class Claims:
                 checked = time.monotonic()
                 if not await run_in_threadpool(self.tokens.backed, token):
                     raise InputError("The API key was withdrawn.")
-            state = await run_in_threadpool(
-                _advance, monitor, text, self.limits, token.prompt, first
-            )
+            state = await run_in_threadpool(_advance, monitor, text, self.limits, token, first)
             if text is not None or state is not told:
                 answer: dict[str, str] = {"state": state}
                 if state:
@@ -200,7 +200,7 @@ async def _next_message(socket: WebSocket) -> str | bytes | None:
 
 
 def _advance(
-    monitor: GuardedMonitor, text: str | bytes | None, limits: Limits, prompt: str, first: bool
+    monitor: GuardedMonitor, text: str | bytes | None, limits: Limits, token: Token, first: bool
 ) -> Trust:
     if text is None:
         return monitor.state
@@ -215,9 +215,11 @@ def _advance(
             f"{fault['msg']}, at {'.'.join(map(str, fault['loc'])) or 'the start':.100}."
         ) from error
     sample = {source: chunk.recording() for source, chunk in chunks.items()}
-    if prompt and (first or any(isinstance(one, Keystrokes) for one in sample.values())):
-        check_followed(prompt, [sample])
+    if token.prompt and (first or any(isinstance(one, Keystrokes) for one in sample.values())):
+        check_followed(token.prompt, [sample])
     limits.check([sample])
+    if token.spoken_prompt and (first or "voice" in sample):
+        check_spoken(token.spoken_prompt, [sample])
     if monitor.waiting > limits.values:
         raise InputError("Too much signal is waiting. Check its rate, or feed the other sensors.")
     return monitor.feed(sample)

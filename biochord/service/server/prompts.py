@@ -1,12 +1,16 @@
-"""Fresh sentences to type, and whether typing follows them."""
+"""Fresh sentences to type or to say, and whether the typing or the speech follows them."""
 
 import secrets
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from biochord.errors import InputError, UnusableError
+from biochord.errors import InputError, MissingExtraError, UnusableError
 from biochord.io.keys import IME, key_code
+from biochord.modalities.voice import words
 from biochord.signals import Keystrokes, Sample
+
+SPOKEN_SENTENCES = {"enroll": 6, "verify": 2}
+"""How many sentences a fresh spoken prompt has. Each takes about 3.5 s."""
 
 # A sentence takes one phrase from each line, which makes 16 ** 4 of them.
 _PHRASES = """\
@@ -35,12 +39,16 @@ _LAYOUTS = (
 )
 _PLACES = {key_code(character): place for place, character in enumerate(_LAYOUTS[0])}
 # A shorter prompt would be matched by chance.
-_LEAST_LETTERS = 20
+_LEAST_LETTERS, _LEAST_WORDS = 20, 4
 # The share of a prompt's letters to be typed in order. Other English text reaches under half.
 _LEAST_FOLLOWED = 0.8
 # Key presses for each character of the prompt, and stray letters in a row. They leave room for
 # corrections, but not for a recording of someone else beside the prompt.
 _MOST_PRESSES, _MOST_STRAY_IN_A_ROW = 1.75, 25
+
+
+class NotSpokenError(UnusableError):
+    """The speech is missing, unusable, or of other words than its prompt."""
 
 
 def fresh_prompt(sentences: int) -> str:
@@ -74,6 +82,30 @@ def check_followed(prompt: str, samples: Sequence[Sample]) -> None:
             if followed >= _LEAST_FOLLOWED and stray <= _MOST_STRAY_IN_A_ROW:
                 return
     raise UnusableError("The typing does not follow the prompt. Type the text that is shown.")
+
+
+def spoken_prompt(asked: bool | str, purpose: str, sources: Sequence[str]) -> str:
+    """The text that a token asks to hear: a fresh one, the site's own, or none."""
+    if asked is False:
+        return ""
+    if "voice" not in sources:
+        raise InputError("A spoken prompt is for voice, which this store does not read.")
+    if not words.recogniser_installed():
+        raise InputError(str(MissingExtraError("Checking a spoken prompt", "speech")))
+    text = fresh_prompt(SPOKEN_SENTENCES[purpose]) if asked is True else asked
+    if len(words.words_of(text)) < _LEAST_WORDS:
+        raise InputError(f"A spoken prompt needs at least {_LEAST_WORDS} words or digits.")
+    return text
+
+
+def check_spoken(prompt: str, samples: Sequence[Sample]) -> None:
+    """Raise `NotSpokenError` unless all the speech together is the prompt, give or take a slip."""
+    try:
+        said = words.says([sample["voice"] for sample in samples if "voice" in sample], prompt)
+    except UnusableError as error:
+        raise NotSpokenError(str(error)) from error
+    if not said:
+        raise NotSpokenError("The speech does not follow the prompt. Read the text that is shown.")
 
 
 def _letters(text: str) -> str:

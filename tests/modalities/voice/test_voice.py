@@ -60,7 +60,8 @@ def test_sounds_that_are_no_speech_are_unusable(kind):
 
 def test_each_refusal_says_what_to_do():
     good = speech()
-    assert "few seconds" in Voice().observe(good.crop(0, 0.5))
+    short = Voice().observe(good.crop(0, 0.5))
+    assert "few seconds" in short and short.cause is bc.Cause.TOO_LITTLE
     assert "16000 Hz" in Voice().observe(good.resample(2000))
     assert "cancel out" in Voice().observe(Signal([good.data[0], -good.data[0]], 16000))
     assert "600 s" in Voice().observe(Signal(np.resize(HISS, 601 * 8000), 8000))
@@ -139,11 +140,25 @@ def test_an_encoder_keeps_the_contract():
     check_modality(Voice(encoder=spectrum_encoder))
 
 
+@bc.storable
+def spectrum_features(signal):
+    assert (signal.rate, len(signal.data)) == (16000, 1)
+    return spectrum_encoder(signal.data[0])
+
+
+def test_a_users_features_come_after_the_gate_and_keep_the_contract():
+    voice = Voice(features=spectrum_features)
+    assert voice.configure([]).extract(speech().resample(48000)).values.shape == (33,)
+    assert isinstance(voice.observe(Signal(HISS, 16000)), str)
+    check_modality(voice)
+
+
 def test_bad_encoders_and_settings_fail_closed():
     assert "no valid features" in Voice(encoder=lambda audio: [np.nan, 1]).observe(speech())
     for wrong, message in [
         (Voice(encoder=lambda audio: np.ones((3, 4))), "one vector"),
         (Voice(encoder=3), "must be a function"),
+        (Voice(features="plp"), "must be one of"),
     ]:
         with pytest.raises(InputError, match=message):
             wrong.observe(speech())
