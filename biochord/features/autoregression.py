@@ -1,4 +1,4 @@
-"""Autoregressive models of one channel or of all together, and their spectra.
+"""Autoregressive models of one channel or of all together.
 
 The models have no constant term, so remove the mean or a baseline first.
 """
@@ -42,18 +42,6 @@ def burg(data: Array, order: int) -> tuple[Array, Array]:
         coefficients = np.concatenate([updated, reflection], axis=-1)
         variance = variance * (1 - reflection[..., 0] ** 2)
     return coefficients, variance
-
-
-def burg_spectrum(data: Array, rate: float, frequencies: Array, order: int) -> Array:
-    """The one-sided density 2 var(e) / (rate |1 - sum a_k exp(-2 pi i k f / rate)|²) of `burg`.
-
-    Returns:
-        (..., frequencies), in unit² / Hz.
-    """
-    coefficients, variance = burg(data, order)
-    delays = np.exp(-2j * np.pi * np.outer(np.arange(1, order + 1), frequencies) / rate)
-    density: Array = 2 * variance[..., None] / rate / np.abs(1 - coefficients @ delays) ** 2
-    return density
 
 
 def vieira_morf(data: Array, order: int) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Zero-phase filters along the last axis of an array. Each design is made once and cached."""
+"""Zero-phase filters along the last axis of an array."""
 
 from functools import lru_cache
 from typing import TypeAlias
@@ -32,7 +32,7 @@ def bandpass(data: Array, rate: float, band: Band, *, order: int = 4) -> Array:
     low, high = check_band(band, rate)
     if low == 0 and high >= rate / 2:
         return data
-    return _both_ways(data, *_butterworth(rate, low, high, order))
+    return _both_ways(data, _butterworth(rate, low, high, order))
 
 
 def notch(data: Array, rate: float, frequency: float, *, quality: float = 30.0) -> Array:
@@ -40,9 +40,11 @@ def notch(data: Array, rate: float, frequency: float, *, quality: float = 30.0) 
 
     A frequency at or above half the rate cannot be in the data, which is then returned as it is.
     """
+    from scipy import signal
+
     if frequency >= rate / 2:
         return data
-    return _both_ways(data, *_notch(rate, frequency, quality))
+    return _both_ways(data, signal.tf2sos(*signal.iirnotch(frequency, quality, fs=rate)))
 
 
 def check_band(band: Band, rate: float) -> Band:
@@ -57,37 +59,16 @@ def check_band(band: Band, rate: float) -> Band:
 
 
 @lru_cache(maxsize=128)
-def _butterworth(rate: float, low: float, high: float, order: int) -> tuple[Array, Array]:
+def _butterworth(rate: float, low: float, high: float, order: int) -> Array:
     from scipy import signal
 
-    edges: float | Band
-    if low == 0:
-        kind, edges = "lowpass", high
-    elif high >= rate / 2:
-        kind, edges = "highpass", low
-    else:
-        kind, edges = "bandpass", (low, high)
-    sections = signal.butter(order, edges, kind, fs=rate, output="sos")
-    return sections, signal.sosfilt_zi(sections)
+    kind = "lowpass" if low == 0 else "highpass" if high >= rate / 2 else "bandpass"
+    edges = {"lowpass": high, "highpass": low, "bandpass": (low, high)}[kind]
+    return np.asarray(signal.butter(order, edges, kind, fs=rate, output="sos"))
 
 
-@lru_cache(maxsize=128)
-def _notch(rate: float, frequency: float, quality: float) -> tuple[Array, Array]:
+def _both_ways(data: Array, sections: Array) -> Array:
     from scipy import signal
 
-    sections = signal.tf2sos(*signal.iirnotch(frequency, quality, fs=rate))
-    return sections, signal.sosfilt_zi(sections)
-
-
-def _both_ways(data: Array, sections: Array, steady: Array) -> Array:
-    """`scipy.signal.sosfiltfilt`, without solving for the steady state on every call."""
-    from scipy import signal
-
-    length = data.shape[-1]
-    pad = min(3 * (2 * len(sections) + 1), length - 1)
-    widths = [(0, 0)] * (data.ndim - 1) + [(pad, pad)]
-    passed = np.pad(np.asarray(data, dtype=float), widths, "reflect", reflect_type="odd")
-    steady = steady.reshape(len(sections), *[1] * (data.ndim - 1), 2)
-    for _ in range(2):
-        passed = signal.sosfilt(sections, passed, zi=steady * passed[..., :1])[0][..., ::-1]
-    return passed[..., pad : pad + length]
+    pad = min(3 * (2 * len(sections) + 1), data.shape[-1] - 1)
+    return np.asarray(signal.sosfiltfilt(sections, np.asarray(data, dtype=float), padlen=pad))

@@ -1,10 +1,10 @@
 """Cancellable templates: the signs of secret random projections."""
 
+import hmac
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from cryptography.hazmat.primitives import hashes, hmac
 
 from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
@@ -114,9 +114,8 @@ class BioHash(Matcher):
         )
 
     def _projection(self, salt: Array) -> Projection:
-        token = hmac.HMAC(self.secret_, hashes.SHA256())
-        token.update(salt.tobytes())
-        return Projection(token.finalize(), self.dimensions_, int(self.bits))
+        token = hmac.digest(self.secret_, salt.tobytes(), "sha256")
+        return Projection(token, self.dimensions_, int(self.bits))
 
 
 def _as_cosine(matcher: Matcher | None) -> VectorMatcher:

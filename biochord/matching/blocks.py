@@ -1,6 +1,7 @@
 """Matchers for named blocks of features, each of which has a matcher of its own."""
 
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from biochord.errors import InputError
 from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher
 
 
+@dataclass(eq=False, repr=False)
 class Blocks(VectorMatcher):
     """Embeds each named block to unit length and joins them, so a long block drowns no short one.
 
@@ -24,11 +26,9 @@ class Blocks(VectorMatcher):
         matchers_: The fitted matchers by name; `weights_` holds their shares.
     """
 
-    def __init__(
-        self, matchers: Mapping[str, VectorMatcher], *, weights: Mapping[str, float] | None = None
-    ) -> None:
-        self.matchers = matchers
-        self.weights = weights
+    matchers: Mapping[str, VectorMatcher]
+    _: KW_ONLY
+    weights: Mapping[str, float] | None = None
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.weights_ = dict(self.weights or dict.fromkeys(self.matchers, 1.0))
@@ -61,6 +61,7 @@ def block(samples: Samples, name: str) -> list[Values]:
     return [cast("Mapping[str, Values]", sample)[name] for sample in samples]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BlockScores(Blocks):
     """The weighted mean of the blocks' own scores, for matchers whose score is no cosine.
 
@@ -87,15 +88,7 @@ class BlockScores(Blocks):
         0
     """
 
-    def __init__(
-        self,
-        matchers: Mapping[str, VectorMatcher],
-        *,
-        weights: Mapping[str, float] | None = None,
-        floors: Mapping[str, float] | None = None,
-    ) -> None:
-        super().__init__(matchers, weights=weights)
-        self.floors = floors
+    floors: Mapping[str, float] | None = None
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         super().fit(samples, people, sessions)

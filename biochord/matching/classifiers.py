@@ -3,7 +3,8 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -36,14 +37,15 @@ class _Model(NamedTuple):
     floor: float
 
 
+@dataclass(eq=False, repr=False)
 class _PerPerson(Matcher):
     """Keeps rows, and fits each person's estimator on them when it is first needed."""
 
-    _score_methods: tuple[str, ...]
+    _score_methods: ClassVar[tuple[str, ...]]
 
-    def __init__(self, estimator: Any, *, standardize: bool = True) -> None:
-        self.estimator = estimator
-        self.standardize = standardize
+    estimator: Any
+    _: KW_ONLY
+    standardize: bool = True
 
     @abstractmethod
     def _train(self, estimator: Any, own: Array, others: Array) -> None:
@@ -189,6 +191,7 @@ class OneClass(_PerPerson):
         estimator.fit(own)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SimilarityRemoval(Classifier):
     """A `Classifier` trained only on rows that it gets right, which may ask to record again.
 
@@ -204,17 +207,8 @@ class SimilarityRemoval(Classifier):
 
     ranges = {"rounds": Range(0, whole=True), "most_confused": Range(0, 1, above=True)}
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        rounds: int = 2,
-        most_confused: float = 0.3,
-        standardize: bool = True,
-    ) -> None:
-        super().__init__(estimator, standardize=standardize)
-        self.rounds = rounds
-        self.most_confused = most_confused
+    rounds: int = 2
+    most_confused: float = 0.3
 
     def _train(self, estimator: Any, own: Array, others: Array) -> None:
         enrolled = len(own)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ _PRIOR_WEIGHT = 4  # In people: how much the cohort's usual statistics count bes
 _PRIOR_PEOPLE = 12  # Whose scores give those usual statistics, where comparing is slow.
 
 
+@dataclass(eq=False, repr=False)
 class CohortNorm(VectorMatcher):
     """Normalises any matcher's score s to (s - mean) / standard deviation of impostor scores.
 
@@ -68,18 +70,11 @@ class CohortNorm(VectorMatcher):
         "size": Range(_LEAST_PEOPLE, whole=True),
     }
 
-    def __init__(
-        self,
-        matcher: Matcher | None = None,
-        method: Literal["z", "t", "s"] = "s",
-        *,
-        top: float | None = None,
-        size: int = 200,
-    ) -> None:
-        self.matcher = matcher
-        self.method = method
-        self.top = top
-        self.size = size
+    matcher: Matcher | None = None
+    method: Literal["z", "t", "s"] = "s"
+    _: KW_ONLY
+    top: float | None = None
+    size: int = 200
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         inner = WhitenedCosine() if self.matcher is None else clone(self.matcher)

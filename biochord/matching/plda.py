@@ -1,6 +1,7 @@
 """Probabilistic linear discriminant analysis with heavy tails."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
@@ -34,6 +35,7 @@ _JOINT_FREEDOM, _AXIS_FREEDOM = 30.0, 4.0  # Student's degrees of freedom, for t
 _CLIP = 4.0  # In standard deviations, so that two recordings with one fault do not match by it.
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PLDA(VectorMatcher):
     """Scores how near two samples are, given how rare each is among people.
 
@@ -93,24 +95,13 @@ class PLDA(VectorMatcher):
         "rarity": Range(0, 1),
     }
 
-    def __init__(
-        self,
-        *,
-        shrinkage: float = 0.02,
-        standardize: bool = True,
-        score: Literal["distance", "joint", "axes"] = "distance",
-        between_shrinkage: float = 0.0,
-        drift: float = 0.0,
-        between_share: float = 0.015,
-        rarity: float = 0.45,
-    ) -> None:
-        self.shrinkage = shrinkage
-        self.standardize = standardize
-        self.score = score
-        self.between_shrinkage = between_shrinkage
-        self.drift = drift
-        self.between_share = between_share
-        self.rarity = rarity
+    shrinkage: float = 0.02
+    standardize: bool = True
+    score: Literal["distance", "joint", "axes"] = "distance"
+    between_shrinkage: float = 0.0
+    drift: float = 0.0
+    between_share: float = 0.015
+    rarity: float = 0.45
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         names, owner = np.unique(list(people), return_inverse=True)

@@ -4,10 +4,10 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from hashlib import shake_256
 from itertools import count
 
 import numpy as np
-from cryptography.hazmat.primitives import hashes
 from scipy import fft
 
 from biochord.arrays import Array
@@ -20,7 +20,7 @@ _experiment: ContextVar[Iterator[int] | None] = ContextVar("experiment", default
 def random_bytes(length: int) -> bytes:
     """Bytes from the operating system's generator, except inside `repeatable_tokens`."""
     draws = _experiment.get()
-    return secrets.token_bytes(length) if draws is None else expand(b"%d" % next(draws), length)
+    return shake_256(b"%d" % next(draws)).digest(length) if draws else secrets.token_bytes(length)
 
 
 @contextmanager
@@ -34,13 +34,6 @@ def repeatable_tokens() -> Iterator[None]:
         yield
     finally:
         _experiment.reset(before)
-
-
-def expand(token: bytes, length: int) -> bytes:
-    """SHAKE-256 of a token, as that many bytes."""
-    digest = hashes.Hash(hashes.SHAKE256(length))
-    digest.update(token)
-    return digest.finalize()
 
 
 class Projection:
@@ -64,7 +57,8 @@ class Projection:
     def __init__(self, token: bytes, dimensions: int, least: int) -> None:
         self.dimensions = dimensions
         self.size = 1 << (max(dimensions, least, 8) - 1).bit_length()
-        bits = np.unpackbits(np.frombuffer(expand(token, _ROUNDS * self.size // 8), np.uint8))
+        stream = shake_256(token).digest(_ROUNDS * self.size // 8)
+        bits = np.unpackbits(np.frombuffer(stream, np.uint8))
         self._signs = 1 - 2 * bits.reshape(_ROUNDS, -1).astype(np.float32)
 
     def apply(self, vectors: Array) -> Array:

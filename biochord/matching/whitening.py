@@ -1,5 +1,6 @@
 """The default matcher: whiten by the background's within-person covariance, then cosine."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ _MAX_RANK = 1500
 _LEAST_SHRINKAGE = 0.02  # Of the estimate, so that no direction is amplified without limit.
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WhitenedCosine(VectorMatcher):
     """Cosine after damping the directions in which one person's features vary.
 
@@ -47,12 +49,9 @@ class WhitenedCosine(VectorMatcher):
         "rank": Range(1, whole=True, optional=True),
     }
 
-    def __init__(
-        self, *, shrinkage: float | None = None, standardize: bool = True, rank: int | None = None
-    ) -> None:
-        self.shrinkage = shrinkage
-        self.standardize = standardize
-        self.rank = rank
+    shrinkage: float | None = None
+    standardize: bool = True
+    rank: int | None = None
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if len(lengths := {as_rows(sample).shape[1] for sample in samples}) > 1:

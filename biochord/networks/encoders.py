@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ Loss = Literal["softmax", "contrastive", "triplet", "angular"]
 _MOST_VALUES = 100_000_000  # 400 MB of training rows.
 
 
+@dataclass(eq=False, repr=False)
 class Network(Encoder):
     """A network that maps each row of a window to a unit vector; the window is their mean.
 
@@ -46,22 +48,13 @@ class Network(Encoder):
         "seed": Range(0, whole=True),
     }
 
-    def __init__(
-        self,
-        loss: Loss = "angular",
-        *,
-        width: int = 32,
-        dimensions: int = 64,
-        steps: int = 400,
-        seed: int = 0,
-        progress: bool | None = None,
-    ) -> None:
-        self.loss = loss
-        self.width = width
-        self.dimensions = dimensions
-        self.steps = steps
-        self.seed = seed
-        self.progress = progress
+    loss: Loss = "angular"
+    _: KW_ONLY
+    width: int = 32
+    dimensions: int = 64
+    steps: int = 400
+    seed: int = 0
+    progress: bool | None = None
 
     @abstractmethod
     def body(self, channels: int, positions: int) -> Any:

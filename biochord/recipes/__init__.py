@@ -9,47 +9,23 @@ if TYPE_CHECKING:
 
 __all__ = ["RECIPES", "get", "names"]
 
-RECIPES = Registry(
-    "recipe",
-    "biochord.recipes",
-    {
-        "plv-gamma": "biochord.recipes.ongoing:plv_gamma",
-        "plv-beta": "biochord.recipes.ongoing:plv_beta",
-        "pli-gamma": "biochord.recipes.ongoing:pli_gamma",
-        "pli-beta": "biochord.recipes.ongoing:pli_beta",
-        "mental-password": "biochord.recipes.evoked:mental_password",
-        "mental-password-psd": "biochord.recipes.evoked:mental_password_psd",
-        "familiarity": "biochord.recipes.evoked:familiarity",
-        "erp-lda": "biochord.recipes.evoked:erp_lda",
-        "hdca": "biochord.recipes.evoked:hdca",
-        "steady-state-lda": "biochord.recipes.evoked:steady_state_lda",
-        "ar-svm": "biochord.recipes.ongoing:ar_svm",
-        "ar-one-class": "biochord.recipes.ongoing:ar_one_class",
-        "packets-svm": "biochord.recipes.ongoing:packets_svm",
-        "entropy-bayes": "biochord.recipes.ongoing:entropy_bayes",
-        "alpha-mahalanobis": "biochord.recipes.ongoing:alpha_mahalanobis",
-        "degree-lda": "biochord.recipes.ongoing:degree_lda",
-        "csp-lda": "biochord.recipes.ongoing:csp_lda",
-        "spectrum-knn": "biochord.recipes.ongoing:spectrum_knn",
-        "spectrum-gmm": "biochord.recipes.ongoing:spectrum_gmm",
-        "low-rank": "biochord.recipes.ongoing:low_rank",
-        "best-channels": "biochord.recipes.ongoing:best_channels",
-        "cnn": "biochord.recipes.neural:cnn",
-        "siamese": "biochord.recipes.neural:siamese",
-        "lstm": "biochord.recipes.neural:lstm",
-        "graph": "biochord.recipes.neural:graph",
-        "gan-defence": "biochord.recipes.gan:gan_defence",
-        "ecg-cardiocycle-svm": "biochord.recipes.ecg:cardiocycle_svm",
-        "ecg-cardiocycle-knn": "biochord.recipes.ecg:cardiocycle_knn",
-        "ecg-wavelet-trees": "biochord.recipes.ecg:wavelet_trees",
-        "ecg-fiducial-svm": "biochord.recipes.ecg:fiducial_svm",
-        "eeg-gait": "biochord.recipes.multimodal:eeg_gait",
-        "eeg-eog": "biochord.recipes.multimodal:eeg_eog",
-        "eeg-keystroke-forest": "biochord.recipes.multimodal:eeg_keystroke_forest",
-        "eeg-signature-lstm": "biochord.recipes.multimodal:eeg_signature_lstm",
-        "eeg-voice-hmm": "biochord.recipes.multimodal:eeg_voice_hmm",
-    },
-)
+# The recipes of each module. A recipe's function has its name, with underscores and without "ecg-".
+_BUILT_IN = {
+    "ongoing": """plv-gamma plv-beta pli-gamma pli-beta ar-svm ar-one-class packets-svm
+        entropy-bayes alpha-mahalanobis degree-lda csp-lda spectrum-knn spectrum-gmm low-rank
+        best-channels""",
+    "evoked": "mental-password mental-password-psd familiarity erp-lda hdca steady-state-lda",
+    "neural": "cnn siamese lstm graph",
+    "gan": "gan-defence",
+    "ecg": "ecg-cardiocycle-svm ecg-cardiocycle-knn ecg-wavelet-trees ecg-fiducial-svm",
+    "multimodal": "eeg-gait eeg-eog eeg-keystroke-forest eeg-signature-lstm eeg-voice-hmm",
+}
+_PLACES = {
+    name: f"{__name__}.{module}:{name.removeprefix('ecg-').replace('-', '_')}"
+    for module, listed in _BUILT_IN.items()
+    for name in listed.split()
+}
+RECIPES = Registry("recipe", "biochord.recipes", _PLACES)
 
 
 def names() -> list[str]:

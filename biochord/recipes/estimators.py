@@ -1,22 +1,12 @@
 """The estimators that several recipes train per person. Each weighs both classes equally."""
 
-from typing import Any
+from functools import partial
 
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
-
-def svm() -> Any:
-    """A support vector machine with a Gaussian kernel."""
-    return SVC(class_weight="balanced")
-
-
-def lda() -> Any:
-    """Linear discriminant analysis, shrunk so that it takes more features than rows."""
-    return LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1, priors=[0.5, 0.5])
-
-
-def forest() -> Any:
-    """A random forest of 100 trees."""
-    return RandomForestClassifier(class_weight="balanced")
+svm = partial(SVC, class_weight="balanced")
+forest = partial(RandomForestClassifier, class_weight="balanced")
+# Shrunk, so that it takes more features than rows.
+lda = partial(LinearDiscriminantAnalysis, solver="lsqr", shrinkage=0.1, priors=[0.5, 0.5])

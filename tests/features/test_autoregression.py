@@ -5,7 +5,8 @@ from statsmodels.regression.linear_model import burg as peer_burg
 from statsmodels.tsa.api import VAR
 
 from biochord.errors import InputError
-from biochord.features.autoregression import burg, burg_spectrum, vieira_morf
+from biochord.features.autoregression import burg, vieira_morf
+from biochord.modalities.eeg.measures import BurgSpectrum
 
 TRUE = np.array(
     [
@@ -61,7 +62,8 @@ def test_the_burg_spectrum_is_that_of_the_true_filter():
     poles, hertz = [1, -0.9, 0.5], np.arange(1.0, 50)
     series = signal.lfilter([3], poles, np.random.default_rng(0).normal(size=50_000))
     expected = 2 / 100 * np.abs(signal.freqz([3], poles, hertz, fs=100)[1]) ** 2
-    np.testing.assert_allclose(burg_spectrum(series, 100, hertz, 6), expected, rtol=0.06)
+    found = np.exp(BurgSpectrum(6, (1, 49)).measure(series, 100))
+    np.testing.assert_allclose(found, expected, rtol=0.06)
 
 
 def test_too_few_samples_are_refused():

@@ -5,23 +5,17 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import subspace_angles
 from scipy.signal import hilbert
 from scipy.stats import entropy
 
 from biochord.arrays import Array
 from biochord.component import Component, Range
 from biochord.errors import InputError
-from biochord.features.autoregression import burg, burg_spectrum, vieira_morf
+from biochord.features.autoregression import burg, vieira_morf
 from biochord.features.connectivity import mean_products, pairs, phasors, pli, plv
 from biochord.features.filters import Band, check_band
-from biochord.features.spectra import (
-    alpha_frequency,
-    band_power,
-    canonical_correlation,
-    log_power,
-    packet_energies,
-    welch,
-)
+from biochord.features.spectra import band_power, log_power, welch
 from biochord.signals import Signal
 
 DELTA, THETA, ALPHA, BETA, GAMMA = (1, 4), (4, 8), (8, 13), (13, 30), (30, 45)
@@ -71,7 +65,10 @@ class MVAR(RowExtractor):
 
 
 class BurgSpectrum(RowExtractor):
-    """Each channel's log autoregressive spectrum at every Hz of a band; otherwise as `MVAR`."""
+    """Each channel's log autoregressive spectrum at every Hz of a band; otherwise as `MVAR`.
+
+    That is the one-sided density 2 var(e) / (rate |1 - sum a_k exp(-2 pi i k f / rate)|²).
+    """
 
     ranges = {"order": Range(1, whole=True)}
 
@@ -83,8 +80,9 @@ class BurgSpectrum(RowExtractor):
     def measure(self, data: Array, rate: float) -> Array:
         low, high = check_band(self.band, rate)
         frequencies = np.arange(low, min(high, rate / 2) + 0.5)
-        data = _centred(data) if self.centre else data
-        return log_power(burg_spectrum(data, rate, frequencies, self.order))
+        coefficients, variance = burg(_centred(data) if self.centre else data, self.order)
+        delays = np.exp(-2j * np.pi * np.outer(np.arange(1, self.order + 1), frequencies) / rate)
+        return log_power(2 * variance[..., None] / rate / np.abs(1 - coefficients @ delays) ** 2)
 
 
 class BandPower(RowExtractor):
@@ -98,17 +96,28 @@ class BandPower(RowExtractor):
 
 
 class AlphaFrequency(RowExtractor):
-    """Each channel's individual alpha frequency in Hz: the centre of gravity of the band."""
+    """Each channel's individual alpha frequency in Hz: sum(f P(f)) / sum(P(f)) in the band.
+
+    Unlike the highest bin, it moves smoothly when there are two peaks or none (Klimesch 1999).
+    """
 
     def __init__(self, band: Band = (7, 13)) -> None:
         self.band = band
 
     def measure(self, data: Array, rate: float) -> Array:
-        return alpha_frequency(data, rate, self.band)
+        low, high = check_band(self.band, rate)
+        frequencies, density = welch(data, rate, seconds=2)
+        inside = (frequencies >= low) & (frequencies <= high)
+        power = density[..., inside]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(power @ frequencies[inside] / power.sum(-1))
 
 
 class WaveletPackets(RowExtractor):
-    """Each channel's log power in the 2^level wavelet packets, for any wavelet of PyWavelets."""
+    """Each channel's log power in the 2^level wavelet packets, for any wavelet of PyWavelets.
+
+    Packet k covers about k to k + 1 times rate / 2^(level + 1) Hz.
+    """
 
     ranges = {"level": Range(1, whole=True)}
 
@@ -117,7 +126,16 @@ class WaveletPackets(RowExtractor):
         self.level = level
 
     def measure(self, data: Array, rate: float) -> Array:
-        return log_power(packet_energies(_centred(data), self.wavelet, self.level))
+        import pywt
+
+        wavelet, level, length = self.wavelet, self.level, data.shape[-1]
+        if wavelet not in pywt.wavelist(kind="discrete"):
+            raise InputError(f"wavelet must be a discrete one, such as db4; got {wavelet!r}.")
+        if 2**level > length:
+            raise InputError(f"level must be from 1 to log2({length} samples), got {level!r}.")
+        tree = pywt.WaveletPacket(_centred(data), wavelet, "periodization", maxlevel=level, axis=-1)
+        energies = [np.vecdot(node.data, node.data) for node in tree.get_level(level, "freq")]
+        return log_power(np.stack(energies, axis=-1) / length)
 
 
 class Entropy(RowExtractor):
@@ -196,7 +214,11 @@ class Covariance(RowExtractor):
 
 
 class SteadyState(RowExtractor):
-    """The canonical correlation of the channels with each stimulus frequency and its harmonics."""
+    """The canonical correlation of the channels with each stimulus frequency and its harmonics.
+
+    That is the highest correlation of any mix of the channels with any sum of those sines and
+    cosines: the CCA detector of steady-state responses (Lin et al. 2006).
+    """
 
     ranges = {"harmonics": Range(1, whole=True)}
 
@@ -205,9 +227,17 @@ class SteadyState(RowExtractor):
         self.harmonics = harmonics
 
     def measure(self, data: Array, rate: float) -> Array:
-        return np.array(
-            [canonical_correlation(data, rate, hertz, self.harmonics) for hertz in self.frequencies]
+        return np.array([self._correlation(data, rate, hertz) for hertz in self.frequencies])
+
+    def _correlation(self, data: Array, rate: float, hertz: float) -> float:
+        if not 0 < hertz < rate / 2:
+            raise InputError(f"A stimulus must lie between 0 and {rate / 2:g} Hz, got {hertz:g}.")
+        multiples = hertz * np.arange(1, self.harmonics + 1)
+        phases = (
+            2 * np.pi * np.outer(np.arange(data.shape[1]) / rate, multiples[multiples < rate / 2])
         )
+        waves = np.hstack([np.sin(phases), np.cos(phases)])
+        return float(np.cos(subspace_angles(_centred(data).T, waves - waves.mean(axis=0)).min()))
 
 
 class Waveform(RowExtractor):

@@ -3,7 +3,7 @@ import pytest
 from statsmodels.multivariate.cancorr import CanCorr
 
 from biochord.errors import InputError
-from biochord.features.spectra import alpha_frequency, canonical_correlation, packet_energies
+from biochord.modalities.eeg.measures import AlphaFrequency, SteadyState, WaveletPackets
 
 TIME = np.arange(1280) / 128
 NOISE = np.random.default_rng(0).normal(size=(3, 1280))
@@ -13,14 +13,22 @@ def wave(hertz, phase=0.0):
     return np.sin(2 * np.pi * hertz * TIME + phase)
 
 
+def packet_energies(data, *settings, **named):
+    return np.exp(WaveletPackets(*settings, **named).measure(data, 128))
+
+
+def canonical_correlation(data, rate, hertz):
+    return SteadyState([hertz]).measure(data, rate)[0]
+
+
 def test_the_alpha_frequency_weighs_peaks_by_power_and_ignores_other_bands():
     data = np.array([wave(9.3) + 9 * wave(3), 2 * wave(8) + wave(12)])
-    np.testing.assert_allclose(alpha_frequency(data, 128), [9.3, 8.8], atol=0.02)
+    np.testing.assert_allclose(AlphaFrequency().measure(data, 128), [9.3, 8.8], atol=0.02)
 
 
 @pytest.mark.parametrize("wavelet", ["haar", "db4", "sym8"])
 def test_packets_keep_the_power(wavelet):
-    np.testing.assert_allclose(packet_energies(NOISE, wavelet).sum(1), (NOISE**2).mean(1))
+    np.testing.assert_allclose(packet_energies(NOISE, wavelet).sum(1), NOISE.var(1))
 
 
 def test_packets_are_in_order_of_frequency():
