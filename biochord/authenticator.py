@@ -3,14 +3,15 @@
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from biochord.component import System, clone
 from biochord.datasets.cohort import Cohort, as_cohort
-from biochord.decision import Decision, Identification
+from biochord.decision import Cause, Decision, Identification, Outcome
 from biochord.errors import InputError, NotFittedError, UnknownPersonError, UnusableError
 from biochord.fusion.calibrated_rule import (
     CalibratedRule,
@@ -32,8 +33,12 @@ from biochord.pipeline.model import Model
 from biochord.pipeline.replay import marks_of, used
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import mean_quality, score_probes
-from biochord.pipeline.wording import JOINT, NO_SCORE, decide_claim, sentences
+from biochord.pipeline.wording import JOINT, MISMATCH, NO_SCORE, decide_claim, sentences
 from biochord.signals import Sample
+
+# The share of the FAR that each piece of a try may use. They sum to 1, so the try keeps the FAR
+# however its pieces are chosen. The last has the most evidence, and gets the most.
+_FAR_SHARES = (0.075, 0.075, 0.075, 0.075, 0.7)
 
 
 class Authenticator(System):
@@ -47,7 +52,7 @@ class Authenticator(System):
             0.1% needs 33, and 0.01% needs 101.
         fusion: A name such as "weighted-sum" or "feature", or an object from `biochord.fusion`.
         window: Cuts continuous sensors into stretches of this many seconds. A longer sample is
-            decided on the mean of its windows' scores, and a shorter one is unusable.
+            decided on all its windows together, and a shorter one is unusable.
         min_modalities: How many modalities are enough; all by default.
         troubles: Whether `fit` also learns from copies of the background under everyday trouble.
             Without, it is quicker, and such trouble is an unknown condition that rejects more.
@@ -67,6 +72,9 @@ class Authenticator(System):
         >>> auth.verify(newcomer, later).outcome
         'accept'
     """
+
+    most_pieces: ClassVar[int] = len(_FAR_SHARES)
+    """How many pieces a try that asks for more may have."""
 
     trials_: KeptTrials | None = None
 
@@ -221,7 +229,7 @@ class Authenticator(System):
         Nothing is retrained, so nobody else's scores change.
 
         Raises:
-            UnusableError: A required modality has no usable recording. Nothing is changed.
+            UnusableError: A required modality has too little that is usable. Nothing is changed.
         """
         name, given = person_id(person), plain_samples(samples)
         windows = self.observe(given)
@@ -231,7 +239,7 @@ class Authenticator(System):
         self._gallery.features[name] = keep(self.model_, windows)
 
     def verify(self, person: str, *samples: Any) -> Decision:
-        """Decide the claim that a sample comes from this person."""
+        """Decide the claim that a sample comes from this person. Several samples are one probe."""
         name, windows = person_id(person), self.observe(*samples)
         if name not in self._gallery:
             raise UnknownPersonError.about(person)
@@ -247,7 +255,8 @@ class Authenticator(System):
         scores = np.full((len(matchers), len(self._gallery)), np.nan)
         for row, (label, matcher) in zip(scores, matchers.items(), strict=True):
             who, templates = self._gallery.stack(label)
-            row[who] = score_probes(matcher, templates, [windows], label)[0]
+            pooling = self.model_.pooling_.get(label)
+            row[who] = score_probes(matcher, templates, [windows], label, pooling)[0]
         quality = np.array([[mean_quality(windows, label) for label in matchers]])
         fused = self.calibration_.rank(scores.T, quality)
         order = np.argsort(-fused)
@@ -276,6 +285,8 @@ class Authenticator(System):
         windows: Windows,
         peers: Peers | None = None,
         person: str = "",
+        *,
+        piece: int | None = None,
     ) -> Decision:
         """Decide on what `observe` gave, by the mean score against one person's enrolments.
 
@@ -284,9 +295,24 @@ class Authenticator(System):
             windows: The probe.
             peers: Everyone enrolled, on whom the checks measure what strangers score here.
             person: The name of the person claimed, among those.
+            piece: In a try of several pieces, how many `windows` holds so far, from 1 to
+                `most_pieces`. Each decision then takes a margin off its scores, so that all of them
+                together have the FAR asked. None is a single, final decision.
         """
-        compared = self._model.compare([(person, own) for own in enrolments], [windows], peers)
-        return decide_claim(self.front_end_, self.calibration_, windows, compared)
+        model = self._model
+        compared = model.compare([(person, own) for own in enrolments], [windows], peers)
+        if piece is not None:
+            if piece not in range(1, self.most_pieces + 1):
+                raise InputError(f"piece must be from 1 to {self.most_pieces}, got {piece!r}.")
+            share = _FAR_SHARES[piece - 1]
+            compared.scores[:] -= [model.fitted(label).margin(share) for label in model.matchers_]
+        decision = decide_claim(self.front_end_, self.calibration_, windows, compared)
+        if decision and not model.conditions_ and piece not in (None, self.most_pieces):
+            # A model of format 1 knows no margins, so it spends the whole FAR on the last piece.
+            return replace(
+                decision, outcome=Outcome.REJECT, reason=MISMATCH, cause=Cause.TOO_LITTLE
+            )
+        return decision
 
     def set_params(self, **settings: Any) -> Self:
         """Change settings. What was fitted and enrolled under the old ones is dropped."""

@@ -24,8 +24,9 @@ from biochord.encrypted.scoring import encrypted_labels, plan_sums, probe_terms,
 from biochord.errors import InputError, UnusableError
 from biochord.fusion.trials import Assessment
 from biochord.matching.base import NO_FEATURES
-from biochord.pipeline.front_end import Windows, usable_values
+from biochord.pipeline.front_end import Windows, usable
 from biochord.pipeline.gallery import Reference
+from biochord.pipeline.pooling import one_by_one
 from biochord.pipeline.wording import MATCH, MISMATCH, refusals, sentences
 from biochord.service.people.attempt import GuardedDecision, refusal
 
@@ -142,8 +143,10 @@ class Sensor(Role):
                 terms = np.zeros(known["lengths"][label])
                 real = assessed.trimmed.get((0, 0, labels.index(label)), windows)
                 # What a gate shows to be forged has no features, and counts as a try all the same.
-                if values := usable_values(real, label):
-                    terms = probe_terms(model.matchers_[label], values)
+                one = model.fitted(label)
+                for part in (one.pooling.pools if one.pooling else one_by_one)(usable(real, label)):
+                    terms += part.gain * probe_terms(one.matcher, [part.values])
+                    pads[row] -= weight * part.offset
                 factor = _PROBE_FACTOR * _CHANCE.uniform(-1, 1) / len(group)
                 vectors[label] = np.append(weight * terms, factor)
                 pads[row] += factor * factors[label]

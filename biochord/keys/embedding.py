@@ -135,7 +135,9 @@ def penalised(probes: Array, penalty: Array, cut: float) -> Array:
 
 def conditions_kept(model: Model, windows: Windows) -> bytes:
     """What helper data keeps of how an enrolment was recorded; nothing for a model of format 1."""
-    reference, _ = model.reference(windows)
+    reference, reasons = model.reference(windows)
+    if reasons:
+        raise UnusableError(*reasons.values())
     parts = [*reference.conditions.values(), *reference.self_match.values()]
     return np.hstack([[], *parts, *reference.forgery_scores.values()]).astype(_NUMBER).tobytes()
 

@@ -30,12 +30,15 @@ class Features:
         quality: From 0 (poor) to 1 (clean).
         conditions: Measures of how it was recorded, which the front end adds.
         cues: For forgery detection. The front end calls `cues`, unless `extract` gave them.
+        amount: How much evidence it is. The front end puts a signal's seconds, unless `extract`
+            gave another measure. 0 is unknown.
     """
 
     values: Values
     quality: float = 1.0
     conditions: Array = field(default_factory=lambda: np.empty(0, np.float32), repr=False)
     cues: Array = field(default_factory=lambda: np.empty(0, np.float32), repr=False)
+    amount: float = field(default=0.0, repr=False)
 
 
 class Modality(OptionalParts, Component, ABC):
@@ -117,7 +120,9 @@ def observe(
         found = extract(recording)
         features = found if isinstance(found, Features) else Features(found)
         quality = float(min(features.quality, 1)) if features.quality > 0 else 0.0
-        return Features(_checked(features.values), quality, cues=np.ravel(features.cues))
+        amount = features.amount or (recording.duration if isinstance(recording, Signal) else 0)
+        values, cues = _checked(features.values), np.ravel(features.cues)
+        return Features(values, quality, cues=cues, amount=float(amount))
     except UnusableError as error:
         return error.refusal
     except BiochordError:

@@ -79,3 +79,13 @@ def follow_earlier(modality: Modality, earlier: Modality) -> None:
 def may_adapt(modality: Modality) -> bool:
     """Whether a store may keep the features of logins: unless a sensor's `adapts` is false."""
     return all(getattr(sensor, "adapts", True) for sensor in sensors_of(modality))
+
+
+def may_pool(modality: Modality) -> bool:
+    """Whether several windows' rows of features, joined, stand for one longer window: `pools`."""
+    return bool(getattr(modality, "pools", False))
+
+
+def least_enrolment(modality: Modality) -> float:
+    """The seconds that make a reliable template: `least_enrolment`. By default, any will do."""
+    return float(getattr(modality, "least_enrolment", 0.0))

@@ -21,6 +21,7 @@ from biochord.pipeline.calibration.novelty import stacked
 from biochord.pipeline.forgery_detector import ForgeryDetector
 from biochord.pipeline.front_end import Windows, usable, why_unusable
 from biochord.pipeline.gallery import Gallery, Peers, Templates, as_reference, conditions_of
+from biochord.pipeline.pooling import Pooling
 from biochord.pipeline.scoring import mean_quality, score_probes
 
 Claim = tuple[str, Templates]
@@ -32,6 +33,7 @@ class Fitted(NamedTuple):
 
     Attributes:
         known: What calibrates its scores. A model of format 1 has none.
+        pooling: What lets several windows be one probe. Without it, their scores are averaged.
         simulated: Whether the background was made up.
         guarded: Whether the model looks for forgeries, of this modality or another.
     """
@@ -41,12 +43,22 @@ class Fitted(NamedTuple):
     matcher: Matcher
     known: KnownConditions | None
     detector: ForgeryDetector | None
+    pooling: Pooling | None
     simulated: bool
     guarded: bool
 
     def machine_made(self, probe: Windows) -> bool:
         """Whether the gate has shown this probe to be a forgery."""
         return self.guarded and why_unusable(probe, self.label).cause == Cause.FORGERY
+
+    def margin(self, share: float) -> float:
+        """How much higher a score must be for only this share of the passing strangers to pass.
+
+        The tail of their scores is taken to go on falling as it does from 10% of them to 1%.
+        """
+        if self.known is None:
+            return 0.0
+        return float(np.log10(share) * (self.known.strangers_[90] - self.known.strangers_[99]))
 
 
 def assess(
@@ -131,7 +143,8 @@ def _assess_one(
 
 
 def _scores(one: Fitted, references: Sequence[Templates], probes: Sequence[Windows]) -> Array:
-    return score_probes(one.matcher, [own[one.label] for own in references], probes, one.label)
+    templates = [own[one.label] for own in references]
+    return score_probes(one.matcher, templates, probes, one.label, one.pooling)
 
 
 def _normalisation_cohorts(

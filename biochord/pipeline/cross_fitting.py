@@ -8,12 +8,15 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.fusion.trials import Assessment, Trials
-from biochord.matching.base import Matcher
+from biochord.matching.base import Matcher, Template
 from biochord.matching.rows import evenly
 from biochord.matching.tokens import repeatable_tokens
+from biochord.modalities.base import Features
+from biochord.modalities.hooks import may_pool
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.cohort.splits import FOLDS, Split, Tested
-from biochord.pipeline.front_end import FrontEnd, usable_values
+from biochord.pipeline.front_end import FrontEnd, usable, usable_values
+from biochord.pipeline.pooling import SIZES, Pooling, score_pools
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import (
     fit_matchers,
@@ -28,6 +31,8 @@ from biochord.pipeline.scoring import (
 _TROUBLED_SPLITS = 2 * FOLDS
 # Enrolments in a split whose `self_scores` are taken.
 _MOST_SELVES = 24
+# People in a split whose windows are also scored as pools.
+_MOST_POOLED = 60
 
 Impostors = dict[tuple[str, str | None], Array]
 """Impostor scores: under (sensor, None) of clean trials, and under ("", trouble) of copies."""
@@ -37,13 +42,15 @@ class CrossFitted(NamedTuple):
     """The trials to set thresholds on, and by label what the checks learn from.
 
     That is the impostors under each condition, and people x 2 of `self_scores`. `best` is the
-    score in each modality that most enrolments reach against their own template.
+    score in each modality that most enrolments reach against their own template. `pooling`
+    is for the modalities that pool their windows.
     """
 
     trials: Trials
     impostors: dict[str, Impostors]
     own: dict[str, Array]
     best: Array
+    pooling: dict[str, Pooling]
 
 
 def cross_fit(
@@ -67,8 +74,9 @@ def cross_fit(
     content = [(s.person, s.session, s.name, s.fingerprint, len(s.troubled)) for s in background]
     known = all(sample.fingerprint for sample in background)
     tested = [Tested.of(front_end, background, split) for split in splits]
+    pooled = {k: sensors[k] for k in matchers if may_pool(front_end.modalities_[k])}
     scored = runner.map(
-        partial(_score_split, matchers, front_end.ordinary, background, splits, tested),
+        partial(_score_split, matchers, front_end.ordinary, background, splits, tested, pooled),
         range(len(splits)),
         "Cross-fitting",
         key=lambda i: [front_end, [*matchers], content, i, tuple(splits[i])] if known else None,
@@ -102,7 +110,17 @@ def cross_fit(
     share = 1.0 if front_end.simulated_ else 0.25
     best = [_finite(column) for column in np.concatenate([part[5] for part in scored]).T]
     reached = np.array([np.quantile(own, share) if len(own) else np.nan for own in best])
-    return CrossFitted(Trials.join(parts), impostors, selves, reached)
+    pooling = {k: _learn_pooling(background, k, [part[6][k] for part in scored]) for k in pooled}
+    return CrossFitted(Trials.join(parts), impostors, selves, reached, pooling)
+
+
+def _learn_pooling(
+    background: Sequence[Extracted], label: str, splits: Sequence[dict[int, list[Array]]]
+) -> Pooling:
+    amounts = [window.amount for sample in background for window in usable(sample.windows, label)]
+    parts = [[split[size] for split in splits if size in split] for size in SIZES]
+    measured = [[np.concatenate(part) for part in zip(*own, strict=True)] for own in parts if own]
+    return Pooling().fit(amounts, measured)
 
 
 # These templates are thrown away, and the scores must be the same on every run.
@@ -113,6 +131,7 @@ def _score_split(
     background: Sequence[Extracted],
     splits: Sequence[Split],
     every: Sequence[Tested],
+    pooled: Mapping[str, Sequence[str]],
     index: int,
 ) -> tuple[Any, ...]:
     """Plain data that the cache can hold."""
@@ -140,7 +159,28 @@ def _score_split(
         for column, label in enumerate(matchers):
             if label in own:
                 row[column] = score_probes(matchers[label], [own[label]], [windows], label).item()
-    return scores, quality, enrolled, troubled, selves, best
+    people = dict(zip(tested.enrolments, templates, strict=True))
+    pools = {k: _score_pools(k, matchers[k], people, background, pooled[k]) for k in pooled}
+    return scores, quality, enrolled, troubled, selves, best, pools
+
+
+def _score_pools(
+    label: str,
+    matcher: Matcher,
+    people: Mapping[str, Mapping[str, Template]],
+    background: Sequence[Extracted],
+    sensors: Sequence[str],
+) -> dict[int, list[Array]]:
+    """Some people's windows, pooled, against everyone else on the same sensor."""
+    windows: dict[str, list[Features]] = {person: [] for person in people}
+    sensor: dict[str, str] = {}
+    for sample, used in zip(background, sensors, strict=True):
+        if sample.person in people and sensor.setdefault(sample.person, used) == used:
+            windows[sample.person] += usable(sample.windows, label)
+    probing, enrolled = evenly([*people], _MOST_POOLED), [p for p in people if label in people[p]]
+    strangers = np.array([[a != b and sensor[a] == sensor[b] for b in enrolled] for a in probing])
+    templates = [people[person][label] for person in enrolled]
+    return score_pools(matcher, templates, [windows[person] for person in probing], strangers)
 
 
 def _score_copies(label: str, matcher: Matcher, held: Sequence[Extracted]) -> dict[str, Any]:

@@ -307,6 +307,12 @@ def usable_values(windows: Windows, label: str) -> list[Values]:
     return [features.values for features in usable(windows, label)]
 
 
+def amount_of(windows: Windows, label: str) -> float:
+    """How much evidence the usable windows are together; 0 if that is not known of each."""
+    amounts = [features.amount for features in usable(windows, label)]
+    return sum(amounts) if all(amounts) else 0.0
+
+
 def why_unusable(windows: Windows, label: str) -> Refusal:
     """The most common reason among this modality's windows; empty if any of them is usable."""
     if usable(windows, label):

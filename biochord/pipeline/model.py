@@ -1,29 +1,34 @@
 """What a system learns from its background, and the comparisons that it makes with that."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from biochord.arrays import Array
 from biochord.component import Component
-from biochord.decision import Refusal
+from biochord.decision import Cause, Refusal
 from biochord.fusion.normalisation import by_class
 from biochord.fusion.threshold import check_support
 from biochord.fusion.trials import Assessment, Trials
 from biochord.matching.base import Matcher
 from biochord.matching.encoders import sharing_encoders
 from biochord.matching.tokens import repeatable_tokens
-from biochord.modalities.hooks import sensors_of
+from biochord.modalities.hooks import least_enrolment, sensors_of
 from biochord.pipeline.assessment import Claim, Fitted, assess
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Window
 from biochord.pipeline.calibration.sensors import find_sensors
 from biochord.pipeline.cohort.extraction import Extracted, troubled_people
-from biochord.pipeline.cohort.splits import cross_fitting
+from biochord.pipeline.cohort.leaks import Fingerprints
+from biochord.pipeline.cohort.splits import Split, Tested, cross_fitting
 from biochord.pipeline.cross_fitting import cross_fit
 from biochord.pipeline.forgery_detector import ForgeryDetector, learn_detectors
 from biochord.pipeline.front_end import (
     UNTROUBLED,
     FrontEnd,
     Windows,
+    amount_of,
     usable,
     usable_values,
 )
@@ -31,6 +36,7 @@ from biochord.pipeline.gallery import (
     Peers,
     Reference,
 )
+from biochord.pipeline.pooling import Pooling
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import (
     fit_matchers,
@@ -55,11 +61,17 @@ class Model(Component):
         detectors_: By label, what tells forgeries from real recordings.
         undetected_: By label, why a modality that has forgers has no detector.
         best_: What most enrolments score against themselves, (modalities,).
+        pooling_: By label, what lets several windows be one probe. Earlier releases had none.
+        enrolled_with_: By label, the amount that nine in ten background people enrolled with.
+        fingerprints_: Of the background's recordings. Earlier releases had none.
     """
 
     conditions_: Mapping[str, KnownConditions] = {}
     detectors_: Mapping[str, ForgeryDetector] = {}
     undetected_: Mapping[str, str] = {}
+    pooling_: Mapping[str, Pooling] = {}
+    enrolled_with_: Mapping[str, float] = {}
+    fingerprints_: Sequence[Fingerprints] = ()
 
     def __init__(self, front_end: FrontEnd) -> None:
         self.front_end = front_end
@@ -98,7 +110,7 @@ class Model(Component):
             self.matchers_: dict[str, Matcher] = fit_matchers(
                 unfitted, background, front_end.ordinary
             )
-            trials, impostors, own, best = cross_fit(
+            trials, impostors, own, self.best_, self.pooling_ = cross_fit(
                 front_end, unfitted, background, sensors, splits, runner
             )
 
@@ -117,7 +129,12 @@ class Model(Component):
             if len(genuine) and len(impostor)
         }
         self.detectors_, self.undetected_ = learn_detectors(front_end, background, self.conditions_)
-        self.best_ = best
+        enrolments = Tested.of(front_end, background, Split([], people)).enrolments.values()
+        self.enrolled_with_ = {
+            label: float(np.quantile([amount_of(own, label) for own in enrolments], 0.1))
+            for label in unfitted
+        }
+        self.fingerprints_ = [Fingerprints.of([sample.marks for sample in background])]
         return trials
 
     def learn_matchers(self, background: Sequence[Extracted]) -> None:
@@ -130,6 +147,10 @@ class Model(Component):
     def reference(self, windows: Windows) -> tuple[Reference, dict[str, Refusal]]:
         """One person's reference, and by label the reason for each template that it lacks."""
         templates, reasons = make_templates(self.matchers_, windows)
+        for label in [*templates]:
+            if refusal := self._too_little(label, amount_of(windows, label)):
+                del templates[label]
+                reasons[label] = refusal
         reference = Reference(templates, {}, {})
         for label, known in self.conditions_.items():
             if label in templates:
@@ -144,6 +165,24 @@ class Model(Component):
                     found = self.detectors_[label].enrolled(usable(windows, label))
                     reference.forgery_scores[label] = found
         return reference, reasons
+
+    def _too_little(self, label: str, given: float) -> Refusal | None:
+        """A background that enrols with little, as on a short phrase, lowers the need."""
+        usual = self.enrolled_with_.get(label, 0 if self.front_end.simulated_ else math.inf)
+        needed = min(least_enrolment(self.front_end.modalities_[label]), usual / 2)
+        if not 0 < given < needed:
+            return None
+        return Refusal(
+            f"Only {given:.2g} s of the recording count, and enrolling takes {needed:.2g} s; "
+            f"record at least {math.ceil(needed - given)} s more.",
+            Cause.TOO_LITTLE,
+        )
+
+    def has_seen(self, samples: Sequence[Extracted]) -> list[bool] | None:
+        """Whether each sample was in the background; None if the model cannot tell."""
+        if not self.fingerprints_:
+            return None
+        return [any(one.hold(sample.marks) for one in self.fingerprints_) for sample in samples]
 
     def compare(
         self,
@@ -164,6 +203,7 @@ class Model(Component):
             self.matchers_[label],
             self.conditions_.get(label),
             self.detectors_.get(label),
+            self.pooling_.get(label),
             self.front_end.simulated_,
             guarded=bool(self.detectors_),
         )

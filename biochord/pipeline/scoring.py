@@ -18,6 +18,7 @@ from biochord.modalities.base import Modality
 from biochord.modalities.hooks import make_matcher, sensors_of
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import Windows, usable, usable_values, why_unusable
+from biochord.pipeline.pooling import Pooling, one_by_one
 
 
 def make_matchers(modalities: Mapping[str, Modality]) -> dict[str, Matcher]:
@@ -135,11 +136,18 @@ def make_templates(
 
 
 def score_probes(
-    matcher: Matcher, templates: Sequence[Template], probes: Sequence[Windows], label: str
+    matcher: Matcher,
+    templates: Sequence[Template],
+    probes: Sequence[Windows],
+    label: str,
+    pooling: Pooling | None = None,
 ) -> Array:
-    """Probes x templates: the mean over each probe's usable windows, and NaN if it has none."""
-    values = [usable_values(probe, label) for probe in probes]
-    flat = [window for windows in values for window in windows]
+    """Probes x templates: each probe's usable windows pooled, or else their mean score.
+
+    A probe that has none scores NaN.
+    """
+    pools = [(pooling.pools if pooling else one_by_one)(usable(p, label)) for p in probes]
+    flat = [pool.values for own in pools for pool in own]
     if not flat or not len(templates):
         return np.full((len(probes), len(templates)), np.nan)
     batches = [flat[i : i + _BATCH_WINDOWS] for i in range(0, len(flat), _BATCH_WINDOWS)]
@@ -147,10 +155,12 @@ def score_probes(
     if scores.shape != (len(flat), len(templates)):
         raise PluginError(f"The {label} matcher must give probes x templates, got {scores.shape}.")
     scores[np.isinf(scores)] = np.nan
-    if all(len(windows) == 1 for windows in values):
+    if pooling is None and all(len(own) == 1 for own in pools):
         return scores
-    parts = np.split(scores, np.cumsum([len(windows) for windows in values])[:-1])
-    return np.array([p.mean(axis=0) if len(p) else np.full(len(templates), np.nan) for p in parts])
+    gains, offsets = np.array([pool[1:] for own in pools for pool in own]).T
+    scores = scores * gains[:, None] + offsets[:, None]
+    parts = np.split(scores, np.cumsum([len(own) for own in pools])[:-1])
+    return np.array([p.sum(axis=0) if len(p) else np.full(len(templates), np.nan) for p in parts])
 
 
 def score_everyone(

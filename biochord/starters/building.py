@@ -19,6 +19,7 @@ from biochord.modalities.voice.bands import WidestBand
 from biochord.model_file import write_model
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Window
 from biochord.pipeline.cohort.extraction import Extracted, extract_with, load, troubled_people
+from biochord.pipeline.cohort.leaks import Fingerprints
 from biochord.pipeline.cohort.splits import Split
 from biochord.pipeline.cross_fitting import CrossFitted, cross_fit
 from biochord.pipeline.forgery_detector import ForgeryDetector, examples_of
@@ -63,7 +64,9 @@ def build(name: str, data: Path, runner: Runner) -> Authenticator:
     front_end = FrontEnd({modality.name: modality}, {}, None)
     front_end.configure([load(entry)[0] for entry in evenly(people.entries, _EXAMPLES)])
     # The sources' copies are meant, and stay within one source.
-    samples = extract_with(front_end, people, runner, troubled_people(taught), distinct=False)
+    samples = extract_with(
+        front_end, people, runner, troubled_people(taught), distinct=False, marked=True
+    )
     return learn(front_end, samples, runner)
 
 
@@ -92,7 +95,8 @@ def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> 
     model, windows = Model(front_end), background_windows(samples, sources, name)
     taught = [sample for sample in samples if not sample.person.endswith(TESTED_ONLY)]
     model.matchers_ = fit_matchers(unfitted, taught, front_end.ordinary)
-    model.best_ = crossed.best
+    model.best_, model.pooling_ = crossed.best, crossed.pooling
+    model.fingerprints_ = [Fingerprints.of([sample.marks for sample in samples])]
     known = _as_one_sensor(modality, windows, crossed, trials)
     model.conditions_ = {name: known}
 

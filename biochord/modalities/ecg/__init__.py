@@ -145,6 +145,8 @@ class ECG(Modality):
     """
 
     name = "ecg"
+    pools = True
+    least_enrolment = 8.0  # Seconds: about ten beats.
     bandwidth = HIGHEST_FREQUENCY
     simulate = staticmethod(simulate_ecg)
     # By attribute, the share and the amount by which a refit may change it while stored features

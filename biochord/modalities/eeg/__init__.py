@@ -132,6 +132,7 @@ class EEG(Modality):
     """
 
     name = "eeg"
+    least_enrolment = 8.0  # Seconds, for a steady spectrum.
     bandwidth = TOP_HZ
     simulate = staticmethod(simulate_eeg)
     # A refit may change the usual power 100-fold with stored features still valid: it only gates.

@@ -231,6 +231,7 @@ class EOG(Modality):
     """
 
     name = "eog"
+    least_enrolment = 8.0  # Seconds, for a few blinks.
     bandwidth = _HIGHEST_HZ
     simulate = staticmethod(simulate_eyes)
 

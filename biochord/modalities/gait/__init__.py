@@ -181,6 +181,7 @@ class Gait(Modality):
     """
 
     name = "gait"
+    least_enrolment = 8.0  # Seconds: about seven strides.
     bandwidth = _HIGHEST_HZ
     simulate = staticmethod(simulate_walk)
     leeway = {"least_variation_": (0, 1)}  # A refit may change it: it only gates.

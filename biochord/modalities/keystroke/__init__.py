@@ -129,6 +129,11 @@ class Keystroke(Modality):
         return not self._is_free
 
     @property
+    def pools(self) -> bool:
+        """Several sentences are one text, whose amount is its number of key pairs."""
+        return self._is_free
+
+    @property
     def _is_free(self) -> bool:
         self.check_ranges()
         return self.looks_free_ if self.text == "auto" else self.text == "free"
@@ -151,5 +156,5 @@ class Keystroke(Modality):
             raise UnusableError("Too few different keys came in a row; type a whole sentence.")
         style = typing_style(pairs[:, 2:])
         if self.needs in ("native", "embedding"):
-            return Features({"style": style, "pairs": pairs}, quality)
-        return Features(style, quality)
+            return Features({"style": style, "pairs": pairs}, quality, amount=len(pairs))
+        return Features(style, quality, amount=len(pairs))

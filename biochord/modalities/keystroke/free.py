@@ -6,6 +6,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.decision import Cause
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Template, Values, VectorMatcher, mean_vectors
 from biochord.matching.blocks import block
@@ -81,9 +82,13 @@ class FreeText(VectorMatcher):
     def enroll(self, samples: Sequence[Values]) -> Template:
         codes, times, styles = self._read(samples)
         if not _hides_text(codes):
+            # In a sentence, about every second pair is one that was not typed before.
+            new = _LEAST_DIFFERENT_PAIRS - len(np.unique(codes[2]))
             raise UnusableError(
                 f"Enrolling free text needs {_LEAST_PAIRS} key pairs, {_LEAST_DIFFERENT_PAIRS} of "
-                "them different; type four or more different sentences."
+                f"them different; type about {max(_LEAST_PAIRS - codes.shape[1], 2 * new)} more "
+                "keys, in different sentences.",
+                Cause.TOO_LITTLE,
             )
         return self._template(codes, times, styles)
 

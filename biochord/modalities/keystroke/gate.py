@@ -22,6 +22,7 @@ import zlib
 import numpy as np
 
 from biochord.arrays import Array, unit_length
+from biochord.decision import Cause
 from biochord.errors import UnusableError
 from biochord.signals import Keystrokes
 
@@ -68,7 +69,9 @@ def check_typing(typing: Keystrokes, least: int) -> float:
             "An input method or on-screen keyboard hid the timing; use a physical keyboard."
         )
     if len(typing) < least:
-        raise UnusableError(f"Too little was typed; type at least {least} keys and do not paste.")
+        raise UnusableError(
+            f"Too little was typed; type at least {least} keys and do not paste.", Cause.TOO_LITTLE
+        )
     if not np.isfinite(typing.press).all():
         raise UnusableError("Some key presses have no time; type again.")
     holds = hold_times(typing)

@@ -108,12 +108,14 @@ def extract_with(
     troubled: Collection[str] = (),
     *,
     distinct: bool = True,
+    marked: bool = False,
 ) -> list[Extracted]:
     """Every entry's windows, with troubled and forged copies for these people.
 
-    With `distinct`, material that stands in two sessions is refused.
+    With `distinct`, material that stands in two sessions is refused. With that or with `marked`,
+    each sample has its `marks`.
     """
-    entries = list(cohort)
+    entries, marked = list(cohort), marked or distinct
     prints = _fingerprints(entries, runner)
     firsts, lasts = ({e.person: e for e in order} for order in (entries[::-1], entries))
     ends = [
@@ -125,12 +127,10 @@ def extract_with(
         for e in entries
     ]
     results = runner.map(
-        partial(_extract, front_end, distinct),
+        partial(_extract, front_end, marked),
         list(zip(entries, ends, prints, strict=True)),
         "Extracting features",
-        key=lambda job: (
-            job[2] and [front_end, distinct, job[2], job[1] and [job[0].person, *job[1]]]
-        ),
+        key=lambda job: job[2] and [front_end, marked, job[2], job[1] and [job[0].person, *job[1]]],
     )
     extracted = [
         Extracted(
@@ -149,7 +149,8 @@ def extract_with(
             entries, results, prints, strict=True
         )
     ]
-    refuse_copies(extracted)
+    if distinct:
+        refuse_copies(extracted)
     return extracted
 
 

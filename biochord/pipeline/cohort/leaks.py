@@ -19,6 +19,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
 from biochord.arrays import Array
+from biochord.component import Component
 from biochord.matching.base import Values
 from biochord.pipeline.replay import sketch_kinds
 from biochord.pipeline.replay.sketches import SKETCHES, summits
@@ -37,6 +38,41 @@ _TELLING, _TELLING_FRACTIONS = 12, 3
 _BRIEF_SECONDS = 5.0
 # A mark's nearest few reach past the repeats of it within its own session.
 _NEIGHBOURS = 4
+# Marks of each kind that a model keeps of one sample. A crop is known if it holds any of them.
+_KEPT_MARKS = 8
+
+
+class Fingerprints(Component):
+    """Salted hashes of a few marks of each background sample, so that it is never tested on.
+
+    They tell only whether a recording that someone already has was in the background.
+
+    Args:
+        salt: Makes the hashes of two models unrelated.
+        hashes: Sorted, 64 bits each.
+    """
+
+    def __init__(self, salt: bytes, hashes: Array) -> None:
+        self.salt = salt
+        self.hashes = hashes
+
+    @classmethod
+    def of(cls, samples: Sequence[Marks]) -> "Fingerprints":
+        """The salt comes from all marks together, so that fitting twice gives the same model."""
+        salt = hashlib.sha256(b"".join(m.tobytes() for own in samples for m in own.values()))
+        made = cls(salt.digest(), np.empty(0, np.uint64))
+        kept = [np.sort(made._hashed(m))[:_KEPT_MARKS] for own in samples for m in own.values()]
+        return made.set_params(hashes=np.unique(np.concatenate([made.hashes, *kept])))
+
+    def hold(self, marks: Marks) -> bool:
+        """Whether any of a sample's marks was kept."""
+        return any(np.isin(self._hashed(rows), self.hashes).any() for rows in marks.values())
+
+    def _hashed(self, rows: Array) -> Array:
+        # Times of typing count to the millisecond.
+        rows = np.rint(1000 * rows).astype("<i4") if rows.dtype.kind == "f" else rows
+        digests = (hashlib.sha256(self.salt + row.tobytes()).digest()[:8] for row in rows)
+        return np.frombuffer(b"".join(digests), "<u8")
 
 
 def recording_marks(recording: Any) -> Marks:
