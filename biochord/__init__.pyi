@@ -17,6 +17,7 @@ from . import starters as starters
 from . import state as state
 from . import units as units
 from .authenticator import Authenticator
+from .combining import combine
 from .datasets import Cohort
 from .decision import Cause, Decision
 from .errors import BiochordError, InputError, UnusableError
@@ -47,6 +48,7 @@ __all__ = [
     "Signal",
     "Store",
     "UnusableError",
+    "combine",
     "compare",
     "compare_systems",
     "datasets",

@@ -36,9 +36,10 @@ from biochord.pipeline.scoring import mean_quality, score_probes
 from biochord.pipeline.wording import JOINT, MISMATCH, NO_SCORE, decide_claim, sentences
 from biochord.signals import Sample
 
-# The share of the FAR that each piece of a try may use. They sum to 1, so the try keeps the FAR
-# however its pieces are chosen. The last has the most evidence, and gets the most.
-_FAR_SHARES = (0.075, 0.075, 0.075, 0.075, 0.7)
+# The share of the FAR at which each piece of a try is decided, as in a group sequential test. Each
+# decision includes the earlier pieces, so they overlap: even if every piece is another stranger's,
+# all five together pass 0.98 times the FAR.
+_FAR_SHARES = (0.075, 0.075, 0.075, 0.075, 0.85)
 
 
 class Authenticator(System):
@@ -217,6 +218,11 @@ class Authenticator(System):
     def forgery_checks(self) -> dict[str, str]:
         """For each modality, whether the model detects forgeries of it, how well, or why not."""
         return self._model.forgery_checks()
+
+    @property
+    def pretrained(self) -> bool:
+        """Whether it is a starter or was combined, so that `evaluate` tests it as it is."""
+        return hasattr(self, "model_") and self.model_.pretrained_
 
     @property
     def sources(self) -> list[str]:

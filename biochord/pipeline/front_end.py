@@ -63,6 +63,7 @@ class FrontEnd(Component):
         rates_: By source, the usual rate. None in a model that knows no conditions.
         simulated_: Whether the background is made up.
         outputs_: By label, a made-up recording and what a user's code made of it.
+        parts_: In a system that was combined from fitted ones, each label's own front end.
     """
 
     ranges: ClassVar = {"window": Range(SHORTEST_WINDOW, LONGEST_SAMPLE, optional=True)}
@@ -70,6 +71,7 @@ class FrontEnd(Component):
     rates_: dict[str, float] | None = None
     simulated_ = False
     outputs_: Mapping[str, Any] = {}
+    parts_: Mapping[str, "FrontEnd"] = {}
 
     def __init__(
         self,
@@ -142,6 +144,28 @@ class FrontEnd(Component):
         self.rates_ = {s: float(np.median([x.rate for x in seen])) for s, seen in signals.items()}
         return self
 
+    def unite(self, parts: Sequence["FrontEnd"]) -> Self:
+        """Instead of `configure`: read each modality as the configured part that has it does."""
+        self.modalities_ = {k: one for part in parts for k, one in part.modalities_.items()}
+        self.simulated_, self.rates_ = any(part.simulated_ for part in parts), {}
+        self.shortest_, self.usual_ = {}, {}
+        for part in parts:
+            for source in (s for s in part.sources(part.labels) if s in part.usual_):
+                least = min(
+                    part.window or part.shortest_[source], self.shortest_.get(source, math.inf)
+                )
+                self.shortest_[source], self.usual_[source] = (
+                    least,
+                    part.window or part.usual_[source],
+                )
+            self.rates_ |= part.rates_ or {}
+        self.parts_ = {label: part.part(label) for part in parts for label in part.labels}
+        return self
+
+    def part(self, label: str) -> "FrontEnd":
+        """The front end that reads this modality: this one, unless it was combined."""
+        return self.parts_.get(label, self)
+
     def follow(self, earlier: "FrontEnd") -> None:
         """Let each configured sensor keep the layout that it had there, if that is as good."""
         before = {(type(sensor), sensor.sources): sensor for sensor in earlier.sensors}
@@ -213,7 +237,7 @@ class FrontEnd(Component):
 
     def _observe(self, sample: Sample, modalities: Mapping[str, Modality], done: _Done) -> Windows:
         return {
-            label: [found for _, found in self._seen(modality, sample, done)]
+            label: [found for _, found in self.part(label)._seen(modality, sample, done)]
             for label, modality in modalities.items()
             if holds(sample, modality)
         }

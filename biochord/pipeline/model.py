@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -46,6 +47,8 @@ from biochord.pipeline.scoring import (
     self_scores,
 )
 
+_BY_LABEL = ("matchers_", "conditions_", "detectors_", "undetected_", "pooling_", "enrolled_with_")
+
 
 class Model(Component):
     """A front end with the matchers and the known conditions that a background taught.
@@ -63,7 +66,8 @@ class Model(Component):
         best_: What most enrolments score against themselves, (modalities,).
         pooling_: By label, what lets several windows be one probe. Earlier releases had none.
         enrolled_with_: By label, the amount that nine in ten background people enrolled with.
-        fingerprints_: Of the background's recordings. Earlier releases had none.
+        fingerprints_: Of each background's recordings; None where an earlier release kept none.
+        pretrained_: Whether it is a starter or was combined, so that no `fit` would give it again.
     """
 
     conditions_: Mapping[str, KnownConditions] = {}
@@ -71,7 +75,8 @@ class Model(Component):
     undetected_: Mapping[str, str] = {}
     pooling_: Mapping[str, Pooling] = {}
     enrolled_with_: Mapping[str, float] = {}
-    fingerprints_: Sequence[Fingerprints] = ()
+    fingerprints_: Sequence[Fingerprints | None] = (None,)
+    pretrained_ = False
 
     def __init__(self, front_end: FrontEnd) -> None:
         self.front_end = front_end
@@ -137,6 +142,15 @@ class Model(Component):
         self.fingerprints_ = [Fingerprints.of([sample.marks for sample in background])]
         return trials
 
+    def unite(self, parts: Sequence["Model"]) -> Self:
+        """Instead of `learn`: take all that these have learned, each about its own modalities."""
+        for name in _BY_LABEL:
+            setattr(self, name, {k: v for part in parts for k, v in getattr(part, name).items()})
+        self.best_ = np.concatenate([part.best_ for part in parts])
+        self.fingerprints_ = [one for part in parts for one in part.fingerprints_]
+        self.pretrained_ = True
+        return self
+
     def learn_matchers(self, background: Sequence[Extracted]) -> None:
         """Fit the matchers alone, which is enough to score but not to decide."""
         unfitted = make_matchers(self.front_end.modalities_)
@@ -168,7 +182,7 @@ class Model(Component):
 
     def _too_little(self, label: str, given: float) -> Refusal | None:
         """A background that enrols with little, as on a short phrase, lowers the need."""
-        usual = self.enrolled_with_.get(label, 0 if self.front_end.simulated_ else math.inf)
+        usual = self.enrolled_with_.get(label, 0 if self.fitted(label).simulated else math.inf)
         needed = min(least_enrolment(self.front_end.modalities_[label]), usual / 2)
         if not 0 < given < needed:
             return None
@@ -180,9 +194,8 @@ class Model(Component):
 
     def has_seen(self, samples: Sequence[Extracted]) -> list[bool] | None:
         """Whether each sample was in the background; None if the model cannot tell."""
-        if not self.fingerprints_:
-            return None
-        return [any(one.hold(sample.marks) for one in self.fingerprints_) for sample in samples]
+        seen = [any(f and f.hold(sample.marks) for f in self.fingerprints_) for sample in samples]
+        return seen if any(seen) or all(self.fingerprints_) else None
 
     def compare(
         self,
@@ -204,7 +217,7 @@ class Model(Component):
             self.conditions_.get(label),
             self.detectors_.get(label),
             self.pooling_.get(label),
-            self.front_end.simulated_,
+            self.front_end.part(label).simulated_,
             guarded=bool(self.detectors_),
         )
 

@@ -6,6 +6,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.component import Range
 from biochord.decision import Cause
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Template, Values, VectorMatcher, mean_vectors
@@ -22,7 +23,7 @@ _BACKGROUND_SHRINKAGE = 15
 _STYLE_SHRINKAGE = 0.1
 _STYLE_WEIGHT = 0.025
 _COHORT_SIZE = 100
-_TOP, _TOP_WEIGHT = 5, 0.1  # Half the mean of a probe's five best cohort scores is taken off.
+_TOP = 5  # The background people closest to a probe, whose mean score normalises it.
 
 Table: TypeAlias = tuple[Array, Array]
 """Sorted codes of first keys, second keys and pairs, and each one's effect on the times."""
@@ -43,6 +44,10 @@ class FreeText(VectorMatcher):
     A template holds no order, no counts and nothing typed only once. Enrolment needs 150 key
     pairs, 80 of them different (about four sentences), so that its table does not spell them out.
 
+    Args:
+        cohort_share: How much of the closest background people's score is taken off. All of it
+            suits users whose language or keyboard is not the background's.
+
     Attributes:
         table_: The background's effects of keys and pairs; `scale_` is the spread left, (4,).
         style_: The fitted `PLDA`.
@@ -50,6 +55,10 @@ class FreeText(VectorMatcher):
     """
 
     needs = "native"
+    ranges = {"cohort_share": Range(0, 1)}
+
+    def __init__(self, *, cohort_share: float = 0.5) -> None:
+        self.cohort_share = cohort_share
 
     def fit(
         self,
@@ -107,7 +116,8 @@ class FreeText(VectorMatcher):
         scores = np.column_stack([pattern(each) for each in everyone])
         scores += _STYLE_WEIGHT * self._compare_style(everyone, styles)
         closest = ranked_impostors(scores[:, len(templates) :])[:, :_TOP]
-        normalised: Array = scores[:, : len(templates)] - _TOP_WEIGHT * closest.sum(axis=1)[:, None]
+        usual = closest.sum(axis=1, keepdims=True) / _TOP
+        normalised: Array = scores[:, : len(templates)] - self.cohort_share * usual
         return normalised
 
     def _template(self, codes: Array, times: list[Array], styles: Array) -> Template:

@@ -20,7 +20,7 @@ _MOST_ROUNDS = 4
 # Pairs of people expected above the threshold, beyond which another round adds little.
 _ENOUGH_ERRORS = 30
 # The most probes of one background person, so that nobody outweighs the others.
-_CALIBRATION_PROBES = 12
+CALIBRATION_PROBES = 12
 
 
 class Split(NamedTuple):
@@ -114,7 +114,7 @@ def cross_fitting(people: Sequence[str], far: float) -> list[Split]:
     ids = np.array(people, dtype=object)
     held_out = [line % FOLDS == fold for line in lines for fold in range(FOLDS)]
     return [
-        Split(ids[~held].tolist(), ids[held].tolist(), _CALIBRATION_PROBES)
+        Split(ids[~held].tolist(), ids[held].tolist(), CALIBRATION_PROBES)
         for held in held_out
         if held.sum() > 1
     ]
