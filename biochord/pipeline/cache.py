@@ -20,6 +20,8 @@ from biochord.component import Component
 from biochord.errors import InputError, StoreError
 
 _SUFFIX = ".biochord-cache"
+# Goes up when cached results take another shape, so that older ones are passed over.
+_LAYOUT = "2"
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "mne", "neurokit2", "librosa")
 _TRUSTED_PACKAGES = {"biochord", "sklearn", *_LIBRARIES, *sys.stdlib_module_names}
 
@@ -88,7 +90,7 @@ class FeatureCache:
 
 @cache
 def _versions() -> list[str]:
-    return [__version__, *map(version, _LIBRARIES)]
+    return [_LAYOUT, __version__, *map(version, _LIBRARIES)]
 
 
 def _user_code(part: Any, seen: set[int]) -> object:
