@@ -1,6 +1,7 @@
 """A group of people with their samples, read only when needed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -16,7 +17,7 @@ from biochord.datasets.entries import (
     natural_order,
 )
 from biochord.datasets.manifest import read_manifest
-from biochord.datasets.tables import column_key
+from biochord.datasets.tables import column_key, is_missing, tidy_id
 from biochord.errors import InputError
 from biochord.io.objects import as_sample, epochs_in
 from biochord.signals import Sample
@@ -51,11 +52,16 @@ class Cohort:
         self.entries = [entry for entry in ordered if not entry.attack]
         self.attacks = [entry for entry in ordered if entry.attack]
         self.caveats = tuple(caveats)
+        # A manifest's search for copies, which waits until the recordings are about to be used.
+        self._checks: list[Callable[[], None]] = []
 
     @classmethod
     def from_manifest(cls, path: str | PathLike[str]) -> "Cohort":
         """The people in a manifest: a table with `person`, `session` and `path` per recording."""
-        return cls(read_manifest(path))
+        entries, check = read_manifest(path)
+        people = cls(entries)
+        people._checks.append(check)
+        return people
 
     @classmethod
     def from_samples(cls, samples: Iterable[Sequence[Any]]) -> "Cohort":
@@ -164,10 +170,12 @@ class Cohort:
     def subset(self, people: Iterable[str]) -> "Cohort":
         """Only these people, and the forgeries of them."""
         wanted = set(people)
-        if unknown := wanted.difference(as_cohort(self).people):
+        if unknown := wanted.difference(_with_real_samples(self).people):
             raise InputError(f"Not in this cohort: {', '.join(sorted(map(repr, unknown)))}.")
         kept = (e for e in (*self.entries, *self.attacks) if e.person in wanted)
-        return Cohort(kept, caveats=self.caveats)
+        some = Cohort(kept, caveats=self.caveats)
+        some._checks = self._checks
+        return some
 
     def with_attacks(self, forgeries: "Cohort", kind: str = "forgery") -> "Cohort":
         """These people, with every sample of `forgeries` as an attack on its `person`.
@@ -180,7 +188,9 @@ class Cohort:
         if not all(entry.attack for entry in named):
             raise InputError(f"kind={kind!r} stands for real samples; name a kind of forgery.")
         caveats = list(dict.fromkeys([*self.caveats, *forgeries.caveats]))
-        return Cohort([*self.entries, *self.attacks, *forgeries.attacks, *named], caveats=caveats)
+        both = Cohort([*self.entries, *self.attacks, *forgeries.attacks, *named], caveats=caveats)
+        both._checks = self._checks
+        return both
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.entries)
@@ -193,12 +203,19 @@ class Cohort:
 
 
 def as_cohort(people: object) -> Cohort:
-    """The argument, if it is a `Cohort`, and not one of forgeries alone."""
+    """The argument, if it is a `Cohort` that can be used: with real samples, and no copies."""
     if not isinstance(people, Cohort):
         raise InputError(
             f"Expected a Cohort, got {type(people).__name__}. "
             "Make one with Cohort.from_manifest or Cohort.from_samples."
         )
+    while people._checks:
+        people._checks[-1]()
+        people._checks.pop()
+    return _with_real_samples(people)
+
+
+def _with_real_samples(people: Cohort) -> Cohort:
     if people.attacks and not people.entries:
         raise InputError(
             f"Every sample is marked as a forgery, such as {people.attacks[0].attack!r}. Leave "
@@ -213,7 +230,9 @@ def _entries(samples: Iterable[Sequence[Any]]) -> list[Entry]:
 
     entries = []
     for name, person, session, sample, *rest in samples:
-        columns = dict(*rest)
+        columns, session = dict(*rest), tidy_id(str(session))
+        if is_missing(session) and re.search("(?i)[/#]|^nan$", session):
+            raise InputError(f"The session of {name} is {session!r}, which marks a missing value.")
         parts = [(name, sample, columns)]
         if (epochs := epochs_in(sample)) is not None:
             # Reading drops the bad epochs, and their rows of metadata with them.
@@ -229,7 +248,7 @@ def _entries(samples: Iterable[Sequence[Any]]) -> list[Entry]:
                 extra[ATTACK] = max(map(attack_kind, marks))
             sensor = joint_sensor([extra.pop("sensor", "")])
             load = partial(itemgetter(0), [own])
-            entries.append(Entry(str(person), str(session), own_name, load, None, sensor, extra))
+            entries.append(Entry(str(person), session, own_name, load, None, sensor, extra))
     return sorted(entries, key=lambda entry: natural_order(entry.session))
 
 

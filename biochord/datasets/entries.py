@@ -78,7 +78,7 @@ def joint_sensor(sensors: Iterable[str]) -> str:
 
 def natural_order(text: str) -> list[tuple[int, str]]:
     """A sort key under which "2" comes before "10"."""
-    parts = re.findall(r"(\d*)(\D*)", text.casefold())
+    parts = re.findall(r"(\d{0,99})(\D*)", text.casefold())
     return [(int(number) if number else -1, rest) for number, rest in parts]
 
 

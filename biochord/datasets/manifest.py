@@ -1,4 +1,4 @@
-"""Manifests: tables with a row for each recording, checked in full before any is read.
+"""Manifests: tables with a row for each recording, checked before any recording is read.
 
 A manifest may be CSV with commas, semicolons or tabs, or an `.xlsx` workbook, of up to 500,000 rows
 and 100 MB. Headers may be in any letter case. A title above the header, empty rows, decimal commas,
@@ -16,23 +16,18 @@ matter, and a sample of several rows has their sensors joined in `Entry.sensor`,
 `none`, `bona fide`, `genuine`, `real`, `0`, `no`, `false` or `-` means a real recording. A forgery
 needs no session and may copy a real row. One forged modality makes its whole sample a forgery.
 
-These problems are refused, and listed at once by row:
-
-- a missing or empty file, an empty id, an unknown modality, or a number that makes no sense;
-- ids that differ only in letter case, which may be one person or two;
-- an ambiguous date or number (`1,000`), or dates mixed with names in one person's sessions;
-- the same recording under two people or two sessions, also as a renamed copy or an overlapping
-  stretch. Stretches that do not overlap are fine, and so are separate channels of one file.
-
-This check finds copies by their bytes. It does not notice a recording that was saved again in
-another format, which `fit` and `evaluate` look for.
+Ambiguous ids, sessions, dates and numbers (`1,000`) are refused, and listed at once by row. So is
+the same recording under two people or two sessions, also as a renamed copy or an overlapping
+stretch. Separate stretches or channels of one file are fine. Copies are found by their bytes;
+`fit` and `evaluate` also look for a recording that was saved again in another format.
 """
 
 import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -48,8 +43,9 @@ from biochord.datasets.recordings import (
     to_entries,
 )
 from biochord.datasets.sessions import SessionDates, leading_date
-from biochord.datasets.tables import column_key, tidy_id, unescape
+from biochord.datasets.tables import column_key, is_missing, tidy_id, unescape
 from biochord.errors import InputError, ReadError
+from biochord.io import limits
 from biochord.io.layout import find_header, find_separator, split
 from biochord.io.reading import naming
 from biochord.io.text import first_lines, text_rows
@@ -61,6 +57,9 @@ OPTIONAL = ("modality", "channels", "rate", "unit", "start", "stop", "attempt", 
 _NUMBERS = ("rate", "start", "stop")
 _GROUPED = re.compile(r"\d{1,3}([,.\s'])\d{3}(?!\1)[.,]\d+|\d{1,3}(\s)\d{3}")  # 1,200.5 or 1 200
 _MAX_LISTED = 200
+# Up to this many files of one size may well be copies, and are opened while they are listed. More
+# than that are recordings of a fixed length.
+_SUSPECTS = 8
 # A header may state the unit in which the column is read anyway.
 _HEADERS = {"rate_hz": "rate", "start_s": "start", "stop_s": "stop", "channel": "channels"}
 _HEADERS |= dict.fromkeys(ATTACK_HEADERS, ATTACK)
@@ -70,8 +69,10 @@ MAX_BYTES = 100_000_000
 MAX_ROWS = 500_000
 
 
-def read_manifest(path: str | PathLike[str]) -> list[Entry]:
-    """The samples that a manifest lists, in order of session. No recording is parsed yet.
+def read_manifest(path: str | PathLike[str]) -> tuple[list[Entry], Callable[[], None]]:
+    """The samples that a manifest lists, in order of session; and the check that is left to do.
+
+    That check opens files to look for copies, which is slow on a network drive.
 
     Raises:
         ReadError: With every problem of the manifest, by row.
@@ -81,11 +82,14 @@ def read_manifest(path: str | PathLike[str]) -> list[Entry]:
         raise ReadError(f"{file} is a folder, not a manifest. `biochord scan` can write one.")
     rows = _Rows(file)
     recordings = rows.recordings()
-    checks = (_file_problems, _sample_problems, _id_problems)
-    problems = rows.problems + [problem for check in checks for problem in check(recordings)]
-    if problems:
-        raise ReadError(_listing(file, problems))
-    return to_entries(sorted(recordings, key=lambda recording: natural_order(recording.session)))
+    problems = [*rows.problems, *_sample_problems(recordings), *_id_problems(recordings)]
+    _refuse(file, [*problems, *_file_problems(recordings, _SUSPECTS)])
+    entries = to_entries(sorted(recordings, key=lambda recording: natural_order(recording.session)))
+    return entries, partial(_check_copies, file, recordings)
+
+
+def _check_copies(file: Path, recordings: Sequence[Recording]) -> None:
+    _refuse(file, list(_file_problems(recordings, math.inf)))
 
 
 class _Rows:
@@ -118,6 +122,8 @@ class _Rows:
         further = [name for name in self.columns if name and name not in REQUIRED + OPTIONAL]
         for row, cells in self.cells.items():
             values = {}
+            for name in ("session", *OPTIONAL):
+                cells[name] = "" if is_missing(cells[name]) else cells[name]
             cells[ATTACK] = attack_kind(cells[ATTACK])
             # A forgery was made in no session of its victim's.
             cells["session"] = cells["session"] or cells[ATTACK]
@@ -126,7 +132,9 @@ class _Rows:
                     if cells[name]:
                         values[name] = self._value(name, cells[name])
                     elif name in REQUIRED:
-                        raise InputError(f"{name} is empty")
+                        raise InputError(
+                            f"{name} is empty" + " or marked as missing" * (name == "session")
+                        )
                 except InputError as error:
                     self.problems.append((row, str(error)))
             if values.get("stop", math.inf) <= values.get("start", 0):
@@ -143,7 +151,9 @@ class _Rows:
         return found
 
     def _value(self, column: str, text: str) -> Any:
-        if column in ("person", "sensor"):
+        if column == "person" and is_missing(text) and not text.isalpha():
+            raise InputError(f"person {text!r} marks a missing value")
+        if column in ("person", "sensor", "attempt"):
             return tidy_id(text)
         if column == "session":
             return self.sessions.standard(tidy_id(text))
@@ -186,7 +196,7 @@ class _Rows:
         return decomposed if decomposed != file and (self.folder / decomposed).exists() else file
 
 
-def _file_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
+def _file_problems(recordings: Sequence[Recording], most_opened: float) -> Iterator[Problem]:
     by_data: dict[Path, list[Recording]] = defaultdict(list)
     for recording in recordings:
         try:
@@ -195,7 +205,7 @@ def _file_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
             yield recording.row or 0, str(error)
     # A forgery may be a real recording, played again.
     real = {file: [one for one in own if not one.attack] for file, own in by_data.items()}
-    for pair in find_copies(real):
+    for pair in find_copies({file: own for file, own in real.items() if own}, most_opened):
         first, second = sorted(pair, key=lambda recording: recording.row or 0)
         yield (
             second.row or 0,
@@ -217,15 +227,24 @@ def _sample_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
 
 def _id_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
     first: dict[str, Recording] = {}
+    sessions: dict[tuple[str, str], Recording] = {}
     for recording in sorted(recordings, key=lambda one: bool(one.attack)):
         if not (recording.person and recording.session):
             continue
         other = first.setdefault(recording.person.casefold(), recording)
+        key = str(natural_order(re.sub(r"^(\d+)[.,]0$", r"\1", recording.session)))
+        alike = sessions.setdefault((recording.person, key), recording)
         if other.person != recording.person:
             yield (
                 recording.row or 0,
                 f"person {recording.person!r} differs from {other.person!r} of row {other.row} "
                 "only in letter case. Spell one person alike, and two people differently",
+            )
+        elif not recording.attack and alike.session != recording.session:
+            yield (
+                recording.row or 0,
+                f"session {recording.session!r} may be {alike.session!r} of row {alike.row}. "
+                "Spell one session alike, and two sessions differently",
             )
         elif not recording.attack and _is_dated(other) != _is_dated(recording):
             yield (
@@ -243,11 +262,13 @@ def _whose(recording: Recording) -> str:
     return f"{recording.file} (person {recording.person}, session {recording.session})"
 
 
-def _listing(file: Path, problems: list[Problem]) -> str:
+def _refuse(file: Path, problems: list[Problem]) -> None:
     lines = [f"  row {row}: {text.rstrip('.')}." for row, text in sorted(problems)]
     if len(lines) > _MAX_LISTED:
         lines[_MAX_LISTED:] = [f"  ... and {len(lines) - _MAX_LISTED} more."]
-    return "\n".join([f"{file} has {len(problems)} problem{'s' * (len(problems) > 1)}:", *lines])
+    if problems:
+        count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+        raise ReadError("\n".join([f"{file} has {count}:", *lines]))
 
 
 def _read_sheet(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
@@ -259,6 +280,7 @@ def _read_sheet(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
             if found := find_header(lines, lambda cells: {*REQUIRED} <= {*map(column_key, cells)}):
                 if len(rows := list(islice(text_rows(text, *found), MAX_ROWS + 2))) > MAX_ROWS + 1:
                     raise ReadError(f"it has more than {MAX_ROWS:,} rows, which is the limit.")
+                limits.check_padding(len(rows) * len(rows[0][1]), len(text))
                 return [(number, [*map(_tidy, cells)]) for number, cells in rows], found[0]
             separator = find_separator(lines)
             headers = ([column_key(cell) for cell in split(line, separator)] for line in lines)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from biochord.datasets.cohort import Cohort
+from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.datasets.entries import Entry, joint_extra, joint_sensor
 from biochord.errors import InputError
 from biochord.signals import Sample
@@ -37,12 +37,12 @@ def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0)
         Cohort(2 people, 4 sessions, 4 samples, chimeric)
     """
     if isinstance(cohorts, Mapping):
-        cohorts = [_only(sensor, cohort) for sensor, cohort in cohorts.items()]
+        cohorts = [_only(sensor, as_cohort(cohort)) for sensor, cohort in cohorts.items()]
     if len(cohorts) < 2:
         raise InputError("Chimeric people need two or more cohorts.")
     rng, pools = np.random.default_rng(seed), []
     for number, cohort in enumerate(cohorts, 1):
-        people = _returning_people(cohort)
+        people = _returning_people(as_cohort(cohort))
         if not people:
             raise InputError(
                 f"Nobody in cohort {number} has two sessions, so nobody can be paired."

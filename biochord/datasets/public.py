@@ -5,6 +5,7 @@ the set if it has a stable address.
 """
 
 import csv
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -23,6 +24,8 @@ from biochord.datasets.recordings import Recording, data_file, find_copies, to_e
 from biochord.datasets.scanning import compile_pattern, find_files
 from biochord.errors import InputError, ReadError
 from biochord.io.keys import key_code
+from biochord.io.reading import naming
+from biochord.io.text import read_text
 from biochord.signals import Keystrokes, Sample
 
 if TYPE_CHECKING:
@@ -72,11 +75,14 @@ def eegmmidb(folder: Folder = None, *, blinks: bool = False) -> Cohort:
 
 
 def ecg_id(folder: Folder = None) -> Cohort:
-    """Unfiltered lead I ECG, 20 s a record; each record is a session (Lugovaya 2005)."""
+    """Unfiltered lead I ECG, 20 s a record; each record is a session (Lugovaya 2005).
+
+    The further columns `age` and `sex` come from the headers.
+    """
     wanted = r"Person_\d+/rec_\d+\.(?:hea|dat)"
     root = locate("ecg-id", folder, partial(fetch_physionet, f"{PHYSIONET}/ecgiddb/1.0.0", wanted))
     options = {"modality": "ecg", "channels": ["ECG I"]}
-    return _cohort(_find(root, ["{person}/rec_{session}.hea"], options))
+    return _cohort(map(_with_age_and_sex, _find(root, ["{person}/rec_{session}.hea"], options)))
 
 
 def heartprint(folder: Folder = None, *, years: bool = False) -> Cohort:
@@ -93,7 +99,7 @@ def heartprint(folder: Folder = None, *, years: bool = False) -> Cohort:
 def ludb(folder: Folder = None) -> Cohort:
     """Lead I of clinical ECGs, one 10 s session a person (Kalyakulina et al. 2020)."""
     options = {"modality": "ecg", "channels": ["i"]}
-    return _cohort(_find(locate("ludb", folder), ["{person}.hea"], options))
+    return _cohort(map(_with_age_and_sex, _find(locate("ludb", folder), ["{person}.hea"], options)))
 
 
 def muse(folder: Folder = None) -> Cohort:
@@ -147,6 +153,13 @@ def _find(root: Path, layouts: list[str], options: Mapping[str, Any]) -> list[Re
                 for file, fields in files.items()
             ]
     raise InputError(f"{root} holds no files like {layouts[0]}. Is it this data set's folder?")
+
+
+def _with_age_and_sex(recording: Recording) -> Recording:
+    """With the further columns that its WFDB header has in comments, such as `# Age: 25`."""
+    with naming(recording.path):
+        stated = re.findall(r"(?im)^# *<?(age|sex)>?: *(.*)", read_text(recording.path))
+    return replace(recording, extra={name.lower(): value.strip() for name, value in stated})
 
 
 def _cohort(recordings: Iterable[Recording]) -> Cohort:

@@ -3,9 +3,9 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,13 @@ from biochord import io
 from biochord.datasets.entries import ATTACK, Entry, joint_extra, joint_sensor
 from biochord.errors import InputError, ReadError
 from biochord.io.bids import channel_table
-from biochord.io.reading import naming
+from biochord.io.reading import local_file, naming
 from biochord.signals import Sample
 
 # Bytes from the middle of two files that are compared before the whole files are.
 _MIDDLE_BYTES = 4096
+# The endings of the data files that stand beside a header.
+_DATA_SUFFIXES = {".hea": (".dat", ".mat"), ".vhdr": (".eeg",), ".set": (".fdt",)}
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Recording:
     sensor: str = ""
     extra: Mapping[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.folder / self.file
 
@@ -59,11 +61,6 @@ class Recording:
     def stretch(self) -> tuple[float, float]:
         """Its start and stop within the file, in seconds."""
         return self.options.get("start", 0.0), self.options.get("stop", math.inf)
-
-    def overlaps(self, other: "Recording") -> bool:
-        """Whether the two stretches share any time."""
-        starts, stops = zip(self.stretch, other.stretch, strict=True)
-        return bool(max(starts) < min(stops))
 
 
 def to_entries(recordings: Iterable[Recording]) -> list[Entry]:
@@ -169,56 +166,66 @@ def _fingerprint(parts: Sequence[Recording]) -> str:
 
 
 def data_file(recording: Recording) -> Path:
-    """The file that holds the samples: the largest, since a copy may have a header of its own."""
-    with naming(path := recording.path):
-        files = (file for file in io.companions(path) if file != channel_table(path))
-        file = max(files, key=lambda own: own.stat().st_size)
-        file.open("rb").close()
-    return file.resolve()
+    """The file with the samples, found without opening any. A copy may have its own header."""
+    with naming(recording.path):
+        path = local_file(recording.path)
+    beside = (path.with_suffix(suffix) for suffix in _DATA_SUFFIXES.get(path.suffix.lower(), ()))
+    return next((file for file in beside if file.is_file()), path)
 
 
 def find_copies(
-    recordings: Mapping[Path, list[Recording]],
+    recordings: Mapping[Path, list[Recording]], most_opened: float = math.inf
 ) -> Iterator[tuple[Recording, Recording]]:
     """Pairs of the same data under two people or two sessions.
 
+    Only files that agree in size are opened, and only those that agree in a few bytes are read.
+
     Args:
         recordings: By their `data_file`.
+        most_opened: Where more files than this have one size, only links to one file are found.
     """
-    # Only files that agree in size and in a few bytes are read in full.
-    for similar in _grouped(recordings, _size_and_middle):
-        for identical in _grouped(similar, digest) if len(similar) > 1 else [similar]:
-            yield from _clashes([part for path in identical for part in recordings[path]])
+
+    def content(path: Path) -> str:
+        with naming(own := recordings[path][0].path):
+            files = (file for file in io.companions(own) if file != channel_table(own))
+            return digest(max(files, key=lambda file: file.stat().st_size))
+
+    stats = {path: path.stat() for path in recordings}
+    for alike in _grouped(recordings, lambda path: stats[path].st_size):
+        if 1 < len(alike) <= most_opened:
+            groups = [same for some in _grouped(alike, _middle) for same in _grouped(some, content)]
+        else:
+            groups = _grouped(alike, lambda path: (stats[path].st_dev, stats[path].st_ino or path))
+        for same in groups:
+            yield from _clashes([part for path in same for part in recordings[path]])
 
 
-def _grouped(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+def _grouped(paths: Collection[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
     groups = defaultdict(list)
     for path in paths:
-        groups[key(path)].append(path)
+        groups[key(path) if len(paths) > 1 else None].append(path)
     return list(groups.values())
 
 
-def _size_and_middle(path: Path) -> tuple[int, int]:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(size // 2)
-        return size, hash(file.read(_MIDDLE_BYTES))
+def _middle(path: Path) -> int:
+    with naming(path), path.open("rb") as file:
+        file.seek(path.stat().st_size // 2)
+        return hash(file.read(_MIDDLE_BYTES))
 
 
 def _clashes(same_data: list[Recording]) -> Iterator[tuple[Recording, Recording]]:
-    running: list[Recording] = []
-    for recording in sorted(same_data, key=lambda part: part.stretch[0]):
-        running = [earlier for earlier in running if earlier.overlaps(recording)]
-        clash = next((earlier for earlier in running if _clash(earlier, recording)), None)
-        if clash:
-            yield clash, recording
+    # For each sitting and choice of channels, the stretch that goes on for longest.
+    running: dict[tuple[tuple[str, str], frozenset[str]], Recording] = {}
+    for one in sorted(same_data, key=lambda part: part.stretch[0]):
+        running = {key: old for key, old in running.items() if old.stretch[1] > one.stretch[0]}
+        key = (
+            (one.person, one.session),
+            frozenset(map(str.casefold, one.options.get("channels", ()))),
+        )
+        for (sitting, channels), earlier in running.items():
+            # One file may hold several recordings side by side, each on channels of its own.
+            if sitting != key[0] and (channels & key[1] or not (channels and key[1])):
+                yield earlier, one
+                break
         else:
-            running.append(recording)
-
-
-def _clash(first: Recording, second: Recording) -> bool:
-    if (first.person, first.session) == (second.person, second.session):
-        return False
-    # One file may hold several recordings side by side, each on channels of its own.
-    ours, theirs = ({c.casefold() for c in r.options.get("channels", ())} for r in (first, second))
-    return not (ours and theirs and ours.isdisjoint(theirs))
+            running[key] = max(running.get(key, one), one, key=lambda part: part.stretch[1])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from biochord import io
-from biochord.datasets.cohort import Cohort
+from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.datasets.entries import natural_order
 from biochord.datasets.manifest import OPTIONAL, REQUIRED
 from biochord.datasets.tables import column_key, write_csv
@@ -104,7 +104,7 @@ def scan(
     table = pd.DataFrame(rows)
     write_csv(table.filter(dict.fromkeys([*REQUIRED, *OPTIONAL, *table])), target)
     try:
-        return Cohort.from_manifest(target)
+        return as_cohort(Cohort.from_manifest(target))
     except ReadError as error:
         raise ReadError(f"The manifest is written, but needs mending. {error}") from error
 

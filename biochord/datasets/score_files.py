@@ -10,9 +10,11 @@
   and its diagonal is genuine.
 - **Label and score:** 1 for genuine, and 0 or -1 for an impostor.
 - **WeSpeaker, SpeechBrain, VoxCeleb, ASVspoof:** a score and a label (`target`, `nontarget`,
-  `spoof`; or 1 and 0) in any order, with or without the enrolment and the test.
+  `spoof`; or 1 and 0) in any order, with or without the enrolment and the test. Of WeSpeaker's
+  eight columns after normalisation, the third is the score.
 - **Kaldi:** `enrolment test score`, given together with its list of trials, `enrolment test label`.
   A listed trial without a score is NaN.
+- **VoxSRC:** `score enrolment test`, or scores alone, with the list `label enrolment test`.
 - **Two lists:** files named like `face_genuine.txt` and `face_impostor.txt`, or a
   `(genuine, impostor)` pair.
 

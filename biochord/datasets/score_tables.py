@@ -30,7 +30,17 @@ _ROLES = {
     "genuine": ("genuine", "is_genuine", "label", "target", "mated", "asv_label", "targettype"),
     "attack": ATTACK_HEADERS,
 }
-GENUINE_WORDS = ("genuine", "gen", "true", "mated", "target", "client", "positive", "positives")
+GENUINE_WORDS = (
+    "genuine",
+    "gen",
+    "true",
+    "mated",
+    "target",
+    "tgt",
+    "client",
+    "positive",
+    "positives",
+)
 IMPOSTOR_WORDS = (
     *("impostor", "imposter", "impostors", "imp", "false", "nonmated", "nontarget"),
     *("negative", "negatives"),
@@ -39,6 +49,8 @@ LABELS = dict.fromkeys(("1", "+1", "yes", "y", "t", *GENUINE_WORDS), True) | dic
     ("0", "-1", "no", "n", "f", "non-mated", "non-target", *IMPOSTOR_WORDS), False
 )
 ATTACK_WORDS = ("spoof", "spoofs", "spoofed", "attack", "attacks", "forgery", "forgeries")
+# The speaker in `id10270/x/1.wav`, `19-198-01`, `ann_2` or `voxceleb1/id10270/x/1.wav`.
+_SPEAKERS = ("^[^/]*", "^[^-]*", "^[^_]*", r"\bid\d{5}")
 _ATTACK_LABEL = re.compile(rf"({'|'.join(ATTACK_WORDS)})(?:$|[/_](.*))", re.IGNORECASE)
 
 
@@ -106,7 +118,7 @@ def from_table(table: pd.DataFrame, origin: str) -> ScoreTable:
             "or label to say whether it is genuine."
         )
     utterances = "actual" not in ids and {"claimed", "probe"} <= set(ids)
-    if utterances and (mark := _speaker_mark(ids, origin)):
+    if utterances and (mark := _speaker_pattern(ids, origin)):
         ids, forged = (_with_speakers(rows, mark) for rows in (ids, forged))
     if {"claimed", "actual"} <= set(ids):
         ids = _with_people(ids, origin)
@@ -238,10 +250,10 @@ def _attacks(ids: pd.DataFrame, scores: pd.DataFrame, origin: str) -> ScoreTable
     return ScoreTable(origin, named, scores.reset_index(drop=True), "probe" not in ids)
 
 
-def _speaker_mark(ids: pd.DataFrame, origin: str) -> str:
-    """What ends the speaker in `id10270/x/1.wav` and the like, if that explains every label."""
+def _speaker_pattern(ids: pd.DataFrame, origin: str) -> str:
+    """The pattern that finds the speaker in the utterances' names, if one explains every label."""
     genuine = _labels(ids["genuine"], origin)
-    for mark in "/-_":
+    for mark in _SPEAKERS:
         claimed, actual = (_text(ids[role], mark) for role in ("claimed", "probe"))
         if ((claimed == actual) == genuine).all():
             return mark
@@ -276,10 +288,11 @@ def _labels(cells: pd.Series, origin: str) -> pd.Series:
     return genuine.astype(bool)
 
 
-def _text(cells: pd.Series, up_to: str = "\0") -> pd.Series:
+def _text(cells: pd.Series, part: str = "") -> pd.Series:
     index, distinct = pd.factorize(cells)
     # A missing id has the index -1.
-    names = [unescape(tidy_id(str(name))).partition(up_to)[0] for name in distinct] + [""]
+    names = [unescape(tidy_id(str(name))) for name in distinct] + [""]
+    names = [found[0] if part and (found := re.search(part, n)) else n for n in names]
     return pd.Series(np.array(names, dtype=object)[index], index=cells.index, dtype=str)
 
 

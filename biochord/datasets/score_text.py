@@ -22,6 +22,7 @@ from biochord.datasets.score_tables import (
 )
 from biochord.datasets.tables import column_key
 from biochord.errors import ReadError
+from biochord.io import limits
 from biochord.io.layout import SPACES, find_header, find_separator, is_number, last_lines, split
 from biochord.io.reading import naming
 from biochord.io.text import first_lines
@@ -49,7 +50,7 @@ def read_score_text(
     if is_header(top, list(cells.iloc[-1])):
         named = body.set_axis(top, axis=1)
         return from_table(named.loc[:, named.columns != ""], origin)
-    if len(top) == 1:
+    if len(top) == 1 and len(cells) != sum(map(len, trial_lists)):
         raise ReadError(
             f"{path} is a single list of scores. Give genuine and impostor lists together, "
             "named like face_genuine.txt and face_impostor.txt."
@@ -120,6 +121,10 @@ def read_cells(path: Path, *, is_list: bool = False) -> pd.DataFrame:
         or find_header(lines, lambda cells: sum(map(bool, cells)) >= width, separator)
         or (separator, 0)
     )
+    with naming(path):
+        # Short and empty rows are filled up to the first one's width.
+        widest = max(len(split(line, separator)) for line in lines)
+        limits.check_padding(widest * text.count("\n"), len(text))
     try:
         cells = pd.read_csv(
             BytesIO(("\n" * first + text.split("\n", first)[-1]).encode()),
@@ -174,6 +179,10 @@ def by_content(cells: pd.DataFrame) -> pd.DataFrame | None:
     head = cells.iloc[:: max(1, len(cells) // 1000)].map(str.strip)
     if cells.shape[1] > 8:
         return None
+    # After its label, WeSpeaker adds the two embeddings' lengths and their cohorts' mean scores.
+    is_wespeaker = cells.shape[1] == 8 and head.iloc[:, 3].map(is_label).all()
+    if is_wespeaker and head.iloc[:, 4:].map(is_score).all(axis=None):
+        return by_content(cells.iloc[:, :4])
     labels = head.map(is_label)
     # Bob has "attack" among the actual ids.
     worded = [c for c in cells if labels[c].mean() > 0.5 and head[c][~labels[c]].nunique() < 2]
@@ -229,7 +238,15 @@ def _is_genuine(labels: pd.Series) -> pd.Series:
 
 
 def with_labels(cells: pd.DataFrame, trials: pd.DataFrame, origin: str) -> pd.DataFrame | None:
-    """Scores after an enrolment and a test, with their labels from the list of trials."""
+    """Scores beside an enrolment and a test, with their labels from the list of trials.
+
+    Kaldi puts the score last. VoxSRC puts it first, or alone in the order of the list.
+    """
+    numeric = cells.head(_HEAD_LINES).map(is_score).all().tolist()
+    if numeric == [True] and len(cells) == len(trials):
+        return trials.set_axis(cells.index).assign(score=cells.iloc[:, 0])
+    if numeric == [True, False, False]:
+        cells = cells.iloc[:, [1, 2, 0]]
     if cells.shape[1] < 3:
         return None
     headed = not any(map(is_number, cells.iloc[0, 2:])) and not is_score(cells.iloc[0, -1])

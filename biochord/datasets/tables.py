@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 # Text that already starts with apostrophes gets one more, so that escaping can be undone.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+# Full-width letters, as East Asian keyboards type them, and the digits of other scripts.
+_WIDE_OR_DIGIT = re.compile(r"[\uff01-\uff5e]|(?![0-9])\d")
+_MISSING = re.compile(r"(?i)|[-–—?.]+|#?n[/.]?a\.?|#nv|<na>|na[nt]|none|null|#[a-z/0]+[!?]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -55,8 +58,18 @@ def unescape(cell: str) -> str:
 
 
 def tidy_id(text: str) -> str:
-    """An id without the differences that nobody can see: kinds of space, and forms of accents."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
+    """An id without the differences that nobody means: in spaces, accents' forms and width."""
+    text = _WIDE_OR_DIGIT.sub(_plain, text.replace("\u200b", ""))
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _plain(found: re.Match[str]) -> str:
+    return str(int(found[0])) if found[0].isdecimal() else unicodedata.normalize("NFKC", found[0])
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell is empty, or has a program's or a person's sign for that, such as `#N/A`."""
+    return _MISSING.fullmatch(tidy_id(cell)) is not None
 
 
 def column_key(header: str) -> str:

@@ -13,6 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,7 +23,14 @@ from biochord.arrays import Array
 from biochord.errors import ReadError
 from biochord.io import limits
 from biochord.io.formats import Format, Source
-from biochord.io.labels import TIME_NAME, classify, mark_bookkeeping, split_unit, stated_unit
+from biochord.io.labels import (
+    TIME_NAME,
+    classify,
+    is_amplified,
+    mark_bookkeeping,
+    split_unit,
+    stated_unit,
+)
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.timestamps import by_timestamp, in_seconds, too_coarse
 
@@ -32,7 +40,9 @@ _LABELS = r"(ch(an(nel)?)?_?)?(names|labels?)|channels"
 _SHORTER = 10
 # MATLAB's numbers for types of element, and for classes of array.
 _MATRIX, _COMPRESSED = 14, 15
-_STRUCT, _OBJECT, _SPARSE = 2, 3, 5
+_STRUCT, _OBJECT, _SPARSE, _PLAIN = 2, 3, 5, range(4, 16)
+# Cells and fields that even a small file may have, as an EEGLAB set has for its events.
+_MOST_ARRAYS = 200_000
 # Bytes of a MATLAB file's header, and of memory for each array beside its values.
 _MAT_HEADER_BYTES, _ARRAY_BYTES = 128, 200
 
@@ -68,13 +78,14 @@ def _npy(source: Source) -> list[Stream]:
 def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     layout = np.lib.format
     first = layout.read_magic(file) == (1, 0)
-    return (layout.read_array_header_1_0 if first else layout.read_array_header_2_0)(file)
+    return (layout.read_array_header_1_0 if first else layout.read_array_header_2_0)(file, 2000)
 
 
 def _npz(source: Source) -> list[Stream]:
     if not zipfile.is_zipfile(source.path):
         raise ReadError("it is truncated, or no .npz file. Is its ending right?")
     variables, size = {}, 0
+    limits.check_archive(source.path, limits.MAX_WHOLE_BYTES)
     with zipfile.ZipFile(source.path) as archive:
         for member in (m for m in archive.infolist() if m.filename.endswith(".npy")):
             with archive.open(member) as file:
@@ -93,7 +104,8 @@ def _npz(source: Source) -> list[Stream]:
 
 def _streams(variables: Mapping[str, Any], source: Source) -> list[Stream]:
     """A stream for each long array of numbers, with the rate, times, unit and names beside it."""
-    found = dict(_flattened(variables))
+    found = dict(islice(_flattened(variables), limits.MAX_PARTS + 1))
+    limits.check_count(len(found), limits.MAX_PARTS, "variables")
     arrays = {
         name: np.atleast_2d(value.T if value.shape[0] > value.shape[-1] else value)
         for name, value in found.items()
@@ -112,19 +124,27 @@ def _streams(variables: Mapping[str, Any], source: Source) -> list[Stream]:
 
     rates = {float(rate) for values in settings(_RATE, "iuf") for rate in values}
     stated = rates.pop() if len(rates) == 1 and 0 < min(rates) < math.inf else None
+    all_labels = {len(v): v for v in reversed(settings(_LABELS, "U"))}
+    all_units = {len(v): v for v in reversed(settings("units?", "U"))}
+    timed = {}
+    for name, clock in reversed(clocks.items()):
+        times = in_seconds(clock[0].astype(float), name, source.rate) if len(clock) == 1 else None
+        if times is not None and not too_coarse(times):
+            timed[len(times)] = times
+    wanted = {name.casefold() for name in source.channels or ()}
+    if wanted and wanted <= {name.casefold() for name in arrays}:
+        arrays = {name: data for name, data in arrays.items() if name.casefold() in wanted}
+    limits.check_count(sum(map(len, arrays.values())), limits.MAX_ALL_CHANNELS, "channels")
     streams = []
     for variable, data in arrays.items():
         limits.check_channels(len(data))
-        labels = next((v for v in settings(_LABELS, "U") if len(v) == len(data)), [])
-        units = next((v for v in settings("units?", "U") if len(v) in (1, len(data))), [None])
-        channels = _channels(variable, data, labels, units * (len(data) // len(units)))
-        rate = stated
-        for name, clock in clocks.items():
-            if rate is None and clock.shape == (1, data.shape[1]):
-                limits.check_values(data.size + 4 * clock.size)
-                times = in_seconds(clock[0].astype(float), name, source.rate)
-                if times is not None and not too_coarse(times):
-                    data, rate, _ = by_timestamp(times, data.astype(float), source.rate)
+        labels = all_labels.get(len(data), [])
+        units = all_units.get(len(data)) or all_units.get(1, [None]) * len(data)
+        channels, rate = _channels(variable, data, labels, units), stated
+        if rate is None and (times := timed.get(data.shape[1])) is not None:
+            limits.check_values(data.size + 4 * len(times))
+            steady = is_amplified(channels, source.modality)
+            data, rate, _ = by_timestamp(times, data.astype(float), source.rate, steady=steady)
         # Variables such as Fp1 and Fp2, or ax, ay and az, are channels of one recording.
         is_channel = len(data) == 1 and channels[0].modality is not None and not labels
         streams.append(
@@ -134,7 +154,7 @@ def _streams(variables: Mapping[str, Any], source: Source) -> list[Stream]:
 
 
 def _channels(variable: str, data: Array, labels: list[str], units: list[Any]) -> list[Channel]:
-    name, unit = split_unit(variable.rpartition(".")[2])
+    name, unit = split_unit(variable.rpartition(".")[2][: limits.MAX_LABEL])
     (whole,) = classify([Channel(name)])
     numbered = (
         [name] if len(data) == 1 and whole.modality else [f"ch{n + 1}" for n in range(len(data))]
@@ -159,10 +179,9 @@ def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple
             yield from _flattened(value, f"{prefix}{name}.")
         elif isinstance(value, np.ndarray | str | int | float):
             array = np.squeeze(value)
-            is_text = array.dtype.kind in "OS" and all(
-                isinstance(v, str | bytes) for v in array.flat
-            )
-            yield prefix + name, array.astype(str) if is_text and array.size <= 1024 else array
+            is_short = array.dtype.kind in "OS" and array.size <= 1024
+            is_text = is_short and all(isinstance(v, str | bytes) for v in array.flat)
+            yield prefix + name, array.astype(str) if is_text else array
 
 
 def _is_named(variable: str, pattern: str) -> bool:
@@ -191,7 +210,7 @@ def load_mat(path: Path, copies: int = 1) -> dict[str, Any]:
         )
     version_5 = re.match(rb"(?s).{124}\x00\x01IM", content)
     size = (
-        _mat_size(content[_MAT_HEADER_BYTES:], held, 0)
+        _mat_size(content[_MAT_HEADER_BYTES:], held, 0, True)
         if version_5
         else _size_of_version_4(content)
     )
@@ -201,10 +220,12 @@ def load_mat(path: Path, copies: int = 1) -> dict[str, Any]:
     return {name: value for name, value in saved.items() if not name.startswith("__")}
 
 
-def _mat_size(content: memoryview, held: int, size: int) -> int:
+def _mat_size(content: memoryview, held: int, size: int, is_top: bool = False) -> int:
     """`size` plus the bytes that these elements take once they are read as 64-bit numbers."""
     at = 0
     while at < len(content):
+        limits.check_count(limits.total("arrays", 1), max(_MOST_ARRAYS, held // 50), "arrays")
+        limits.check_count(limits.total("variables", is_top), limits.MAX_PARTS, "variables")
         limits.check_complete(len(content), at + 8)
         kind, length = struct.unpack_from("<II", content, at)
         # Up to four bytes of data share their tag's eight.
@@ -220,7 +241,7 @@ def _mat_size(content: memoryview, held: int, size: int) -> int:
             )
         elif kind == _MATRIX:
             limits.check_unpacked(size := size + _ARRAY_BYTES + _declared_bytes(body), held)
-            size = _mat_size(body, held, size)
+            size = size if not body or body[8] in _PLAIN else _mat_size(body, held, size)
         at = end if kind == _COMPRESSED else end + -(end - at) % 8
     return size
 
@@ -242,6 +263,7 @@ def _size_of_version_4(content: memoryview) -> int:
     at = values = 0
     while at < len(content):
         limits.check_complete(len(content), at + 20)
+        limits.check_count(limits.total("variables", 1), limits.MAX_PARTS, "variables")
         code, rows, columns, imaginary, name = struct.unpack_from("<5I", content, at)
         if code >= 60 or imaginary > 1:
             raise ReadError("it is no MATLAB file of version 4 to 7. Save it from MATLAB as one.")

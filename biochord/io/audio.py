@@ -31,6 +31,9 @@ _CONTAINERS = {
 }
 # The most samples per byte. Speech codecs reach about 60 a channel, and lossless ones about 2.
 _MOST_LOSSY, _MOST_LOSSLESS = 150, 20
+# The four bytes that start a frame of MP3; and a Xing header with the bytes that it declares.
+_MP3_FRAME = re.compile(rb"(?s)\xff[\xe2\xe3\xf2\xf3\xfa\xfb][\x10-\xef].")
+_XING = re.compile(rb"(?s)(?:Xing|Info)\0\0\0[\3\7\x0b\x0f]....(....)")
 
 
 def _read(source: Source) -> list[Stream]:
@@ -46,6 +49,8 @@ def _read(source: Source) -> list[Stream]:
     _check_whole(source, info.format)
     limits.check_channels(info.channels)
     _check_density(info.frames * info.channels, source, lossless=info.format == "FLAC")
+    if info.subtype == "MPEG_LAYER_III" and (data := _unstated_mp3(source, info)) is not None:
+        return [Stream.of(data, _channels(info.channels, source), info.samplerate)]
     fetch = partial(_fetch, mended or source.path, info.channels)
     return [Stream(_channels(info.channels, source), info.samplerate, info.frames, fetch)]
 
@@ -74,6 +79,39 @@ def _with_true_size(source: Source) -> bytes | None:
     content[4:8] = (held - 8).to_bytes(4, "little")
     content[at + 4 : at + 8] = (held - at - 8).to_bytes(4, "little")
     return bytes(content)
+
+
+def _unstated_mp3(source: Source, info: Any) -> Array | None:
+    """The samples up to `stop` of an MP3 file that has no true length in a Xing header.
+
+    libsndfile guesses that length from the first frame's bit rate, and reads no further. With a
+    silent frame of the lowest rate in front, its guess is never too short.
+    """
+    import soundfile
+
+    limits.check_bytes(held := source.path.stat().st_size, limits.MAX_WHOLE_BYTES)
+    limits.check_memory(3 * held)
+    content, at = source.path.read_bytes(), 0
+    while content.startswith(b"ID3", at):
+        at += 10 + sum(byte << 7 * n for n, byte in enumerate(content[at + 6 : at + 10][::-1]))
+    if info.format != "MP3" or not (first := _MP3_FRAME.search(content, at)):
+        return None
+    xing = _XING.search(content, first.start(), first.start() + 60)
+    # Files that were joined keep the first one's header.
+    if xing and int.from_bytes(xing[1]) > 0.95 * (held - first.start()) - 1000:
+        return None
+    length, bits = (1152, 32_000) if info.samplerate >= 32_000 else (576, 8000)
+    header = bytes([0xFF, first[0][1] | 1, 0x10 | first[0][2] & 0x0C, first[0][3]])
+    silent = header.ljust(length * bits // 8 // info.samplerate, b"\0")
+    blocks: list[Array] = []
+    with soundfile.SoundFile(BytesIO(silent + content[first.start() :])) as sound:
+        while len(block := sound.read(256 * length, always_2d=True)):
+            blocks.append(block)
+            _check_density(values := sound.tell() * info.channels, source)
+            limits.check_values(values)
+            if sound.tell() - length >= (source.stop or math.inf) * info.samplerate:
+                break
+    return np.vstack(blocks)[length:].T
 
 
 def _check_whole(source: Source, kind: str) -> None:

@@ -51,7 +51,9 @@ def channel_table(path: Path) -> Path | None:
     names = [folder.name for folder in folders[:3]]
     depth = names.index(f"sub-{own['sub']}") + 2 if f"sub-{own['sub']}" in names else 1
     for folder in folders[:depth]:
-        tables = [t for t in folder.glob("*channels.tsv") if entities(t).items() <= own.items()]
+        # macOS leaves a hidden "._" file beside each real one.
+        visible = (table for table in folder.glob("*channels.tsv") if table.name[0] != ".")
+        tables = [table for table in visible if entities(table).items() <= own.items()]
         if tables:
             return max(tables, key=lambda table: len(entities(table)))
     return None

@@ -1,7 +1,8 @@
-"""The text exports of EEG headsets, watches, chest straps, sensor kits and phones."""
+"""The exports of EEG headsets, watches, chest straps, sensor kits and phones."""
 
 import json
 import re
+import struct
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,16 @@ _APPLE_RATE = re.compile(
 _APPLE_HEAD, _LONGEST_HEADER = 2000, 1_000_000
 # A first column that rises by more than this per row holds nanoseconds, and is no counter.
 _NANOSECOND_STEP = 10_000
+# The lead in each of Kardia's blocks of signal.
+_LEADS = ["I", "II", "III", "aVR", "aVL", "aVF", "V1", "V2", "V3", "V4", "V5", "V6"]
+_KARDIA_LEADS = {f"ecg{mark}": lead for mark, lead in zip(" 23456789abc", _LEADS, strict=True)}
 
 
 def _muse(source: Source) -> list[Stream]:
     """muse-lsl and Mind Monitor, both in microvolts."""
     table = parse_table(source.text())
+    if not table.names:
+        raise ReadError("its header has fewer names than its rows have cells. Name every column.")
     channels = {
         column: Channel(re.sub("(?i)raw[_ ]", "", table.names[column]), modality, "uV")
         for modality, name in (("eeg", r"(raw[_ ])?(tp9|af7|af8|tp10)"), (AUXILIARY, r".*aux.*"))
@@ -57,7 +63,9 @@ def _muse(source: Source) -> list[Stream]:
             )
         # Times of arrival are too rough to give the rate, but they tell the models apart.
         rate = next((r for r in _MUSE_RATES if abs(rate / r - 1) < 0.05), rate) or None
-    markers = table.find(f"{MARKER_NAME}|elements")
+    # muse-lsl has written its column of markers without a name.
+    unnamed = [c for c in table.find("") if c and (table.cells[c] == 0).mean() > 0.5]
+    markers = table.find(f"{MARKER_NAME}|elements") + unnamed
     return device_stream(table, channels, rate or source.rate, times, markers)
 
 
@@ -70,20 +78,26 @@ def _is_muse(source: Source) -> bool:
 
 
 def _openbci(source: Source) -> list[Stream]:
-    """Every version has a counter, then the channels in microvolts. Only the last names them."""
+    """Every version has a counter, then the channels in microvolts. Version 5 on names them."""
     table = parse_table(source.text())
     declared = re.search(r"(?i)number of channels\W*(\d+)", "\n".join(table.above))
     named = table.find(r"(exg|eeg) channel \d+")
-    count = len(named) or (int(declared[1]) if declared else 0)
+    last = table.cells.iloc[-1].astype(object).fillna("").map(str)
+    values = {c: float(cell.replace(",", ".")) for c, cell in last.items() if is_number(cell)}
+    epochs = [column for column, value in values.items() if epoch_scale(value)]
+    # Before version 4.0.2 only the width tells: a board's channels, then up to three more columns.
+    boards = [size for size in (4, 8, 16) if 0 <= len(values) - len(epochs) - 1 - size <= 3]
+    count = len(named) or (int(declared[1]) if declared else sum(boards))
     if not 0 < count < table.cells.shape[1]:
-        raise ReadError("its header lacks the number of channels, or declares more than it has.")
+        raise ReadError(
+            "its columns do not fit its number of channels. Put a line such as "
+            "'%Number of channels = 8' below its first."
+        )
     if len(table.cells) > 1 and not any(table.numbers(c)[0] for c in range(1, count + 1)):
         # The program writes a row of zeros before the board's first sample.
         table = Table(table.above, table.names, table.cells.iloc[1:])
-    last = table.cells.iloc[-1, count + 1 :].astype(object).fillna("").map(str)
-    stamps = [
-        c for c, v in last.items() if is_number(v) and epoch_scale(float(v.replace(",", ".")))
-    ]
+    clocks = [column for column, cell in last.items() if re.search(r"\d:\d\d:\d\d[.,]\d", cell)]
+    stamps = [column for column in epochs + clocks if column > count]
     return device_stream(
         table,
         {column: Channel(f"ch{column}", "eeg", "uV") for column in range(1, count + 1)},
@@ -163,8 +177,29 @@ def _is_br8(source: Source) -> object:
     )
 
 
+def _kardia(source: Source) -> list[Stream]:
+    """AliveCor's .atc files: blocks that each have a name, a length, content and a checksum."""
+    source.check_magic(b"ALIVE\0", "a Kardia .atc")
+    limits.check_bytes(source.path.stat().st_size, limits.MAX_HEADER_BYTES)
+    content, at, blocks = source.path.read_bytes(), 12, {}
+    while at < len(content):
+        limits.check_count(limits.total("blocks", 1), limits.MAX_PARTS, "blocks")
+        end = at + 8 + int.from_bytes(content[at + 4 : at + 8], "little")
+        limits.check_complete(len(content), end + 4)
+        blocks[content[at : at + 4].decode("latin-1")], at = content[at + 8 : end], end + 4
+    leads = {lead: blocks[key] for key, lead in _KARDIA_LEADS.items() if blocks.get(key)}
+    kind, rate, nanovolts = struct.unpack_from("<BHH", blocks.get("fmt ", bytes(5)))
+    if kind != 1 or not (leads and rate and nanovolts):
+        raise ReadError("it holds no ECG in 16 bits with its rate and scale.")
+    data = np.array([np.frombuffer(block, "<i2") for block in leads.values()]) * (nanovolts / 1000)
+    return [Stream.of(data, [Channel(lead, "ecg", "uV") for lead in leads], rate)]
+
+
+KARDIA = Format(_kardia, (".atc",), lambda source: source.magic.startswith(b"ALIVE\0"))
 MUSE = Format(_muse, recognises=_is_muse)
-OPENBCI = Format(_openbci, recognises=lambda s: re.search(r"%\s*openbci|exg channel 0", s.head))
+OPENBCI = Format(
+    _openbci, recognises=lambda s: re.search(r"%\s*(openbci|obci)|exg channel 0", s.head)
+)
 EMOTIV = Format(
     _emotiv, recognises=lambda s: re.search(r"eeg\.counter|labels: ?counter interpolated", s.head)
 )

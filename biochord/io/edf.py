@@ -151,7 +151,7 @@ def _annotations(
         )
     searched = slice(_EARLY_RECORDS), slice(max(_EARLY_RECORDS, begin - 1), end + 1)
     lists = b"\0".join(column[part].tobytes() for column in columns for part in searched)
-    limits.check_memory(limits.EVENT_BYTES * lists.count(b"\x14"))
+    limits.check_events(limits.total("events", lists.count(b"\x14") - lists.count(b"\x14\x14") * 2))
     return [
         Event(float(onset) - (starts[0] - begin * seconds), decode(text))
         for onset, texts in _ANNOTATION.findall(lists)

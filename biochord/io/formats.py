@@ -104,6 +104,7 @@ _BUILT_IN = {
     "npz": "arrays:NPZ",
     "mat": "arrays:MAT",
     "workbook": "workbooks:WORKBOOK",
+    "kardia": "devices:KARDIA",
     "openbci": "devices:OPENBCI",
     "emotiv": "devices:EMOTIV",
     "muse": "devices:MUSE",
@@ -130,6 +131,8 @@ def register_format(name: str, entry: Format) -> None:
 
 def identify(source: Source) -> Format:
     """The file's format: by its ending, else by its content, else a plain table."""
+    if source.magic.startswith(b"\0\5\x16\7"):
+        raise ReadError("it is macOS's note about a file. Read the one without ._ in its name.")
     entries = {}
     for name in FORMATS.names():
         try:
@@ -147,6 +150,11 @@ def identify(source: Source) -> Format:
                 return entries[name]
     if source.magic.startswith((b"PK\3\4", b"\x1f\x8b", b"\xd0\xcf")):
         raise ReadError("it is an archive or a workbook. Unpack it, or save it as .xlsx or CSV.")
+    if source.magic.startswith(b"\x89HDF"):
+        raise ReadError(
+            "it is an HDF5 file. If OpenSignals wrote it, read the .txt file that OpenSignals "
+            "saves beside it. From other programs, export EDF or CSV."
+        )
     if "\0" in source.head:
         endings = " ".join(suffix for entry in entries.values() for suffix in entry.suffixes)
         raise ReadError(f"it is not text, nor in a known format ({endings}).")

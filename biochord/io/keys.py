@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biochord.errors import InputError
+from biochord.io import limits
 from biochord.signals import Keystrokes
 
 # Input through a phone's keyboard or another input method, which hides the real keys.
@@ -149,7 +150,7 @@ def keystrokes_from_events(events: Iterable[Mapping[str, Any]], *, unit: str = "
 
 def field_name(name: object) -> str:
     """`Press Time (ms)`, `press_time_ms` and `pressTimeMs` are one name."""
-    return "".join(filter(str.isalnum, str(name).lower()))
+    return "".join(filter(str.isalnum, str(name)[: limits.MAX_LABEL].lower()))
 
 
 def physical_key(fields: Mapping[str, Any]) -> str | None:

@@ -20,10 +20,17 @@ _SITE = re.compile(
 )
 _EAR = re.compile(r"[am][12]", re.IGNORECASE)
 _CAP_NUMBER = re.compile(r"[A-H]\d{1,3}")
+# Labels, in lower case, of what is recorded beside EEG or ECG and must not be taken for it.
+OTHER_SENSOR = (
+    r"temp(?![a-z]).*|.*(emg|s[ap]o2|(?<![a-z])(resp(iration)?|eda|gsr|ppg|bvp|pleth|pulse|airflow"
+    r"|snore|thorax|abdomen|chin|temperature|photic)(?![a-z])).*"
+)
 _KINDS = {
     "ecg": r".*(?<![a-z])e[ck]g(?![a-z]).*|(lead[ _]?|ml)?(i{1,3}|av[rlf]|v[1-6])",
     "eog": r".*(?<![a-z])[hvlr]?eog[hvlrud]?(?![a-z]).*|(loc|roc|e[12](?=-[am]))(-\w+)?",
-    "eeg": r"eeg(?![a-z]).*",
+    # Some exporters put "EEG" before every label, so another sensor's name counts for more.
+    AUXILIARY: OTHER_SENSOR,
+    "eeg": r".*(?<![a-z])eeg(?![a-z]).*",
 }
 TIME_NAME = (
     r"(.*[ _.])?(time(stamps?)?|date(time)?|zeit|temps|tiempo|tempo|tijd)([ _.(\[/].*|m?s)?"
@@ -51,6 +58,11 @@ _AXIS = re.compile(
     r"(?:(?:linear|total|user|raw)?(?:a|acc|accel|acceleration|accelerometer)(?:includinggravity)?"
     r"|gf|gforce)?(?P<g>g|gyr|gyro|gyroscope|rotationrate)?(?P<axis>[xyz])(?:axis)?"
     r"(?:(?:lin|linear)?acc(?:el)?|(?P<g_after>gyro?))?"
+)
+_ANGULAR_UNIT = re.compile(r"(?i)deg|rad|°|º|dps|rpm|^[uµμmn]t$|tesla|gauss")
+_NO_ACCELERATION = re.compile(
+    r"(?i)gyr|rotat|angul|angle|omega|magn|orient|euler|quat|deg|dps|^(gy|w|ω|m)[ _]?[xyz]$"
+    r"|(?<![a-z])(rot|mag|rad|roll|pitch|yaw)[xyz]?(?![a-z])"
 )
 _G_FORCE = re.compile(r"(?i)g[ _-]?f")
 # A column is judged by its first rows: at most and at least this many.
@@ -132,6 +144,23 @@ def suits(unit: str | None, modality: str | None) -> bool:
     return modality in MEASURES and quantity(unit) == MEASURES[modality]
 
 
+def is_amplified(channels: Sequence[Channel], modality: str | None) -> bool:
+    """Whether these are voltages, which an amplifier samples on a steady clock."""
+    kinds = {modality} if modality else {channel.modality for channel in channels}
+    return any(MEASURES.get(kind or "") == "voltage" for kind in kinds)
+
+
+def is_no_acceleration(channel: Channel, holder: str) -> bool:
+    """Whether a label or unit shows a gyroscope, a compass or an angle.
+
+    Without a unit, the name of the file, sheet or variable that holds the channel may show it.
+    """
+    if _ANGULAR_UNIT.search(channel.unit or "") or _NO_ACCELERATION.search(channel.name):
+        return True
+    silent = not suits(channel.unit, "gait") and not re.search("(?i)^a|acc", channel.name)
+    return bool(silent and re.search("(?i)gyr|magnetom", holder) and "acc" not in holder.lower())
+
+
 def is_no_signal(label: str) -> bool:
     """Whether this names a clock, a counter, a status or a summary such as a band's power."""
     return _NO_SIGNAL.fullmatch(label) is not None and label.lower() not in MODALITIES.names()
@@ -148,15 +177,22 @@ def _modality(channel: Channel) -> str | None:
     label = channel.name.strip(". ").lower()
     if is_no_signal(label):
         return AUXILIARY
+    named = (
+        n for n in MODALITIES.names() if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z])", label)
+    )
     for modality, pattern in _KINDS.items():
         if re.fullmatch(pattern, label):
-            return modality
+            # A plug-in may be for one of the other sensors.
+            return (
+                next((n for n in named if n != "eeg"), modality)
+                if modality == AUXILIARY
+                else modality
+            )
     if _SITE.fullmatch(standard_name(label, None).split("-")[0]):
         return "eeg"
     # A bare "x" may be any sensor's axis.
     if _axis(label) and (len(label) > 1 or quantity(channel.unit) == "acceleration"):
         return "gait"
-    named = (name for name in MODALITIES.names() if re.match(rf"{re.escape(name)}(?![a-z])", label))
     return next(named, None)
 
 

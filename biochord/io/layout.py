@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from biochord.errors import ReadError
 from biochord.io import limits
-from biochord.io.labels import TIME_NAME, classify
+from biochord.io.labels import TIME_NAME, classify, split_unit
 from biochord.io.streams import AUXILIARY, Channel
 from biochord.signals import MAX_CHANNELS
 
@@ -197,12 +197,14 @@ def _names(lines: list[str], rows: list[list[str]], separator: str) -> tuple[lis
     units *= width if len(units) == 1 else len(units) == width
     if len(names := _listed("labels?|columns|channels|fields", written, separator)) == width:
         return _with_units(names, units), lines
+    if names := _one_name_short(written, rows, separator, width):
+        return names, lines[:-1]
     bare, at, wide = [line.lstrip("#% ") for line in written], len(lines), []
     # Names and units may take three lines, with one such as "CAL, CAL" between them.
     for _ in range(3):
         if found := find_header(bare, partial(_spans, width), separator, above=at):
             at = found[1]
-            wide.append((at, [cell[: limits.MAX_LABEL] for cell in split(bare[at], separator)]))
+            wide.append((at, _labels(bare[at], separator)))
     at, cells = wide[0] if wide else (0, [])
     fits = 1 < sum(map(bool, cells)) <= max(map(len, rows)) + 1 and not any(map(is_number, cells))
     # With notes between it and the rows, a line must look more like a header to be taken for one.
@@ -214,12 +216,29 @@ def _names(lines: list[str], rows: list[list[str]], separator: str) -> tuple[lis
     return _with_units(cells, units), lines[:at]
 
 
+def _labels(line: str, separator: str) -> list[str]:
+    return [cell[: limits.MAX_LABEL] for cell in split(line, separator)[: MAX_CHANNELS + 1]]
+
+
+def _one_name_short(lines: list[str], rows: list[list[str]], mark: str, width: int) -> list[str]:
+    """A header that lacks its last name; or its first, as R writes it above the rows' numbers."""
+    names = _labels(lines[-1], mark) if lines else []
+    if mark == SPACES or len(names) != width - 1 or len(names) < 2 or not all(names):
+        return []
+    kinds = [channel.modality for channel in classify([Channel(split_unit(n)[0]) for n in names])]
+    if 2 * kinds.count(None) > len(kinds) or re.match("[#%]", names[0]):
+        return []
+    numbered = [row[0] for row in rows] == [str(n) for n in range(1, len(rows) + 1)]
+    counts = kinds[0] == AUXILIARY and not re.fullmatch(TIME_NAME, names[0], re.IGNORECASE)
+    return ["index", *names] if numbered and not counts else [*names, ""]
+
+
 def _listed(key: str, lines: list[str], separator: str) -> list[str]:
     """The values of a setting such as `# Labels:= Fz Cz Pz`."""
     matches = (re.fullmatch(_LISTED.format(key), line.strip('"'), re.I) for line in reversed(lines))
     text = next((match[1] for match in matches if match), "")
     marks = [mark for mark in ("\t", separator, ",", SPACES) if mark in text.strip()]
-    cells = [cell for cell in split(text, marks[0] if marks else "\t") if cell]
+    cells = [cell for cell in _labels(text, marks[0] if marks else "\t") if cell]
     return [] if any(map(is_number, cells)) else cells
 
 

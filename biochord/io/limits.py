@@ -1,10 +1,19 @@
-"""How much a reader takes on. Anything larger is refused before memory is set aside for it."""
+"""How much a reader takes on. Anything larger is refused before the work is done.
 
+Every limit holds for a whole file, however many sheets, variables or streams it has. What a small
+file may unpack to is limited too, so that time and memory stay in proportion to its size.
+"""
+
+import zipfile
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import IO
+from xml.parsers import expat
 
 from biochord.errors import ReadError
 from biochord.signals import MAX_CHANNELS
@@ -12,6 +21,10 @@ from biochord.signals import MAX_CHANNELS
 # Bytes of a file that can only be read whole, of a header in its own file, and of a typing log.
 MAX_WHOLE_BYTES, MAX_HEADER_BYTES, MAX_KEY_BYTES = 1_000_000_000, 10_000_000, 100_000_000
 MAX_KEY_CELLS = 3_000_000
+# Members of an archive or variables of a file; channels of all its recordings; and its events.
+MAX_PARTS, MAX_ALL_CHANNELS, MAX_EVENTS = 2000, 4096, 500_000
+# Streams of a file, or sampling rates among its channels.
+MAX_STREAMS = 64
 # Values that a small file may stand for without holding them, as gaps or as silence.
 MAX_FILLER_VALUES = 10_000_000
 # Characters of a channel's label that are kept.
@@ -26,6 +39,12 @@ EVENT_BYTES = 400
 # Bytes of memory for a value, which has up to four copies on its way into a signal; and for each
 # byte of a header that is parsed.
 _BYTES_PER_VALUE, _HEADER_COPIES = 32, 60
+# Bytes of XML that are checked at a time. A single tag or comment may be twice as long.
+_XML_PIECE = 65_536
+
+
+class LimitError(ReadError):
+    """A file is past a limit, so no other part of it is worth trying."""
 
 
 @dataclass
@@ -35,6 +54,7 @@ class _Budget:
 
 
 _BUDGET: ContextVar[_Budget | None] = ContextVar("budget", default=None)
+_TOTALS: ContextVar[Counter[str] | None] = ContextVar("totals", default=None)
 
 
 @contextmanager
@@ -61,7 +81,7 @@ def memory_budget(size: float) -> Iterator[None]:
 def check_memory(size: float) -> None:
     """Refuse to take this many bytes, if the budget lacks them."""
     if (budget := _BUDGET.get()) and not size <= budget.left:
-        raise ReadError(
+        raise LimitError(
             f"reading it would pass the limit of {budget.size / 1e6:,.0f} MB of memory for all "
             "files together. Give shorter or fewer recordings."
         )
@@ -76,19 +96,82 @@ def spend_memory(size: float) -> None:
 
 @contextmanager
 def decoding() -> Iterator[None]:
-    """What is spent within this block is given back at its end."""
+    """The reading of one file. Its totals start at 0, and its memory is given back after."""
     budget = _BUDGET.get() or _Budget(0, 0)
-    left = budget.left
+    left, token = budget.left, _TOTALS.set(Counter())
     try:
         yield
     finally:
         budget.left = left
+        _TOTALS.reset(token)
+
+
+def total(what: str, count: float) -> int:
+    """Add to the count of such things in the file that is being read, and give the sum so far."""
+    totals = Counter[str]() if (own := _TOTALS.get()) is None else own
+    totals[what] += int(count)
+    return totals[what]
+
+
+def check_count(count: float, most: float, what: str) -> None:
+    if count > most:
+        raise LimitError(f"it has more than {most:,.0f} {what}, which is the limit for this file.")
+
+
+def check_events(count: float) -> None:
+    check_count(count, MAX_EVENTS, "events")
+    check_memory(EVENT_BYTES * count)
+
+
+def check_padding(count: float, held: float) -> None:
+    """Refuse to make `count` values of far fewer, by filling short rows or by raising a rate."""
+    most = max(1_000_000, 10 * total("before padding", held))
+    check_count(total("padded", count), most, "values once its rows or rates are made equal")
+
+
+def check_samples(count: int, path: Path) -> None:
+    """Refuse more epochs or typed samples than a file of this size can hold with any content."""
+    check_count(count, max(MAX_PARTS, path.stat().st_size // 50), "separate samples")
+
+
+def check_archive(path: Path, limit: int) -> int:
+    """The bytes that a zip file unpacks to, if those and its members are within the limits."""
+    check_bytes(held := path.stat().st_size, limit)
+    # Each member's entry starts with these bytes. Listing a million of them would take seconds.
+    with path.open("rb") as file:
+        listed = sum(piece.count(b"PK\1\2") for piece in iter(partial(file.read, 2**20), b""))
+    check_count(listed, MAX_PARTS, "variables or parts")
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+    # Python unpacks bzip2 and LZMA whole, whatever size the archive declares.
+    if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise ReadError("it is packed in a way that Excel and NumPy do not use. Save it again.")
+    check_bytes(size := sum(member.file_size for member in members), limit)
+    check_unpacked(size, held)
+    return size
+
+
+def checked_xml(file: IO[bytes]) -> Iterator[bytes]:
+    """The file in pieces. XML is refused if it could expand, or would take quadratic time."""
+
+    def refuse(*_: object) -> None:
+        raise LimitError("its XML has a DTD, which could expand past any limit. Save it again.")
+
+    parser, fed = expat.ParserCreate(), 0
+    parser.StartDoctypeDeclHandler = refuse
+    for piece in iter(partial(file.read, _XML_PIECE), b""):
+        yield piece
+        # The parser that reads the file afterwards stops at the same fault.
+        with suppress(expat.ExpatError):
+            parser.Parse(piece)
+            fed += len(piece)
+            check_count(fed - parser.CurrentByteIndex, 2 * _XML_PIECE, "bytes in one XML tag")
 
 
 def check_unpacked(size: float, held: int) -> None:
     """Refuse a file of `held` bytes that unpacks to `size`, if that is out of proportion."""
     if size > (limit := max(MAX_UNPACKED_BYTES, MAX_PACKING * held)):
-        raise ReadError(
+        raise LimitError(
             f"its {held / 1e6:,.1f} MB unpack to more than {limit / 1e6:,.0f} MB, which is the "
             "limit for a file of that size. Save it without compression."
         )
@@ -97,7 +180,7 @@ def check_unpacked(size: float, held: int) -> None:
 
 def check_bytes(size: int, limit: int) -> None:
     if size > limit:
-        raise ReadError(
+        raise LimitError(
             f"it holds {size / 1e6:,.0f} MB, and the limit for its kind is {limit / 1e6:,.0f} MB."
         )
 
@@ -109,12 +192,12 @@ def check_header(path: Path) -> None:
 
 def check_channels(count: int) -> None:
     if not 0 < count <= MAX_CHANNELS:
-        raise ReadError(f"it declares {count:,} channels; 1 to {MAX_CHANNELS:,} can be read.")
+        raise LimitError(f"it declares {count:,} channels; 1 to {MAX_CHANNELS:,} can be read.")
 
 
 def check_values(count: float) -> None:
     if not count <= MAX_VALUES:
-        raise ReadError(
+        raise LimitError(
             f"that would be {count:,.0f} values, and the limit is {MAX_VALUES:,}. "
             "Read less with start=, stop= or channels=."
         )

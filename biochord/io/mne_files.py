@@ -32,6 +32,8 @@ _BUFFER, _SKIP = 300, 301
 _LINKS, _NEXT_FILE, _EPOCHS = (117, 118), 2, 373
 # Peak memory in reading, as a multiple of the data's size; and in bytes for each FIF tag.
 _EEGLAB_COPIES, _FIF_COPIES, _TAG_BYTES = 4, 6, 400
+# Tags that even a small FIF file may have. A recording has one for each channel and each second.
+_FIF_TAGS = 50_000
 # GDF's codes for V, mV and µV.
 _GDF_VOLTAGES = (4256, 4274, 4275)
 
@@ -99,11 +101,12 @@ def _eeglab(source: Source) -> list[Stream] | list[dict[str, Any]]:
     fields = _eeglab_fields(source.path)
     count, samples, trials = (int(fields[key]) for key in ("nbchan", "pnts", "trials"))
     limits.check_channels(count)
-    for data in _eeglab_files(source.path, fields)[1:]:
+    for data in (files := _eeglab_files(source.path, fields))[1:]:
         limits.check_complete(data.stat().st_size, 4 * count * samples * trials, data.name)
     del fields
     if trials > 1:
         limits.check_values(count * samples * trials)
+        limits.check_samples(trials, files[-1])
         return as_sample(mne.read_epochs_eeglab(source.path, verbose="error"))
     return [raw_stream(mne.io.read_raw_eeglab(source.path, verbose="error"))]
 
@@ -125,18 +128,20 @@ def _fif(source: Source) -> list[Stream] | list[dict[str, Any]]:
         file.seek(0)
         content = BytesIO(file.read(size))
     with content.getbuffer() as view:
-        blocks, changed = _unlink(view)
+        blocks, changed = _unlink(view, source.path.stat().st_size)
     content.seek(0)
     if _EPOCHS in blocks:
         limits.check_values(size / 2)
         # MNE reads epochs only from a path, so the file must be safe as it is.
         if changed:
             raise ReadError("it refers to other files. Open it with MNE, and save it as one.")
-        return as_sample(mne.read_epochs(source.path, verbose="error"))
+        epochs = mne.read_epochs(source.path, verbose="error")
+        limits.check_samples(len(epochs), source.path)
+        return as_sample(epochs)
     return [raw_stream(mne.io.read_raw_fif(content, preload=True, verbose="error"))]
 
 
-def _unlink(content: memoryview) -> tuple[set[int], bool]:
+def _unlink(content: memoryview, held: int) -> tuple[set[int], bool]:
     """Blank the tags that lead MNE to other files or places.
 
     Gives the kinds of block that the file holds, and whether anything was blanked.
@@ -168,6 +173,7 @@ def _unlink(content: memoryview) -> tuple[set[int], bool]:
         elif kind == _BUFFER:
             largest = max(largest, size)
         tags, at = tags + 1, end
+        limits.check_count(tags, max(_FIF_TAGS, held // 50), "tags")
         limits.check_unpacked(_TAG_BYTES * tags + 4 * skipped * largest, len(content))
     return blocks, changed
 
@@ -188,8 +194,9 @@ def _gdf(source: Source) -> list[Stream]:
     samples, kinds = fields[216 * count : 224 * count].view("<u4").reshape(2, count).tolist()
     record = sum(n * _GDF_BYTES[kind] for n, kind in zip(samples, kinds, strict=True))
     limits.check_complete(held, 256 * (count + 1) + records * record)
+    limits.check_padding(count * max(samples) * max(records, 1), held)
     # MNE makes objects of the events, which follow the records and take 6 bytes or more each.
-    limits.check_memory(limits.EVENT_BYTES * (held - 256 * (count + 1) - records * record) / 6)
+    limits.check_events((held - 256 * (count + 1) - records * record) / 6)
     # MNE takes for volts whatever unit it does not know.
     if float(source.magic[4:8]) < 1.9:
         scaled = [u.startswith(b"uV") for u in fields[96 * count : 104 * count].view("S8")]

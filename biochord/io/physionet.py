@@ -25,6 +25,8 @@ from biochord.signals import Event
 # Bits per sample, by the format's number. The formats that are left out are compressed.
 _BITS = {"8": 8, "16": 16, "24": 24, "32": 32, "61": 16, "80": 8, "160": 16, "212": 12}
 _BITS |= {"310": 10, "311": 10}
+# Samples by which a signal may lag the others. wfdb fills up the lag, in memory.
+_MOST_SKEW = 10_000
 
 
 def _read(source: Source) -> list[Stream]:
@@ -32,6 +34,7 @@ def _read(source: Source) -> list[Stream]:
     headers = {file: _header(file) for file in files if file.suffix == ".hea"}
     (header, as_it_is), parts = headers[path], list(headers)[1:] or [path]
     for part, _ in map(headers.__getitem__, parts):
+        limits.check_count(max(skew or 0 for skew in part.skew), _MOST_SKEW, "samples of skew")
         for name, offset in dict(zip(part.file_name, part.byte_offset, strict=True)).items():
             if name != "~":
                 size = math.ceil((part.sig_len or 0) * _frame_bits(part, name) / 8) + (offset or 0)
@@ -76,6 +79,9 @@ def _files(path: Path, nested: bool = False) -> list[Path]:
     if "/" in first[0]:
         if nested:
             raise ReadError("one of its segments has segments itself, which WFDB does not allow.")
+        limits.check_count(len(rest), 10 * limits.MAX_PARTS, "segments")
+        repeated = sum(line[0] != "~" for line in rest) - len(named)
+        limits.check_count(repeated, limits.MAX_STREAMS, "repeated segments")
         return [path, *(file for part in named for file in _files(Path(f"{part}.hea"), True))]
     if len(rest) != int(first[1]):
         raise ReadError(f"its header declares {first[1]} signals but lists {len(rest)}.")

@@ -90,7 +90,7 @@ def _read(
         names = str(names).split("|") if isinstance(names, str | int) else names
         channels = None if names is None else tuple(str(name).strip() for name in names)
         rate, start, stop = (_number(*given) for given in numbers.items())
-        file = _local_file(path)
+        file = local_file(path)
         source = Source(file, modality, rate, stated_unit(unit), channels, start, stop, apart)
         with limits.decoding():
             samples = _samples(source)
@@ -116,7 +116,7 @@ def _samples(source: Source) -> list[dict[str, Any]]:
 def companions(path: PathLike) -> list[Path]:
     """Every file on whose bytes `read(path)` depends, such as a header and its data."""
     with naming(path):
-        source = Source(_local_file(path))
+        source = Source(local_file(path))
         files = [*identify(source).companions(source.path), channel_table(source.path)]
         return list(dict.fromkeys(filter(None, files)))
 
@@ -140,7 +140,8 @@ def naming(path: PathLike) -> Iterator[None]:
         ) from error
 
 
-def _local_file(path: PathLike) -> Path:
+def local_file(path: PathLike) -> Path:
+    """The file that a path stands for, if it is there and not empty."""
     if re.match(r"[A-Za-z][\w+.-]+:(/|:)", os.fspath(path)):
         raise ReadError("only local files are read. Download it first.")
     file = Path(path).expanduser()

@@ -11,7 +11,7 @@ import numpy as np
 from biochord.errors import ReadError
 from biochord.io import limits
 from biochord.io.formats import Source
-from biochord.io.labels import MEASURES, standard_name, suits
+from biochord.io.labels import MEASURES, OTHER_SENSOR, is_no_acceleration, standard_name, suits
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.signals import Signal
 from biochord.units import ARBITRARY, conversion_factor
@@ -49,13 +49,27 @@ def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
     if not parts:
         _check_one_part(picks, offered, streams, source)
     groups: dict[str, list[_Pick]] = defaultdict(list)
+    turning = []
     for pick in picks:
         modality = source.modality or pick.channel.modality
         name = standard_name(pick.channel.name, modality)
         unit = pick.channel.unit
+        holder = streams[pick.stream].part or source.path.stem
+        if (
+            modality == "gait"
+            and name not in _AXES[3:]
+            and is_no_acceleration(pick.channel, holder)
+        ):
+            turning.append(pick)
+            continue
         if modality in MEASURES and unit != ARBITRARY and not suits(unit, modality):
             unit = unit if name in _AXES[3:] else None
         groups[modality or AUXILIARY].append(pick._replace(channel=Channel(name, modality, unit)))
+    if turning and not groups:
+        raise ReadError(
+            f"gait needs acceleration, but {_listed(turning)} are rotation, angles or a magnetic "
+            "field, by their units, their names or the file's name. Export the accelerometer."
+        )
     if "gait" in groups:
         groups["gait"] = _axes(groups["gait"], alone=len(groups) == 1)
     groups = {modality: group for modality, group in groups.items() if group}
@@ -105,6 +119,9 @@ def _by_modality(offered: list[_Pick], source: Source) -> list[_Pick]:
     labelled = [pick for pick in offered if pick.channel.modality not in (None, AUXILIARY)]
     wanted = [pick for pick in labelled if source.modality in (None, pick.channel.modality)]
     unlabelled = [pick for pick in offered if pick.channel.modality is None]
+    if source.modality and source.modality not in MEASURES:
+        # A plug-in's sensor may go by another name, as PPG does by "Pleth".
+        unlabelled += [p for p in offered if re.fullmatch(OTHER_SENSOR, p.channel.name.lower())]
     if not wanted and (labelled or not unlabelled):
         raise ReadError(
             f"none of its channels is labelled as {source.modality or 'a signal'}. "
@@ -168,21 +185,28 @@ def _check_options(
         stated = " and ".join(sorted(map(str, units)))
         raise ReadError(f"it states {stated}, but unit={source.unit} was given. Leave it out.")
     for modality in groups.keys() & MEASURES.keys():
-        given = any(pick in unitless for pick in groups[modality])
+        given = any(pick.channel.unit is None for pick in groups[modality])
         if given and source.unit != ARBITRARY and not suits(source.unit, modality):
             raise ReadError(f"unit={source.unit} is no unit of {MEASURES[modality]}, nor a.u.")
 
 
 def _signal(group: list[_Pick], streams: Sequence[Stream], source: Source) -> Signal:
-    numbers = list(dict.fromkeys(pick.stream for pick in group))
-    if len({streams[number].start for number in numbers}) > 1:
+    rows: dict[int, list[int]] = defaultdict(list)
+    for pick in group:
+        rows[pick.stream].append(pick.row)
+    limits.check_channels(len(group))
+    if len({streams[number].start for number in rows}) > 1:
         raise ReadError(
             f"it holds several recordings of one kind. Choose with channels= from {_listed(group)}."
         )
-    rows = {number: [p.row for p in group if p.stream == number] for number in numbers}
-    parts = {number: _stretch(streams[number], rows[number], source) for number in numbers}
+    parts = {number: _stretch(streams[number], rows[number], source) for number in rows}
     fastest = max(parts.values(), key=lambda part: part.rate)
     limits.check_values(len(group) * fastest.data.shape[1])
+    if len(parts) > 1:
+        held = sum(part.data.size for part in parts.values())
+        limits.check_padding(
+            len(group) * fastest.rate * max(p.duration for p in parts.values()), held
+        )
     data = {number: part.resample(fastest.rate).data for number, part in parts.items()}
     length = min(values.shape[1] for values in data.values())
     units = [pick.channel.unit or source.unit for pick in group]

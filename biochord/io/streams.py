@@ -62,10 +62,13 @@ def trigger_events(codes: Array, times: Array) -> list[Event]:
     """An event wherever a trigger channel takes a new value other than 0."""
     codes = np.nan_to_num(codes)
     changes = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
-    limits.check_memory(limits.EVENT_BYTES * len(changes))
+    limits.check_events(len(changes))
     return [Event(float(times[i]), f"{codes[i]:.10g}") for i in changes]
 
 
 def rows_by_count(counts: Sequence[int]) -> dict[int, list[int]]:
     """The rows that share each number of samples per record, and so a rate; except for 0."""
-    return {n: [row for row, own in enumerate(counts) if own == n] for n in filter(None, counts)}
+    limits.check_count(len(set(counts)), limits.MAX_STREAMS, "sampling rates")
+    return {
+        n: [row for row, own in enumerate(counts) if own == n] for n in dict.fromkeys(counts) if n
+    }

@@ -19,6 +19,7 @@ error about a cell names its row.
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -27,23 +28,22 @@ from biochord.errors import ReadError
 from biochord.io import limits
 from biochord.io.formats import Format, Source
 from biochord.io.labels import (
-    MEASURES,
     TIME_NAME,
     classify,
+    is_amplified,
     is_counter,
     mark_bookkeeping,
     split_unit,
     stated_unit,
 )
+from biochord.io.layout import find_header, is_number, last_lines, split
 from biochord.io.streams import AUXILIARY, Channel, Stream
-from biochord.io.text import Table, parse_table
+from biochord.io.text import Table, first_lines, parse_table, text_rows
 from biochord.io.timestamps import (
     Even,
     by_sample_clock,
     by_timestamp,
     epoch_scale,
-    in_bursts,
-    mean_rate,
     seconds,
     too_coarse,
 )
@@ -54,6 +54,9 @@ _RATE = re.compile(
     r"(?i)\b(?:sampl(?:e|ing)[ _]?(?:rate|freq\w*)|fs|sfreq)(?: ?[(\[]hz[)\]])?[ \t:=,;\"]+"
     r"(\d+(?:[.,]\d+)?)( ?khz)?"
 )
+# A list in brackets; and eight or more numbers in one cell, which is more than a date has.
+_BRACKETS = re.compile(r'"?[\[({]\s*+([-+.\d][-+.\deE\s,;|]*+)[\])}]"?')
+_PACKET = re.compile(r"(?:[-+]?[\d.]++(?:[eE][-+]?\d++)?(?:[\s,;|]++|$)){8,}+")
 
 
 def stated_rate(table: Table) -> float | None:
@@ -115,14 +118,8 @@ def timed_stream(
         row_times = even.times
     else:
         kept = np.isfinite(times) | np.isfinite(data).any(axis=0)
-        kinds = {source.modality} if source.modality else {c.modality for c in channels}
-        amplified = any(MEASURES.get(kind or "") == "voltage" for kind in kinds)
-        if amplified and in_bursts(times[kept]):
-            found = mean_rate(times[kept])
-            agreed = rate if rate and abs(rate / found - 1) < 0.05 else found
-            even = by_sample_clock(times[kept], data[:, kept], agreed)
-        else:
-            even = by_timestamp(times[kept], data[:, kept], rate)
+        steady = is_amplified(channels, source.modality)
+        even = by_timestamp(times[kept], data[:, kept], rate, steady=steady)
         row_times = even.times[np.cumsum(kept) - 1]
     events = marker_events(table, markers, row_times)
     return [Stream.of(even.data, channels, even.rate or None, events)]
@@ -152,10 +149,53 @@ def _marker_columns(table: Table) -> list[int]:
     return table.find(MARKER_NAME) + ([last] if unnamed and not table.is_numeric(last) else [])
 
 
+def _unpacked(text: str, source: Source) -> str:
+    """Where a cell holds a packet of samples, the table with a row for each sample."""
+    lines = [_BRACKETS.sub(r'"\1"', line) for line in first_lines(text)]
+    row, *_ = last_lines(lines[:-1]) or last_lines(lines) or [""]
+    for separator in ("\t", ";", ",", "|"):
+        cells = split(row, separator)
+        if any(map(_PACKET.fullmatch, cells)):
+            # A whole row is no packet, unless it stands in brackets.
+            is_cell = len(cells) > 1 or _BRACKETS.search(text, 0, 100_000)
+            found = find_header(lines, partial(_names_columns, len(cells)), separator)
+            if is_cell and found and (len(cells) > 1 or not re.search("[,;|\t]", lines[found[1]])):
+                break
+    else:
+        return text
+    limits.check_bytes(len(text), limits.MAX_KEY_BYTES)
+    # A list may as well be one sample of each channel. The rate and the times tell which.
+    if not source.rate:
+        raise ReadError(
+            "a cell holds a list of numbers. If that is a packet of one channel's samples, give "
+            "rate= in Hz. Otherwise export it with one number in each cell."
+        )
+    (_, header), *rows = text_rows(_BRACKETS.sub(r'"\1"', text), *found)
+    packed = [column for column, cell in enumerate(cells) if _PACKET.fullmatch(cell)]
+    unpacked = ["\t".join(header)]
+    for number, own in rows:
+        lists = {c: re.findall(r"[^\s,;|]+", cell) for c, cell in enumerate(own) if c in packed}
+        if len(lengths := set(map(len, lists.values()))) != 1:
+            raise ReadError(f"the lists in row {number} are missing, or differ in length.")
+        count, others = min(lengths), sum(len(v) + 1 for c, v in enumerate(own) if c not in lists)
+        limits.check_unpacked(10 * limits.total("unpacked", count * others), 10 * len(text))
+        columns = [lists.get(c, [cell] * count) for c, cell in enumerate(own)]
+        unpacked += map("\t".join, zip(*columns, strict=True))
+    limits.spend_memory(100 * len(unpacked))
+    return "\n".join([*unpacked, ""])
+
+
+def _names_columns(count: int, cells: list[str]) -> bool:
+    return len(cells) == count and not any(is_number(c) or _PACKET.fullmatch(c) for c in cells)
+
+
 def read_table(source: Source) -> list[Stream]:
     """The signals of a table that no device's reader knows."""
-    table = parse_table(source.text())
+    table = parse_table(_unpacked(source.text(), source))
     skipped = {*_time_columns(table), *table.find(MARKER_NAME)}
+    limits.check_count(
+        limits.total("columns", table.cells.shape[1]), limits.MAX_ALL_CHANNELS, "columns"
+    )
     columns, channels = [], []
     for column in table.cells:
         name, unit = split_unit(table.names[column] if table.names else "")

@@ -162,9 +162,8 @@ def _check_size(text: str, shape: TableShape) -> None:
     """Short rows are filled up to the widest, so cells may far outnumber the characters."""
     rows = text.count("\n") + 1
     cells = max(rows * shape.width, text.count(shape.separator) * (shape.separator != SPACES))
-    if cells > limits.MAX_VALUES:
-        raise ReadError(f"it has more than {limits.MAX_VALUES:,} cells, which is the limit.")
-    limits.check_unpacked(8 * cells, len(text))
+    limits.check_count(cells, limits.MAX_VALUES, "cells")
+    limits.check_padding(cells, len(text))
     limits.check_memory(_CELL_BYTES * cells + _ROW_BYTES * rows * (shape.width > 1))
     limits.spend_memory(8 * cells)
 

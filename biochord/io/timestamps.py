@@ -25,6 +25,8 @@ _UNITS = {
 _GAP_STEPS, _SHORTEST_GAP = 4, 0.1
 # Seconds. Timestamps that tick more slowly, or jump back further, cannot place samples.
 _COARSEST_STEP = 1.5
+# Seconds of signal within which late rows catch up, and the most that is put down to jitter.
+_CATCH_UP, _MOST_JITTER = 5.0, 0.25
 
 
 def stated_scale(name: str) -> float | None:
@@ -118,18 +120,76 @@ def too_coarse(times: Array) -> bool:
     return not len(steps) or bool(np.median(steps) > _COARSEST_STEP)
 
 
-def in_bursts(times: Array) -> bool:
-    """Whether most rows follow the last almost at once, as they do when they arrive in packets."""
+def in_bursts(times: Array, rate: float | None = None, closeness: float = 4) -> bool:
+    """Whether rows arrive in packets: many follow the last `closeness` times as fast as usual."""
     steps = np.diff(times)
-    return bool(np.median(steps) < np.minimum(steps, 1).mean() / 4 and np.mean(steps > 0) > 0.6)
+    quick = steps < np.minimum(steps, 1).mean() / closeness
+    if not 0.4 < quick.mean() < 1:
+        return False
+    # Rows that are a plausible sample apart are short stretches between real pauses.
+    step = np.median(steps[quick])
+    return bool(step * rate < 0.5 if rate else step < 2e-4 or np.median(steps[~quick]) <= 1)
+
+
+def lost_rows(times: Array, rate: float, least: float) -> Array:
+    """How many samples were lost before each row, judged by when the rows arrived.
+
+    A row's delay is its time of arrival less its place in the signal. After a late packet the
+    rows catch up, and after a lost one they never do. So a loss is a step in the least delay
+    still to come: of more than `least` seconds, and more than the delays' own jitter.
+    """
+    from scipy.ndimage import minimum_filter1d
+
+    delays = (times - times[0]) * rate - np.arange(len(times))
+    reach = min(round(_CATCH_UP * rate), len(times)) | 1
+    ahead = minimum_filter1d(delays, reach, mode="nearest", origin=-(reach // 2))
+    # A loss never makes the delay fall from one packet to the next, so the falls show the jitter.
+    falls = -np.diff(delays[:-1][np.diff(delays) > 0.5])
+    jitter = min(5 * np.median(falls[falls > 0]), _MOST_JITTER * rate) if (falls > 0).any() else 0
+    lost, since = np.zeros(len(times), dtype=int), 0
+    for row in np.flatnonzero(np.diff(ahead) > max(least * rate, jitter, 0.5)) + 1:
+        lost[row] = round(ahead[row] - delays[max(since, row - reach // 2) : row].min())
+        since = row
+    return lost
+
+
+def _burst_losses(times: Array, ends: Array, rate: float) -> Array:
+    lost = lost_rows(times, rate, _SHORTEST_GAP / 2)
+    # The last rows have no time to catch up, and the last packet may be cut short.
+    tail = lost[min(ends[-1], max(0, len(lost) - round(rate))) :]
+    tail[tail < np.median(np.diff(ends, prepend=-1)) + rate / 2] = 0
+    return lost
+
+
+def _burst_ends(times: Array) -> Array:
+    """The last row of each packet but the final one. It has waited least since it was measured."""
+    return np.flatnonzero((steps := np.diff(times)) >= np.minimum(steps, 1).mean() / 2)
+
+
+def _burst_rate(times: Array) -> float:
+    """The slope of rows against time between the losses; 0 if there are too few packets."""
+    if len(ends := _burst_ends(times)) < 2:
+        return 0
+    at = times[ends] - times[0]
+    # A first guess from spans of about a second, most of which have no loss.
+    lag = int(np.clip(1 / np.median(np.diff(at)), 1, max(1, len(ends) // 4)))
+    rate = float(np.median((ends[lag:] - ends[:-lag]) / (at[lag:] - at[:-lag])))
+    for _ in range(2):
+        _, run = np.unique(np.cumsum(_burst_losses(times, ends, rate))[ends], return_inverse=True)
+        rows, seconds = (x - (np.bincount(run, x) / np.bincount(run))[run] for x in (ends, at))
+        rate = float(rows @ rows / (rows @ seconds)) if rows.any() else rate
+    is_whole = abs(round(rate) / rate - 1) * at[-1] < _SHORTEST_GAP / 2
+    return float(round(rate)) if is_whole else float(f"{rate:.7g}")
 
 
 def mean_rate(times: Array) -> float:
-    """Rows a second, leaving out the pauses."""
+    """Rows a second, leaving out the pauses; 0 if the times cannot tell."""
+    if in_bursts(times):
+        return _burst_rate(np.maximum.accumulate(times))
     steps = np.diff(times)
-    # Where rows arrive in bursts, the waits between those are no pauses.
-    bursts = np.mean(np.abs(steps - np.median(steps)) < np.median(steps) / 2) < 0.98
-    return _rate(times, _runs(times, 1.0 if bursts else 0.0))
+    # Where rows arrive unevenly, a wait of under a second is no pause.
+    uneven = np.mean(np.abs(steps - np.median(steps)) < np.median(steps) / 2) < 0.98
+    return _rate(times, _runs(times, 1.0 if uneven else 0.0))
 
 
 def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
@@ -138,12 +198,23 @@ def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
     Rows keep their spacing. Timestamps give the gaps, and the rate if it is None.
     """
     times = np.maximum.accumulate(_checked(times))
-    rate = rate or mean_rate(times)
+    if not (rate := rate or mean_rate(times)):
+        raise ReadError("its rows came in too few bursts to show its rate (give rate= in Hz).")
+    _check_gaps(times, data, rate)
+    bursts = in_bursts(times, rate)
+    lost = _burst_losses(times, _burst_ends(times), rate) if bursts else _losses(times, rate)
+    places = np.arange(len(times)) + np.cumsum(lost)
+    even = np.full((len(data), places[-1] + 1), np.nan)
+    even[:, places] = data
+    return Even(even, rate, places / rate)
+
+
+def _losses(times: Array, rate: float) -> Array:
+    """How many samples were lost before each row, where rows arrive one by one."""
     ticks = np.diff(times, prepend=-1 / rate) * rate
     steady = np.mean(np.abs(ticks - 1) < 0.5) > 0.98
-    shortest, reach = 1.5 if steady else _SHORTEST_GAP * rate, round(2 * rate) + 1
+    shortest, reach = 1.5 if steady else _SHORTEST_GAP * rate, round(2 * min(rate, 20_000)) + 1
     delays = times * rate - np.arange(len(times))
-    _check_gaps(times, data, rate)
     lost = np.zeros(len(times), dtype=int)
     for row in np.flatnonzero(ticks > shortest):
         # A late packet is followed by a burst, so only a lasting delay is a loss.
@@ -153,14 +224,15 @@ def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
             lost[row] = max(0, round(min(lasting, ticks[row] - 1)))
         elif lasting > shortest and row + reach // 2 < len(times):
             lost[row] = max(0, round(after - delays[max(0, row - reach) : row].min()))
-    places = np.arange(len(times)) + np.cumsum(lost)
-    even = np.full((len(data), places[-1] + 1), np.nan)
-    even[:, places] = data
-    return Even(even, rate, places / rate)
+    return lost
 
 
-def by_timestamp(times: Array, data: Array, rate: float | None) -> Even:
-    """For rows whose timestamps tell when they were measured: interpolate between them."""
+def by_timestamp(times: Array, data: Array, rate: float | None, *, steady: bool = False) -> Even:
+    """Interpolate between rows whose timestamps tell when they were measured.
+
+    Timestamps in bursts tell only when the rows arrived, so there every row is a sample. `steady`
+    says that the sensor samples evenly, as an amplifier does and a phone may not.
+    """
     given = _checked(times)
     order = np.argsort(given, kind="stable")
     times, data = given[order] - given.min(), data[:, order]
@@ -168,6 +240,12 @@ def by_timestamp(times: Array, data: Array, rate: float | None) -> Even:
     copies = repeats & ~(np.abs(np.diff(data, prepend=data[:, :1])) > 0).any(axis=0)
     if copies.sum() > 0.9 * repeats.sum():
         times, data = times[~copies], data[:, ~copies]
+    if (steady or repeats.mean() < 0.4) and in_bursts(times, rate, 4 if steady else 20):
+        found = mean_rate(times)
+        agreed = rate if rate and (not found or abs(rate / found - 1) < 0.1) else found
+        clocked = by_sample_clock(times, data, agreed)
+        placed = clocked.times[np.cumsum(~copies) - 1 if len(times) < len(given) else ...]
+        return clocked._replace(times=placed[np.argsort(order)])
     times = _spread(times)
     runs = _runs(times)
     found = _rate(times, runs)
@@ -203,8 +281,9 @@ def _checked(times: Array) -> Array:
 
 def _check_gaps(times: Array, data: Array, rate: float) -> None:
     count = len(data) * times[-1] * rate
-    if count > max(limits.MAX_FILLER_VALUES, 10 * data.size):
-        raise ReadError(
+    most = max(limits.MAX_FILLER_VALUES, 10 * limits.total("timed", data.size))
+    if limits.total("with gaps", min(count, 1e18)) > most:
+        raise limits.LimitError(
             f"its {len(times):,} rows span {times[-1]:g} s, beyond the limit for gaps at {rate:g} "
             f"Hz. Look for a wrong time near row {np.diff(times).argmax() + 2} of the data."
         )

@@ -73,16 +73,15 @@ _WORDS = {word for word in (*DOWN, *UP, "keypress") if len(word) > 1}
 _BARE_KEY = re.compile(r"""(?<![^,;\t| \n])'([,;| "])'(?![^,;\t| \n])""")
 
 
-def _check_cells(count: int) -> None:
-    if count > limits.MAX_KEY_CELLS:
-        raise ReadError(f"it has more than {limits.MAX_KEY_CELLS:,} cells, which is the limit.")
+def _check_cells(count: int, held: int) -> None:
+    limits.check_count(count, min(limits.MAX_KEY_CELLS, max(100_000, 2 * held)), "cells")
     limits.check_memory(_CELL_BYTES * count)
 
 
 def _json(source: Source) -> list[Sample]:
     """A list of events, an object that holds one, a list of either, or one of these a line."""
     text, at, values = source.text(limits.MAX_KEY_BYTES), 0, []
-    _check_cells(sum(map(text.count, ",[{")))
+    _check_cells(sum(map(text.count, ",[{")), len(text))
     begins, decoder = re.compile(r"[^\s,]"), json.JSONDecoder()
     while found := begins.search(text, at):
         try:
@@ -114,10 +113,14 @@ def _table(source: Source) -> list[Sample]:
     lines = first_lines(text)
     header = find_header(lines, _is_header)
     separator, first = header or find_header(lines, _is_event) or (find_separator(lines), 0)
-    _check_cells(text.count(separator) + text.count("\n"))
+    _check_cells(text.count(separator) + text.count("\n"), len(text))
     rows = [row for _, row in text_rows(text, separator, first)]
-    names = [name.strip(" \"'") for name in rows.pop(0)] if header else _guess_header(rows)
-    _check_cells(len(names) * len(rows))
+    names = (
+        [name.strip(" \"'")[: limits.MAX_LABEL] for name in rows.pop(0)]
+        if header
+        else _guess_header(rows)
+    )
+    _check_cells(len(names) * len(rows), len(text))
     if long := [n for n, row in enumerate(rows, 1) if "".join(row[len(names) :]).strip()]:
         raise ReadError(f"row {long[0]} of the data has more cells than the header.")
     named = [dict(zip(names, row + [""] * len(names), strict=False)) for row in rows]
@@ -171,6 +174,8 @@ def _parts(rows: Rows, source: Source) -> list[Rows]:
     """The rows of each sample. One person's sentences stay together, unless asked for apart."""
     if not rows or not all(isinstance(row, Mapping) for row in rows):
         raise ReadError("it holds no key presses, or something else among them.")
+    # Each row is asked for the first row's fields.
+    _check_cells(len(rows[0]) * len(rows), 5 * sum(map(len, rows)))
     rows = _with_numbers(rows)
     if not rows:
         return []
@@ -206,7 +211,8 @@ def _with_numbers(rows: Rows) -> Rows:
 
 def _samples(parts: list[Rows], source: Source) -> list[Sample]:
     if not parts:
-        raise ReadError("it holds no list of key events, or no key presses.")
+        raise ReadError("it holds no list of key events, or no key presses. Save a signal as CSV.")
+    limits.check_samples(len(parts), source.path)
     convert, timed = _converter(list(parts[0][0]))
     typed = [convert(rows, "s") for rows in parts]
     parts = [rows for rows, one in zip(parts, typed, strict=True) if len(one)]

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import struct
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +18,14 @@ from biochord.registry import MODALITIES
 from biochord.signals import Event
 
 # XDF's numbers for kinds of chunk.
-_STREAM_HEADER, _SAMPLES = 2, 3
+_FILE_HEADER, _STREAM_HEADER, _SAMPLES, _CLOCK_OFFSET, _FOOTER = 1, 2, 3, 4, 6
+_MOST_RESETS = 30
 # Peak memory in reading: bytes for each chunk, sample and value, and copies of the XML.
 _CHUNK_BYTES, _SAMPLE_BYTES, _VALUE_BYTES, _XML_COPIES = 400, 200, 48, 40
 # Seconds by which a stream's nominal rate may move its last sample from its timestamp.
 _MOST_DRIFT = 0.02
 _TYPES = {"ekg": "ecg", "audio": "voice", "aux": AUXILIARY, "ref": AUXILIARY, "trg": AUXILIARY}
+_TYPES |= dict.fromkeys(["gyro", "gyroscope", "magnetometer", "emg"], AUXILIARY)
 
 # pyxdf remarks on every file whose timestamps it is told to leave as they are.
 logging.getLogger("pyxdf").addHandler(logging.NullHandler())
@@ -41,6 +45,7 @@ def _read(source: Source) -> list[Stream]:
             markers += zip(stream["time_stamps"], stream["time_series"], strict=True)
         elif len(stream["time_stamps"]) > 1 and np.median(np.diff(stream["time_stamps"])) < 1:
             signals.append(stream)
+    limits.check_events(len(markers) * len(signals))
     events = [Event(at, str(values[0]).removesuffix(".0")) for at, values in markers]
     origin = min((stream["time_stamps"][0] for stream in signals), default=0)
     return [_stream(stream, origin, events) for stream in signals]
@@ -50,6 +55,7 @@ def _check_chunks(path: Path) -> None:
     """pyxdf skips what is damaged, and sets memory aside for whatever a chunk declares."""
     limits.check_bytes(held := path.stat().st_size, limits.MAX_WHOLE_BYTES)
     counts: dict[bytes, int] = {}
+    clocks: dict[bytes, tuple[float, float]] = {}
     memory = held
     with path.open("rb") as file:
         file.seek(4)
@@ -57,11 +63,22 @@ def _check_chunks(path: Path) -> None:
             size = int.from_bytes(file.read(width[0]), "little")
             limits.check_complete(held, (end := file.tell() + size) + (size == 0))
             kind, stream = int.from_bytes(file.read(2), "little"), file.read(4)
+            if kind in (_FILE_HEADER, _STREAM_HEADER, _FOOTER):
+                limits.check_bytes(limits.total("XML", size), limits.MAX_HEADER_BYTES)
+                xml = stream * (kind == _FILE_HEADER) + file.read(max(0, size - 6))
+                xml = b"".join(limits.checked_xml(BytesIO(xml)))
             if kind == _STREAM_HEADER:
-                limits.check_bytes(size, limits.MAX_HEADER_BYTES)
-                declared = re.search(rb"<channel_count>\s*(\d+)", file.read(size - 6))
+                declared = re.search(rb"<channel_count>\s*(\d+)", xml)
                 counts[stream] = int(declared[1]) if declared else 0
                 limits.check_channels(counts[stream])
+                limits.check_count(limits.total("streams", 1), limits.MAX_STREAMS, "streams")
+                limits.check_count(sum(counts.values()), limits.MAX_ALL_CHANNELS, "channels")
+            elif kind == _CLOCK_OFFSET:
+                # pyxdf fits a line, slowly, to each stretch between two resets of a clock.
+                now, offset = struct.unpack("<dd", file.read(16))
+                before, earlier = clocks.get(stream, (now, offset))
+                clocks[stream], is_reset = (now, offset), now < before or abs(offset - earlier) > 1
+                limits.check_count(limits.total("resets", is_reset), _MOST_RESETS, "clock resets")
             elif kind == _SAMPLES:
                 samples = int.from_bytes(file.read(file.read(1)[0]), "little")
                 limits.check_complete(size, samples * counts[stream], "a chunk of samples")

@@ -1,3 +1,5 @@
+import shutil
+
 import mne
 import numpy as np
 import pytest
@@ -47,3 +49,14 @@ def test_a_bids_folder_without_recordings_is_named(tmp_path):
     (tmp_path / "sub-01/ses-1/sub-01_ses-1_scans.tsv").write_text("filename\n")
     with pytest.raises(InputError, match="BIDS folder, but has no recording"):
         scan(tmp_path, None, tmp_path / "m.csv")
+
+
+def test_the_hidden_files_of_macos_are_passed_over(study, tmp_path):
+    root = shutil.copytree(study, tmp_path / "copy")
+    for path in list(root.rglob("*")):
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\x16\7" + bytes(99))
+    # A table applies to the folders below it too, where the hidden file is then the nearest.
+    table = next(root.rglob("sub-02_ses-pre*channels.tsv"))
+    table.rename(table.parents[1] / table.name)
+    samples = [entry.load() for entry in scan(root, None, tmp_path / "m.csv")]
+    assert [np.isnan(sample["eeg"].data).any() for sample in samples] == [False, False, True, True]

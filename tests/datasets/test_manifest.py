@@ -2,6 +2,7 @@ import os
 import shutil
 import unicodedata
 from datetime import datetime
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -9,6 +10,7 @@ import openpyxl
 import pytest
 import wfdb
 
+import biochord as bc
 from biochord.datasets import Cohort, Entry, chimeric
 from biochord.datasets import manifest as manifests
 from biochord.errors import ReadError
@@ -242,3 +244,38 @@ def test_a_forgery_may_repeat_a_real_row(cohort, attempt):
     found = cohort("\n".join(["person,session,path,modality,attempt,attack", *rows]))
     assert [entry.name for entry in found] == ["in/a.txt (rows 2 + 3)"]
     assert sorted(entry.attack for entry in found.attacks) == ["loop", *["replay"] * 3]
+
+
+def test_listing_opens_no_recording_and_copies_are_refused_before_use(
+    cohort, tmp_path, monkeypatch
+):
+    for n in range(12):
+        (tmp_path / f"in/{n}.txt").write_text(f"{n % 11:02}\n" * 9)
+    opened, real = [], Path.open
+    monkeypatch.setattr(Path, "open", lambda p, *a, **k: opened.append(p.name) or real(p, *a, **k))
+    people = cohort("person,session,path" + "".join(f"\n{n},1,in/{n}.txt" for n in range(12)))
+    assert (people.sessions("3"), set(opened)) == (["1"], {"m.csv"})
+    for used in (people, people.subset(["0", "11"])):
+        with pytest.raises(ReadError, match=r"row 13: in/11.txt .* same recording as row 2"):
+            bc.Authenticator(["ecg"], far=0.1).fit(used)
+
+
+@pytest.mark.parametrize("session", ["n/a", "#N/A", "NA", "NaN", "-", "#REF!", "Ｎ／Ａ", "null"])  # noqa: RUF001
+def test_a_missing_session_is_no_session(cohort, session):
+    with pytest.raises(ReadError, match="row 3: session is empty or marked as missing"):
+        cohort(f"person,session,path\np,1,in/a.txt\np,{session},in/b.txt")
+
+
+def test_one_session_however_it_is_typed(cohort):
+    rows = "person,session,path,attempt\np,1,in/a.txt,n/a\n{},{},in/b.txt,n/a"
+    for person, session in [("p", "\uff11"), ("\uff50", "\u0661")]:
+        assert (
+            repr(cohort(rows.format(person, session))) == "Cohort(1 people, 1 sessions, 2 samples)"
+        )
+    for session in ("01", "1.0"):
+        with pytest.raises(ReadError, match=f"session '{session}' may be '1' of row 2"):
+            cohort(rows.format("p", session))
+    with pytest.raises(ReadError, match="person '#N/A' marks a missing value"):
+        cohort(rows.format("#N/A", 1))
+    with pytest.raises(bc.InputError, match="marks a missing value"):
+        Cohort.from_samples([("p", "n/a", {})])

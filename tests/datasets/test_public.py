@@ -158,3 +158,9 @@ def test_sets_without_a_manifest(data):
     assert (scores["genuine"].sum(), len(scores)) == (517, 517**2)
     assert scores["face-C"].min() > 0
     assert scores["face-C"].isna().any()
+
+
+def test_ecg_id_keeps_age_and_sex(data):
+    entries = datasets.ecg_id(data / "ecg-id").entries
+    assert entries[0].extra == {"age": "25", "sex": "male"}
+    assert {entry.extra["sex"] for entry in entries} == {"male", "female"}

@@ -283,3 +283,25 @@ def test_a_third_list_holds_attacks_which_are_no_impostors(save):
     pd.testing.assert_frame_equal(table, read_scores({"a": ([2], [1], [3] * 9)}))
     assert table["attack"].tolist() == ["", ""] + ["attack"] * 9
     assert "distances" not in " ".join(table.attrs["caveats"])
+
+
+UTTERANCES = [f"voxceleb1/id1000{n // 2}/x/{n}.wav" for n in range(4)]
+TRIALS = [(UTTERANCES[a], UTTERANCES[b]) for a, b in [(0, 1), (0, 2), (2, 1), (2, 3)]]
+
+
+def test_wespeakers_normalised_scores(save):
+    kinds = ["target", "nontarget", "nontarget", "target"]
+    rows = zip(TRIALS, [4.5, -1.25, 0.5, 3.0], kinds, strict=True)
+    text = "".join(f"{a} {b} {score} {kind} 21.5 19.25 0.21 0.33\n" for (a, b), score, kind in rows)
+    table = read_scores(save(text))
+    assert (table["face"].tolist(), table["genuine"].tolist()) == ([4.5, -1.25, 0.5, 3], GENUINE)
+
+
+@pytest.mark.parametrize("line", ["{} {} {}\n", "{}\n"])
+def test_voxsrc(save, line):
+    scores = [0.9, 0.25, 0.5, 0.75]
+    listed = "".join(f"{same:d} {a} {b}\n" for same, (a, b) in zip(GENUINE, TRIALS, strict=True))
+    scored = "".join(line.format(s, *pair) for s, pair in zip(scores, TRIALS, strict=True))
+    table = read_scores(save(scored), save(listed, "trials.txt"))
+    assert (table["face"].tolist(), table["genuine"].tolist()) == (scores, GENUINE)
+    assert table["actual"].tolist() == ["id10000", "id10001", "id10000", "id10001"]

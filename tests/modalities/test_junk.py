@@ -141,9 +141,7 @@ def test_simulated_people_pass(modality, seconds):
     ],
 )
 def test_real_people_show_signs_of_life(data, name, modality, seconds):
-    from biochord.datasets.manifest import read_manifest
-
-    entries = read_manifest(data / name / "manifest.csv")
+    entries = bc.Cohort.from_manifest(data / name / "manifest.csv").entries
     recordings = [entry.load()[modality.name] for entry in entries[:: 1 + len(entries) // 2000]]
     sensor = modality().configure(recordings[:8])
     if seconds:

@@ -1,5 +1,6 @@
 """Live sensors, through the Lab Streaming Layer. It needs the "lsl" extra."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,12 +15,17 @@ from biochord.io.formats import Source
 from biochord.io.labels import classify, stated_unit
 from biochord.io.selection import select
 from biochord.io.streams import Channel, Stream
+from biochord.io.timestamps import lost_rows
 from biochord.io.xdf import typed_channels
 from biochord.signals import Sample, Signal
 
 _CHUNK_SECONDS = 0.25
-# Senders stamp their chunks as they come, so a shorter step is jitter and no loss.
-_SHORTEST_GAP, _LONGEST_GAP = 1.0, 60.0
+# Seconds. Rows that come late are held back this long, to see whether the stream catches up.
+_PATIENCE = 1.0
+# Seconds: of timestamps from which the jitter is judged, and the most that is filled with NaN.
+_REMEMBERED, _LONGEST_GAP = 5.0, 60.0
+# Seconds. If a sender stamps its chunks as they come, a shorter delay is jitter and no loss.
+_LEAST_JITTER = 0.05
 _MOST_PULLED_SECONDS = 10
 
 
@@ -79,7 +85,7 @@ class _Inlet:
             raise InputError(f"The stream {name!r} is no signal with a regular rate.")
         # Recovery would let any later stream of the same source id take this one's place.
         self._inlet = pylsl.StreamInlet(found, recover=False)
-        self._options, self._last = options, np.nan
+        self._options, self._timeline = options, _Timeline(self._rate, count)
         try:
             self._channels = _channels(self._inlet.info(wait).as_xml(), found.type(), count)
             layout = self._signals(np.zeros((count, 2)))
@@ -90,18 +96,38 @@ class _Inlet:
 
     def pull(self) -> dict[str, Signal]:
         rows, stamps = self._inlet.pull_chunk(0.0, round(_MOST_PULLED_SECONDS * self._rate) + 1)
-        if not len(stamps):
-            return self.silence
-        steps, self._last = np.diff(stamps, prepend=self._last), stamps[-1]
-        strides = np.where(steps > _SHORTEST_GAP, steps * self._rate, 1).clip(1)
-        lost = np.minimum(np.cumsum(strides - 1), _LONGEST_GAP * self._rate)
-        places = np.arange(len(steps)) + lost.round().astype(int)
-        data = np.full((len(self._channels), places[-1] + 1), np.nan)
-        data[:, places] = np.transpose(rows)
-        return self._signals(data)
+        data = self._timeline.place(rows, stamps)
+        return self._signals(data) if data.size else self.silence
 
     def _signals(self, data: Array) -> dict[str, Signal]:
         return select([Stream.of(data, self._channels, self._rate)], self._options)
+
+
+class _Timeline:
+    """Puts a stream's rows in their places, with NaN where the timestamps show a loss."""
+
+    def __init__(self, rate: float, channels: int) -> None:
+        self._rate, self._silence = rate, 0.0
+        # The stamps of the latest rows, of which the last are those of the rows held back.
+        self._stamps, self._held = np.empty(0), np.empty((0, channels))
+
+    def place(self, rows: Any, stamps: Any) -> Array:
+        """Channels x samples: all that has come so far, but for rows that may only be late."""
+        self._silence = 0 if len(stamps) else self._silence + _CHUNK_SECONDS
+        rows = np.vstack([self._held, np.reshape(rows, (-1, self._held.shape[1]))])
+        if not len(rows):
+            return np.asarray(rows.T)
+        stamps, patience = np.append(self._stamps, stamps), _PATIENCE * self._rate
+        is_exact = (np.diff(stamps) * self._rate > 0.5).all()
+        lost = lost_rows(stamps, self._rate, 0 if is_exact else _LEAST_JITTER)[-len(rows) :]
+        doubtful = (lost > 0) & (lost < patience) & (np.arange(len(rows), 0, -1) < patience)
+        ready = doubtful.argmax() if doubtful.any() and self._silence < _PATIENCE else len(rows)
+        self._held = rows[ready:]
+        self._stamps = stamps[-len(self._held) - math.ceil(_REMEMBERED * self._rate) :]
+        gaps = np.minimum(np.cumsum(lost[:ready]), round(_LONGEST_GAP * self._rate))
+        data = np.full((rows.shape[1], ready + gaps.max(initial=0)), np.nan)
+        data[:, np.arange(ready) + gaps] = rows[:ready].T
+        return data
 
 
 def _find(pylsl: Any, name: str, wait: float) -> Any:
