@@ -1,7 +1,7 @@
 """Signatures against skilled forgeries and against other writers, on task 2 of SVC2004."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from biochord.datasets.entries import ATTACK
 from biochord.errors import InputError
 from biochord.evaluation import Report, evaluate
 from biochord.io import read
+from biochord.matching.base import Samples
 from biochord.modalities.signature import Signature, TimeWarping
 from biochord.signals import Sample, Signal
 
@@ -23,23 +24,30 @@ _SESSIONS = {"1": range(1, 6), "2": range(11, 21), _FORGED: range(21, 41)}
 _FILE = re.compile(r"(?i)(?:.*/)?u?(\d+)[s/](\d+)\.(?:txt|csv)")
 # The highest EERs: against skilled forgers with a pen and on a phone, and against other writers.
 _MOST_SKILLED, _MOST_SKILLED_ON_PHONE, _MOST_RANDOM = 0.07, 0.09, 0.005
-_MARGIN = 0.3
+_MOST_FORGERIES, _MOST_FRR = 0.2, 0.1
+
+
+class _WithoutForgeries(TimeWarping):
+    """Derives its margin as if the background held no forgeries."""
+
+    def fit_margin(self, writers: Sequence[tuple[Samples, Samples]]) -> None:
+        super().fit_margin([(own, []) for own, _ in writers])
 
 
 def run(data: Path) -> Result:
     """Signatures 1 to 5 enrol, and 11 to 20 and the 20 forgeries are probes.
 
-    Each third of the writers is tested with the others' genuine signatures as background. The same
-    is then done as a phone would record it, with no pressure and a third of the points, and with
-    a margin against forgers.
+    Each third of the writers is tested with the others, and their forgeries, as background. The
+    same is then done as a phone would record it, with no pressure and a third of the points, and
+    with a margin from simulated forgeries alone.
     """
     people = writers(data / "svc2004")
     phone, report = changed(people, _as_on_a_phone), _report(people)
-    strict = _report(people, Signature(matcher=TimeWarping(margin=_MARGIN)))
+    unforged = _report(people, Signature(matcher=_WithoutForgeries()))
     found = [
         *_figures(report, "", _MOST_SKILLED, _peer(people)),
         *_figures(_report(phone), "x, y at 33 Hz: ", _MOST_SKILLED_ON_PHONE, _peer(phone)),
-        *_figures(strict, f"margin {_MARGIN}: ")[2:],
+        *_figures(unforged, "simulated margin: ")[2:],
     ]
     return Result(found, report.scores)
 
@@ -85,9 +93,9 @@ def _figures(
     return [
         Figure(f"{at}EER, skilled", skilled, most=most, peer=peer),
         Figure(f"{at}EER, other writers", metrics.eer(genuine, others), most=_MOST_RANDOM),
-        *rates_got(fused, at=at),
+        *rates_got(fused, _MOST_FRR, at),
         Figure(f"{at}turned away by checks", report.decided.turned_away(), most=MOST_TURNED_AWAY),
-        Figure.rate(f"{at}forgeries accepted", fused, "iapar"),
+        Figure.rate(f"{at}forgeries accepted", fused, "iapar", most=_MOST_FORGERIES),
     ]
 
 

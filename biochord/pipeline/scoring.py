@@ -13,7 +13,7 @@ from biochord.errors import InputError, PluginError, UnusableError
 from biochord.fusion.feature import OnVectors
 from biochord.matching.base import Matcher, Template, Values, VectorMatcher
 from biochord.matching.biohash import BioHash
-from biochord.matching.rows import evenly
+from biochord.matching.rows import evenly, group_by_person
 from biochord.modalities.base import Modality
 from biochord.modalities.hooks import make_matcher, sensors_of
 from biochord.pipeline.cohort.extraction import Extracted
@@ -92,7 +92,20 @@ def fit_matchers(
             matchers[label] = clone(matcher).fit(*map(list, zip(*rows, strict=True)))
         except InputError as error:
             raise InputError(f"{label}: {error}") from error
+        if fit_margin := getattr(matchers[label], "fit_margin", None):
+            fit_margin(_with_forgeries(background, label))
     return matchers
+
+
+def _with_forgeries(background: Sequence[Extracted], label: str) -> list[tuple[list[Values], ...]]:
+    """For each person, the features of their own samples, and those of any forgeries of them."""
+    return [
+        (
+            [v for s in own for v in usable_values(s.windows, label)],
+            [v for s in own for attack in s.attacks for v in usable_values(attack, label)],
+        )
+        for own in group_by_person(background, [sample.person for sample in background])
+    ]
 
 
 def _copies(

@@ -6,7 +6,8 @@
 3. Each point at 50 Hz gives velocity, acceleration and jerk in x and in y, acceleration along and
    across the path, height, and pressure if it has eight levels or more. Each is standardised over
    the signature, so that place, size and unit do not matter. Pen angles are read but not matched.
-4. `TimeWarping` aligns the probe with each enrolled signature.
+4. `TimeWarping` aligns the probe with each enrolled signature. `fit` derives a margin against
+   skilled forgers, from the background's forgeries or else from simulated ones.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,8 @@
 """Refuses what is no handwriting, and takes features that ignore place, size and unit."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
@@ -87,6 +90,21 @@ def outline(line: Array) -> dict[str, Array]:
     places = np.array([np.interp(at, np.arange(count), row) for row in smooth])
     rows = _standardised(np.vstack([places, np.gradient(places, axis=1)]))
     return dict(zip(("x", "y", "vx", "vy"), rows, strict=True))
+
+
+def imitated(blocks: Mapping[str, Any], rng: np.random.Generator) -> dict[str, Array]:
+    """The `motion` of a made-up skilled forgery, from the features of a real signature.
+
+    The forger draws the same line up to half again as slowly. The best keep the owner's rhythm,
+    and the worst go at an even speed. There is no pressure, which then does not count.
+    """
+    # Standardising took away the mean velocity, which the outline still shows.
+    steps = np.diff(np.vstack([blocks["outline"]["x"], blocks["outline"]["y"]]))
+    velocity = blocks["motion"][:, :2].T + (steps.mean(axis=1) / steps.std(axis=1))[:, None]
+    clock = np.cumsum((np.hypot(*velocity) + _STILL) ** rng.random())
+    times = np.linspace(clock[0], clock[-1], round(_EVERY * len(clock) * rng.uniform(1, 1.5)))
+    line = np.array([np.interp(times, clock, row) for row in velocity.cumsum(axis=1)])
+    return {"motion": motion(line)}
 
 
 def _slope(rows: Array) -> Array:

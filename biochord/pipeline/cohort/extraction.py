@@ -3,7 +3,7 @@
 import contextlib
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ from biochord.errors import BiochordError, InputError, UnusableError
 from biochord.io import as_sample
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
-from biochord.modalities.hooks import sensors_of
+from biochord.modalities.hooks import make_matcher, sensors_of
 from biochord.pipeline.cohort.leaks import Marks, feature_marks, find_copy, joined, recording_marks
 from biochord.pipeline.front_end import FrontEnd, Windows, cues_of, holds, pool, usable_values
 from biochord.pipeline.replay import used
@@ -50,6 +50,7 @@ class Extracted:
         marks: By which a copy of its usable recordings is known.
         extra: The entry's further columns.
         forged: What `forge` made at the same ends.
+        attacks: On a person's first entry, the cohort's forgeries of them, for a `fit_margin`.
     """
 
     person: str
@@ -62,6 +63,7 @@ class Extracted:
     marks: Marks = field(default_factory=dict)
     extra: Mapping[str, str] = field(default_factory=dict)
     forged: list[Forged] = field(default_factory=list)
+    attacks: list[Windows] = field(default_factory=list)
 
 
 def extract(
@@ -98,7 +100,28 @@ def extract(
         front_end.follow(earlier)
     front_end.simulated_ = cohort.simulated
     troubled = {person for people in backgrounds for person in troubled_people(people)}
-    return front_end, extract_with(front_end, cohort, runner, () if cohort.simulated else troubled)
+    extracted = extract_with(front_end, cohort, runner, () if cohort.simulated else troubled)
+    return front_end, _with_attacks(extracted, front_end, cohort, runner)
+
+
+def _with_attacks(
+    extracted: list[Extracted], front_end: FrontEnd, cohort: Cohort, runner: Runner
+) -> list[Extracted]:
+    """Each forgery goes with its victim, so it teaches only models whose background they are in."""
+    matchers = map(make_matcher, front_end.modalities_.values())
+    if not cohort.attacks or not any(hasattr(matcher, "fit_margin") for matcher in matchers):
+        return extracted
+    forgeries = Cohort(replace(entry, extra={}) for entry in cohort.attacks)
+    by_victim: dict[str, list[Extracted]] = {}
+    for one in extract_with(front_end, forgeries, runner, distinct=False):
+        by_victim.setdefault(one.person, []).append(one)
+    for row, sample in enumerate(extracted):
+        if made := by_victim.pop(sample.person, None):
+            # Cached scores depend on the forgeries too.
+            prints = [one.fingerprint or "" for one in (sample, *made)]
+            joint = " ".join(prints) if all(prints) else None
+            extracted[row] = replace(sample, fingerprint=joint, attacks=[m.windows for m in made])
+    return extracted
 
 
 def extract_with(

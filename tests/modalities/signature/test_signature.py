@@ -141,15 +141,47 @@ def test_a_reopened_store_knows_the_owner_a_stranger_and_a_replay(auth, tmp_path
         assert not store.verify("ann", {"signature": signed(1, 9)}).accepted
 
 
-def test_a_margin_raises_the_threshold_by_itself(auth):
+@pytest.fixture(scope="module")
+def thresholds():
+    """A background, an owner's decision after a fit at any margin, and that at a margin of 0."""
     people = bc.datasets.simulated(12, ["signature"], sessions=3)
-    strict = bc.Authenticator([Signature(matcher=TimeWarping(margin=0.3))], far=0.05).fit(people)
-    own, probe = {"signature": signed(0, 1)}, {"signature": signed(0, 2)}
-    for one in (auth, strict):
-        one.enroll("bea", own)
-    plain, raised = (one.verify("bea", probe) for one in (auth, strict))
+
+    def fitted(margin, people=people):
+        auth = bc.Authenticator([Signature(matcher=TimeWarping(margin=margin))], far=0.05)
+        auth.fit(people).enroll("bea", {"signature": signed(0, 1)})
+        return auth.verify("bea", {"signature": signed(0, 2)})
+
+    return people, fitted, fitted(0)
+
+
+def test_a_margin_raises_the_threshold_by_itself(thresholds):
+    _, fitted, plain = thresholds
+    raised = fitted(0.3)
     assert raised.score == pytest.approx(plain.score)
     assert raised.threshold == pytest.approx(plain.threshold + 0.3, abs=0.03)
+
+
+def test_the_margin_comes_from_simulated_forgeries_unless_there_are_real_ones(auth, thresholds):
+    people, fitted, plain = thresholds
+    assert auth.model_.matchers_["signature"].advantage_ > 0.1
+    # Forgers who only sign their own names need no margin.
+    poor = bc.Cohort.from_samples(
+        (person, "1", {"signature": signed(100 + 4 * number + day, day)})
+        for number, person in enumerate(people.people)
+        for day in range(4)
+    )
+    found = fitted(None, people.with_attacks(poor))
+    assert found.threshold == pytest.approx(plain.threshold, abs=0.05)
+
+
+def test_slowness_costs_but_not_in_a_model_that_never_learned_it(auth):
+    pen, matcher = Signature(), auth.model_.matchers_["signature"]
+    stored = state.loads(state.dumps(matcher))
+    del stored.slowest_
+    template, again = matcher.enroll([pen.extract(signed(0, 1)).values]), signed(0, 2)
+    probes = [pen.extract(one).values for one in (again, again.replace(rate=again.rate / 2))]
+    usual, slow = (stored.compare([template], probes) - matcher.compare([template], probes))[:, 0]
+    assert usual == 0 and slow > 0.2
 
 
 def test_the_recipe_reads_eeg_and_a_signature():
