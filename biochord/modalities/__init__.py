@@ -1,15 +1,8 @@
 """Modalities: one module or folder per sensor, all behind the contract in `base`.
 
-A sensor of your own subclasses `Modality`, and writes `extract`. Besides its methods, it may set
-these:
-
-- `bandwidth`, with `conform`: the frequencies, channels and unit that the features read, if not
-  all. The checks measure those.
-- `version`: raise it when the same settings give other features. A store then refuses to mix them.
-
-`modalities.layout.Layout` helps to write `configure`. `simulate` serves
-`biochord.datasets.simulated` and `check_modality`, and `landmarks` is what
-`biochord inspect --plot` marks. The default troubles are noise, filters, gain, clipping and hum.
+A sensor of your own subclasses `Modality`, and writes `extract`; docs/plug-ins.md lists the rest.
+`modalities.layout.Layout` helps to write `configure`. Raise the class's `version` when the same
+settings give other features, so that a store refuses to mix them.
 
 The constructor only stores its arguments, `source` and `matcher` among them, and learned attributes
 end in `_`. Both must be plain data, arrays, biochord's parts, or functions marked `@bc.storable`. A

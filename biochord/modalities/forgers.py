@@ -179,11 +179,6 @@ def _unbroken(data: Array) -> Array:
     return centred(data[:, start + 1 : stop] * live[:, None])
 
 
-def _tamed(values: Array) -> Array:
-    tamed: Array = np.arcsinh(values)
-    return tamed
-
-
 def _standardised(waves: Array) -> Array:
     waves = waves - waves.mean(axis=1, keepdims=True)
     spreads = np.sqrt(np.vecdot(waves, waves)[:, None] / waves.shape[1])
@@ -247,8 +242,8 @@ def _bursts(waves: Array) -> Array:
     lasting = np.add.reduceat(lags / (lags[:, :1] + 1e-20), _LAG_EDGES[:-1], axis=1)
     lasting *= np.sqrt(count / np.diff(_LAG_EDGES)) / 2
     each = lasting[1:]
-    cues: Array = np.r_[lasting[0], each.mean(axis=0) * len(each) ** 0.5, each.max(axis=0)]
-    return _tamed(cues)
+    cues = [lasting[0], each.mean(axis=0) * len(each) ** 0.5, each.max(axis=0)]
+    return np.arcsinh(np.ravel(cues))
 
 
 def _liveliest_sources(errors: Array) -> Array:
@@ -298,4 +293,4 @@ def _lasting_patterns(errors: Array) -> Array:
         * np.sqrt(number * pairs / len(lags))
         for lags in _BLOCK_LAGS
     ]
-    return _tamed(np.array(alike) / 2)
+    return np.arcsinh(np.array(alike) / 2)

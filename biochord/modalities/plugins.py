@@ -11,7 +11,7 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import DEFINED
 from biochord.errors import InputError, PluginError, UnusableError
-from biochord.matching.base import Matcher, Template, Values, as_rows
+from biochord.matching.base import Matcher, Samples, Template, Values, as_rows
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.layout import Layout
 from biochord.registry import MODALITIES
@@ -171,10 +171,10 @@ class OutsideMatcher(Matcher):
     def __init__(self, modality: ScoringModality) -> None:
         self.modality = modality
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return [as_rows(sample).tobytes() for sample in samples]
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         try:
             return np.array(
                 [

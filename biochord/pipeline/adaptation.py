@@ -127,7 +127,9 @@ def _alike(old: Any, new: Any, leeway: tuple[float, float] = (0, 0)) -> bool:
 
 def _determinants(part: Component) -> dict[str, Any]:
     """What a part's features depend on. A matcher bears on them only through `needs`."""
-    found = part.get_params(deep=False) | learned(part)
+    # An attribute with leeway may be missing from an older model, where its class gives it.
+    found = {name: getattr(part, name, None) for name in getattr(part, "leeway", ())}
+    found |= part.get_params(deep=False) | learned(part)
     if isinstance(part, Modality):
         found |= {"matcher": part.needs, "source": part.sources, "members": None}
     return found

@@ -1,6 +1,9 @@
 """Builds starters and detectors: `python -m biochord.starters.building DATA [NAME...]`."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +12,12 @@ import typer
 
 from biochord.arrays import Array
 from biochord.authenticator import Authenticator
-from biochord.datasets.cohort import Cohort
+from biochord.datasets.cohort import Cohort, Entry
 from biochord.fusion.trials import KeptTrials, Trials
 from biochord.matching.rows import evenly
-from biochord.modalities import ECG, Keystroke, Modality, Voice
+from biochord.modalities import ECG, Keystroke, Modality, Trouble, Voice
 from biochord.modalities.conditions import measure_conditions
+from biochord.modalities.ecg.simulation import EXERCISE
 from biochord.modalities.hooks import make_matcher
 from biochord.modalities.voice.bands import WidestBand
 from biochord.model_file import write_model
@@ -22,12 +26,12 @@ from biochord.pipeline.cohort.extraction import Extracted, extract_with, load, t
 from biochord.pipeline.cohort.leaks import Fingerprints
 from biochord.pipeline.cohort.splits import Split
 from biochord.pipeline.cross_fitting import CrossFitted, cross_fit
-from biochord.pipeline.forgery_detector import ForgeryDetector, examples_of
+from biochord.pipeline.forgery_detector import Example, ForgeryDetector, examples_of
 from biochord.pipeline.front_end import UNTROUBLED, FrontEnd
 from biochord.pipeline.model import Model, background_windows
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers
-from biochord.signals import Signal
+from biochord.signals import Sample, Signal
 from biochord.starters import DETECTED, MODELS
 from biochord.starters.sources import TESTED_ONLY, background
 
@@ -80,7 +84,28 @@ def build_detector(front_end: FrontEnd, data: Path, runner: Runner) -> ForgeryDe
         ends = Cohort(e for person in people for e in evenly(cohort.subset([person]).entries, 2))
         samples = extract_with(front_end, ends, runner, people[::_COPIED_EVERY], distinct=False)
         examples += examples_of(samples, name)
+        for trouble in EXERCISE if name == "ecg" else ():
+            examples += _examples_under(
+                trouble, front_end, ends.subset(people[1::_COPIED_EVERY]), runner
+            )
     return ForgeryDetector().fit(examples)
+
+
+def _examples_under(
+    trouble: Trouble, front_end: FrontEnd, people: Cohort, runner: Runner
+) -> list[Example]:
+    """Troubled ECG and forgeries made from it, so that the trouble is no evidence either way."""
+
+    def troubled(entry: Entry, seed: int) -> Sample:
+        return {"ecg": trouble.apply(entry.load()["ecg"], np.random.default_rng(seed))}
+
+    copies = Cohort(
+        replace(entry, load=partial(troubled, entry, seed), fingerprint=None)
+        for seed, entry in enumerate(people)
+    )
+    plain, forged = copy(front_end).set_params(troubles=False), people.people[::_COPIED_EVERY]
+    samples = extract_with(plain, copies, runner, forged, distinct=False)
+    return [one._replace(trouble=trouble.name) for one in examples_of(samples, "ecg")]
 
 
 def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> Authenticator:

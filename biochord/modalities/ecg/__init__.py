@@ -15,14 +15,15 @@ A recording may have these forms:
 - **Several leads, up to 16.** Matched by name, in any order, and scored alike. Beats are found in
   the first; choose with `ECG(channels=["II", "V5"])`. A lone lead may have any name.
 
-The default method has four steps:
+The default method has five steps:
 
 1. The first lead is cleaned and its R peaks are found by NeuroKit's default method, in numpy; the
    tests check that the peaks are NeuroKit's. One Fourier transform applies all filters.
 2. Beats are aligned with the median beat to a fraction of a sample, and anchored on the stroke from
    R down to S. The directions of P, QRS and T vote on which way is up.
 3. Each family of features gives blocks with a row per beat.
-4. `BeatViews` turns the blocks into seven views of the beat: the QRS complex, its notches, the
+4. `RateCorrected` takes the pulse out of the timing of P and T.
+5. `BeatViews` turns the blocks into seven views of the beat: the QRS complex, its notches, the
    cycle's slopes, its running sum, P and T alone, the cycle in units of T, and the waves' sizes.
    `PLDA` scores each view, and `BlockScores` takes their weighted mean. Other families are scored
    by their own blocks.
@@ -55,7 +56,8 @@ wrap a matcher in `biochord.recipes.ecg.Informative`.
 """
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import mode
 from typing import Self
 
@@ -78,7 +80,7 @@ from biochord.modalities.ecg.features import (
     wave_times,
 )
 from biochord.modalities.ecg.forgery import FORGERS, beat_cues
-from biochord.modalities.ecg.matcher import MIRRORED, WEIGHTS, BeatViews, EitherWayUp
+from biochord.modalities.ecg.matcher import MIRRORED, WEIGHTS, BeatViews, EitherWayUp, RateCorrected
 from biochord.modalities.ecg.quality import (
     LEAST_RATE,
     check_rate_and_length,
@@ -90,10 +92,10 @@ from biochord.modalities.ecg.quality import (
 from biochord.modalities.ecg.simulation import TROUBLES, simulate_ecg
 from biochord.modalities.ecg.traces import HIGHEST_FREQUENCY, RATE, filter_stretches
 from biochord.modalities.forgers import Forger
-from biochord.modalities.layout import pick_channels
+from biochord.modalities.layout import Layout, pick_channels
 from biochord.modalities.troubles import Trouble
 from biochord.signals import Signal
-from biochord.units import conversion_factor, quantity
+from biochord.units import quantity
 
 __all__ = ["ECG", "FIDUCIAL_NAMES"]
 
@@ -129,7 +131,8 @@ class ECG(Modality):
             their timing, the QRS complex and its size. "shape": those without the size, for
             sensors of unknown gain. "cardiocycle": 0.6 s around each R peak.
             "wavelet": that cycle's discrete wavelet coefficients. "fiducial": amplitudes and
-            times of P, Q, S and T relative to R.
+            times of P, Q, S and T relative to R. Or a function from a `Signal` to features. It
+            gets each window that passes the gate, with the background's leads, rate and unit.
         wavelet: Any discrete wavelet of PyWavelets, such as "haar", "db4" or "sym5".
         channels: The leads to use; by default those that most background recordings have.
             Beats are found in the first.
@@ -152,16 +155,19 @@ class ECG(Modality):
     # By attribute, the share and the amount by which a refit may change it while stored features
     # stay valid: the size only picks a power of 1000, and a lead must not turn over.
     leeway = {"size_": (0, _PREFIX_STEP / 4), "directions_": (0, 1), "highest_": (0.02, 0)}
+    leeway |= {"revision_": (0, 1)}  # Below 93 beats a minute, the revisions give the same.
 
     # What holds until `configure` has seen recordings.
     leads_: Sequence[str] = ()
     highest_: float = HIGHEST_FREQUENCY
     size_: float = 0.0
     directions_: Array | None = None
+    revision_ = 1
+    """From 2, the cues and the fiducial T wave suit fast hearts. A stored model keeps its own."""
 
     def __init__(
         self,
-        features: str | Sequence[str] = "registered",
+        features: str | Sequence[str] | Callable[[Signal], "Features | Values"] = "registered",
         *,
         wavelet: str = "db4",
         channels: Sequence[str] | None = None,
@@ -176,15 +182,19 @@ class ECG(Modality):
     def configure(self, recordings: Sequence[Signal]) -> Self:
         """Settle the leads, the bandwidth, the sensor's scale and which way each lead points."""
         self._families()
+        self.revision_ = 2
         if not recordings:
             return self
         self.leads_ = _listed(self.channels or mode(tuple(r.channels) for r in recordings))
         rate = float(np.median([recording.rate for recording in recordings]))
         self.highest_ = min(HIGHEST_FREQUENCY, _FAITHFUL_SHARE * max(rate, LEAST_RATE))
-        found = []
+        found, picked = [], []
         for recording in recordings:
             with contextlib.suppress(UnusableError):
-                found.append(self._beats(self._pick(recording.crop(0, 30)))[1])
+                picked.append(self._pick(recording.crop(0, 30)))
+                found.append(self._beats(picked[-1])[1])
+        if picked and callable(self.features):
+            self.layout_ = Layout().fit(picked)
         if found:
             self.size_ = float(np.median([registered(beats)["size"][0].mean() for beats in found]))
             self.directions_ = usual_directions(found)
@@ -196,15 +206,22 @@ class ECG(Modality):
         every, good, likeness = self._beats(signal)
         if self.directions_ is not None:
             check_wiring(good, self.directions_, signal.channels)
+        # The beats are at hand, so the cues cost little here. A subclass may have others.
+        cues = self._cues(every, good) if type(self).cues is ECG.cues else np.empty(0)
+        if callable(self.features):
+            own = self.features(
+                self.layout_.conform(signal) if hasattr(self, "layout_") else signal
+            )
+            return replace(own if isinstance(own, Features) else Features(own, likeness), cues=cues)
         leads = self._leads() or signal.channels
         values = self._values(families, every, good, leads)
         if self.needs == "native" and abs(good.directions[0]) < _CLEAR_DIRECTION:
             values[MIRRORED] = self._values(families, every.mirrored(), good.mirrored(), leads)
-        # The beats are at hand, so the cues cost little here. A subclass may have others.
-        cues = beat_cues(every, good) if type(self).cues is ECG.cues else np.empty(0)
         return Features(values, likeness, cues=cues)
 
     def default_matcher(self) -> Matcher:
+        if callable(self.features):
+            return super().default_matcher()
         weights = {name: w for family in self._families() for name, w in _FAMILIES[family].items()}
         blocks = {name: PLDA(standardize=name == "fiducial") for name in weights}
         viewed = "registered" in self._families()
@@ -214,6 +231,8 @@ class ECG(Modality):
             blocks["sizes"] = PLDA(standardize=False, between_share=_DRIFT, rarity=0)
         scores = BlockScores(blocks, weights=weights, floors={"sizes": _SIZE_FLOOR})
         lead: VectorMatcher = BeatViews(scores) if viewed else scores
+        if viewed or "shape" in self._families():
+            lead = RateCorrected(lead)
         leads = self._leads()
         return EitherWayUp(BlockScores(dict.fromkeys(leads, lead)) if len(leads) > 1 else lead)
 
@@ -235,7 +254,7 @@ class ECG(Modality):
         return FORGERS
 
     def cues(self, recording: Signal) -> Array:
-        return beat_cues(*self._beats(self._pick(recording))[:2])
+        return self._cues(*self._beats(self._pick(recording))[:2])
 
     def conform(self, recording: Signal) -> Signal:
         return self._pick(recording)
@@ -244,11 +263,17 @@ class ECG(Modality):
         least = 0.01 if recording.unit == "mV" else 0.04 * np.nanstd(recording.data[0])
         return not has_white_floor(recording, 75, 115, float(least))
 
+    def _cues(self, every: Beats, good: Beats) -> Array:
+        return beat_cues(every, good, own_span=self.revision_ > 1)
+
     def _families(self) -> list[str]:
+        if callable(self.features):
+            return []
         families = _listed(self.features)
         if not families or not set(families) <= set(_FAMILIES):
             raise InputError(
-                f"features must be one or more of {', '.join(_FAMILIES)}, got {self.features!r}."
+                f"features must be a function, or one or more of {', '.join(_FAMILIES)}, "
+                f"got {self.features!r}."
             )
         return families
 
@@ -267,9 +292,8 @@ class ECG(Modality):
             recording = pick_channels(recording, leads)
         except InputError as error:
             raise UnusableError(f"The ECG lacks a lead. {error}") from error
-        if recording.unit == "mV" or quantity(recording.unit) != "voltage":
-            return recording
-        return recording.replace(data=recording.data * conversion_factor(recording.unit, "mV"))
+        convert = recording.unit != "mV" and quantity(recording.unit) == "voltage"
+        return recording.to_unit("mV") if convert else recording
 
     def _beats(self, signal: Signal) -> tuple[Beats, Beats, float]:
         """Every beat, the good ones, and their quality."""
@@ -302,7 +326,7 @@ class ECG(Modality):
             return {name: rows for name, rows in registered(good).items() if name != "size"}
         if family == "fiducial":
             rows = np.abs(every.times - good.times[:, None]).argmin(axis=1)
-            return {family: fiducial(good, wave_times(every)[rows])}
+            return {family: fiducial(good, wave_times(every, fast_t=self.revision_ > 1)[rows])}
         cycles = unit_length(good.cut(good.trace.plain))
         return {family: cycles if family == "cardiocycle" else _wavelets(cycles, self.wavelet)}
 

@@ -14,6 +14,9 @@ from biochord.modalities.ecg.traces import RATE, Trace, runs_at, sample_at
 CYCLE = np.arange(-50, 100)
 """A cardiocycle's offsets: from 0.2 s before the R peak to 0.4 s after it."""
 
+T_SHARE = 0.62
+"""T ends before this share of the beat interval, and the next P begins after it."""
+
 # Parts of a cardiocycle.
 _P, _BEFORE_QRS, _QRS, _T = slice(0, 33), slice(20, 40), slice(30, 70), slice(75, 140)
 _QRS_REACH = 20  # Samples on each side of a peak that are matched in aligning it.

@@ -1,11 +1,12 @@
 """Features of beats: registered, with P and T moved to fixed places, and fiducial."""
 
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.modalities.ecg.beats import CYCLE, Beats, above_chord, median_rows
+from biochord.modalities.ecg.beats import CYCLE, T_SHARE, Beats, above_chord, median_rows
 from biochord.modalities.ecg.traces import RATE, sample_at
 
 _QRS = np.arange(-16, 20)  # Samples from the anchor.
@@ -13,8 +14,6 @@ _QRS_EDGE = 14  # Samples on each side of the anchor that are never stretched.
 # Where P and T are looked for, and where they are put, in samples from the anchor.
 _P_FIRST, _P_LAST, _P_PLACE = -58, -17, -40
 _T_FIRST, _T_LAST, _T_PLACE = 30, 110, 60
-# T ends before this share of the beat interval, and the next P begins after it.
-_T_SHARE = 0.62
 # Brings the P time, and the logarithms of the T time and the interval, to the waveform's scale.
 _TIMING_SCALES = np.array([0.0075, 0.5, 0.2])
 # Each wave's columns of the block "cycle", with its own timing.
@@ -33,6 +32,8 @@ _LATEST = np.array([-0.05, 0.0, 0.18, 0.6])
 _USUAL = np.array([-0.15, -0.03, 0.03, 0.25])
 # A wave keeps its distance from R to within this. In atrial fibrillation, "P waves" do not.
 _WANDER = np.array([0.025, 0.04, 0.04, 0.06])
+# Seconds between the beats of a fast heart (120 a minute), and the share of them in which T lies.
+_FAST_INTERVAL, _FAST_T_SHARE = 0.5, 0.7
 
 
 def registered(beats: Beats) -> dict[str, Array]:
@@ -63,9 +64,22 @@ def registered(beats: Beats) -> dict[str, Array]:
     }
 
 
+def rate_corrected(blocks: Mapping[str, Array]) -> dict[str, Array]:
+    """`registered` blocks of one lead, with P and T timed as at 60 beats a minute, and no interval.
+
+    The pulse says little about who it is, yet within one sitting it is steady enough for a matcher
+    to trust it. T goes with the square root of the interval (Bazett), and P about half as much.
+    """
+    cycle = blocks["cycle"]
+    p, t, interval = cycle[:, len(CYCLE) :].T / _TIMING_SCALES[:, None]
+    timing = np.column_stack([p * np.exp(-interval / 4), t - interval / 2]) * _TIMING_SCALES[:2]
+    cycle = np.hstack([cycle[:, : len(CYCLE)], timing], dtype=np.float32)
+    return {**blocks, "cycle": cycle, "p": cycle[:, _P_COLUMNS], "t": cycle[:, _T_COLUMNS[:-1]]}
+
+
 def _wave_centres(beats: Beats, interval: float) -> tuple[float, float]:
     """The offsets of P and T in the first lead's mean beat."""
-    last = int(min(max(_T_SHARE * interval * RATE, _T_FIRST + 10), _T_LAST))
+    last = int(min(max(T_SHARE * interval * RATE, _T_FIRST + 10), _T_LAST))
     # So slow a band needs no interpolation.
     nearest = np.round(beats.anchors).astype(int)[:, None] + np.arange(_P_FIRST, last)
     wave = beats.sign * beats.trace.smooth[0, nearest].mean(axis=0)
@@ -94,11 +108,13 @@ def r_offset(beats: Beats) -> int:
     return int(bulk if abs(bulk - summit) > _WIDE else summit)
 
 
-def wave_times(beats: Beats) -> Array:
+def wave_times(beats: Beats, *, fast_t: bool = True) -> Array:
     """Beats x (P, Q, S, T): seconds from the R peak in the first lead, NaN where none is found.
 
     NeuroKit's prominence method finds them. Its lists skip waves at the
-    edges, so each wave goes to a beat by its time, never by its place in the list.
+    edges, so each wave goes to a beat by its time, never by its place in the list. It seeks T from
+    150 ms after S to half way to the next beat, which is no room in a fast heart. With `fast_t`,
+    those beats get theirs from `_fast_t`.
     """
     import neurokit2 as nk
 
@@ -116,10 +132,32 @@ def wave_times(beats: Beats) -> Array:
         lag = (at - peaks[owner]) / RATE
         plausible = (_EARLIEST[column] < lag) & (lag < _LATEST[column])
         times[owner[plausible], column] = lag[plausible]
+    room = np.append(np.diff(peaks), peaks[-1] - peaks[-2])
+    fast = fast_t & (room < _FAST_INTERVAL * RATE)
+    times[fast, -1] = np.nan
     stray = np.abs(times - _median_times(times)) > _WANDER
     times[stray] = np.nan
     times[:, stray.mean(axis=0) > 0.5] = np.nan
+    if fast.any():
+        times[fast, -1] = _fast_t(beats.trace.smooth[0], peaks[fast], room[fast])
     return times
+
+
+def _fast_t(lead: Array, peaks: Array, room: Array) -> Array:
+    """Seconds from these R peaks to their T: the top of the hump that their mean beat has there.
+
+    Args:
+        lead: In the band for locating P and T, either way up.
+        peaks: In samples.
+        room: The samples from each peak to the next.
+    """
+    lags = np.arange(round(_EARLIEST[-1] * RATE), round(_FAST_T_SHARE * np.median(room)))
+    waves = lead[peaks[:, None] + lags]
+    hump = above_chord(waves.mean(axis=0))
+    top = np.abs(hump).argmax()
+    near = np.abs(lags - lags[top]) <= _WANDER[0] * RATE
+    found: Array = lags[near][(np.sign(hump[top]) * waves[:, near]).argmax(axis=1)] / RATE
+    return found
 
 
 def fiducial(beats: Beats, times: Array) -> Array:

@@ -4,13 +4,15 @@ A forger can vary a beat's height, place and width, and add steady noise. A hear
 shape of each wave, in step with breathing, and a body's noise comes and goes.
 """
 
+from functools import cache
+
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import UnusableError
 from biochord.modalities import troubles as change
-from biochord.modalities.ecg.beats import CYCLE, Beats, find_beats
-from biochord.modalities.ecg.traces import filter_stretches, sample_at
+from biochord.modalities.ecg.beats import CYCLE, T_SHARE, Beats, find_beats
+from biochord.modalities.ecg.traces import RATE, filter_stretches, sample_at
 from biochord.modalities.forgers import Forger, random_phases
 from biochord.signals import Signal
 
@@ -30,12 +32,6 @@ _CHANGES = np.array(
 _LINE = np.array([np.ones(len(CYCLE)), CYCLE / 100])
 _RIDGE = 1e-12 * np.eye(len(_CHANGES) + len(_LINE))
 
-# Means over the parts of a beat's second difference: away from the QRS complex, P, QRS and T.
-_AT = CYCLE[:-2]
-_IN_QRS = (_AT >= -12) & (_AT < 12)
-_PARTS = np.array([(_AT < -20) | (_AT >= 20), _AT < -20, _IN_QRS, (_AT >= 40) & (_AT < 90)]).T
-_PARTS = _PARTS / _PARTS.sum(axis=0)
-
 # The share of an interval that lies before the R peak.
 _BEFORE = 0.35
 # The most by which intervals and heights vary, as shares. A lazy forger varies nothing.
@@ -43,23 +39,30 @@ _MOST_JITTER, _MOST_SWELL = 0.07, 0.08
 _NOISE_SHARES = (0.01, 0.3)  # The range of added noise, in the signal's standard deviations.
 
 
-def beat_cues(every: Beats, good: Beats) -> Array:
-    """A vector of fixed length, from the first lead of all beats and of the typical ones."""
-    cycles = every.cut(every.trace.wide[:1])[0, every.whole].astype(np.float64)
+def beat_cues(every: Beats, good: Beats, *, own_span: bool = True) -> Array:
+    """A vector of fixed length, from the first lead of all beats and of the typical ones.
+
+    With `own_span`, a fast heart's cycles stop short of the neighbouring beats. Those come a
+    little earlier or later each time, which would drown what is left of the beat itself.
+    """
+    interval = every.interval * RATE if own_span else np.inf
+    first, stop = CYCLE.searchsorted([-_BEFORE * interval, T_SHARE * interval]).tolist()
+    span, (parts, is_qrs) = slice(first, stop), _parts(first, stop)
+    cycles = every.cut(every.trace.wide[:1], CYCLE[span])[0, every.whole].astype(np.float64)
     kept = np.searchsorted(every.times[every.whole], good.times)
     mean = cycles[kept].sum(axis=0) / len(kept)
     size = mean.max() - mean.min()
     apart, mean = (cycles - mean) / size, mean / size
 
     shapes = np.array([mean, np.convolve(mean, [0.5, 0, -0.5], "same")])
-    patterns = np.concatenate([shapes[_OF_SLOPE] * _CHANGES, _LINE])
+    patterns = np.concatenate([shapes[_OF_SLOPE] * _CHANGES[:, span], _LINE[:, span]])
     inverse = np.linalg.inv(patterns @ patterns.T + _RIDGE)
     changes = apart @ patterns.T @ inverse
     left = apart - changes @ patterns
 
-    level, noise = _noise(np.concatenate([left, mean[None]]), kept)
+    level, noise = _noise(np.concatenate([left, mean[None]]), kept, parts)
     variation = _variation(changes[:, :5].T, kept, inverse.diagonal()[:5] * level)
-    in_qrs = left[kept, :-2][:, _IN_QRS]
+    in_qrs = left[kept, :-2][:, is_qrs]
     products = in_qrs.T @ in_qrs
     # Near 1 if the QRS complexes differ in one way only.
     one_way = np.vdot(products, products) / (products.trace() ** 2 + 1e-60)
@@ -67,7 +70,19 @@ def beat_cues(every: Beats, good: Beats) -> Array:
     return np.concatenate([noise, variation, _rhythm(every), counts])
 
 
-def _noise(rows: Array, kept: Array) -> tuple[float, Array]:
+@cache
+def _parts(first: int, stop: int) -> tuple[Array, Array]:
+    """For the second difference of that span of a cycle: weights that average parts, and the QRS.
+
+    The parts are all away from the QRS complex, P, QRS and T.
+    """
+    at = CYCLE[first : stop - 2]
+    is_qrs = (at >= -12) & (at < 12)
+    parts = np.array([(at < -20) | (at >= 20), at < -20, is_qrs, (at >= 40) & (at < 90)]).T
+    return parts / parts.sum(axis=0), is_qrs
+
+
+def _noise(rows: Array, kept: Array, weights: Array) -> tuple[float, Array]:
     """Its level away from the QRS complex, each wave's excess over that, and how unsteady it is.
 
     The rows are what is left of each beat, and then the mean beat. They, their slopes and their
@@ -75,10 +90,10 @@ def _noise(rows: Array, kept: Array) -> tuple[float, Array]:
     """
     slopes = rows[:, 1:] - rows[:, :-1]
     power = np.array([rows[:, :-2], slopes[:, :-1], slopes[:, 1:] - slopes[:, :-1]]) ** 2
-    parts = power @ _PARTS
+    parts = power @ weights
     usual = parts[:, kept].sum(axis=1) / len(kept) + 1e-30
     levels, logs = usual[:, 0], _log(parts[:, :-1] / usual[:, None])
-    spikiness = (power[:, kept] ** 2 @ _PARTS[:, 0]).sum(axis=1) / len(kept) / levels**2
+    spikiness = (power[:, kept] ** 2 @ weights[:, 0]).sum(axis=1) / len(kept) / levels**2
     ratios = [levels / [1, *levels[:-1]], *(usual[:, 1:].T / levels), parts[:, -1, 0] / levels]
     sizes = _log(np.concatenate([*ratios, spikiness, _variances(logs[..., 0])]))
     return levels[0], np.concatenate([sizes, _correlations(logs[..., 1], logs[..., 3])])

@@ -1,4 +1,4 @@
-"""What the default ECG matcher adds to PLDA: both ways up, and several views of a beat."""
+"""What the default ECG matcher adds to PLDA: either way up, any pulse, and views of a beat."""
 
 from collections.abc import Mapping, Sequence
 from typing import Self, cast
@@ -7,7 +7,8 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import clone
-from biochord.matching.base import Template, Values, VectorMatcher
+from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher
+from biochord.modalities.ecg.features import rate_corrected
 
 MIRRORED = "mirrored"
 """The key under which a doubtful window also holds its features the other way up."""
@@ -40,25 +41,20 @@ class _Wrapper(VectorMatcher):
     def __init__(self, matcher: VectorMatcher) -> None:
         self.matcher = matcher
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.matcher_ = clone(self.matcher).fit(self._blocks(samples), people, sessions)
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         return self.matcher_.embed(self._blocks(samples))
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return self.matcher_.enroll(self._blocks(samples))
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         return self.matcher_.compare(templates, self._blocks(probes))
 
-    def _blocks(self, samples: Sequence[Values]) -> Sequence[Values]:
+    def _blocks(self, samples: Samples) -> Samples:
         return samples
 
 
@@ -69,7 +65,7 @@ class EitherWayUp(_Wrapper):
         matcher: Reads blocks by name, and so passes over `MIRRORED`.
     """
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The windows are first turned to agree with one of them, a clear one if there is any."""
         doubtful = _mirrors(samples)
         if not doubtful:
@@ -81,7 +77,7 @@ class EitherWayUp(_Wrapper):
             turned[row] = both[int(self.matcher_.compare(model, both).argmax())]
         return self.matcher_.enroll(turned)
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         doubtful = _mirrors(probes)
         scores = self.matcher_.compare(templates, [*probes, *doubtful.values()])
         rows = list(doubtful)
@@ -89,9 +85,16 @@ class EitherWayUp(_Wrapper):
         return scores[: len(probes)]
 
 
-def _mirrors(samples: Sequence[Values]) -> dict[int, Values]:
+def _mirrors(samples: Samples) -> dict[int, Values]:
     blocks = cast("Sequence[Mapping[str, Values]]", samples)
     return {row: sample[MIRRORED] for row, sample in enumerate(blocks) if MIRRORED in sample}
+
+
+class RateCorrected(_Wrapper):
+    """Gives a matcher one lead's "registered" or "shape" blocks, `rate_corrected`."""
+
+    def _blocks(self, samples: Samples) -> Samples:
+        return [rate_corrected(one) for one in cast("Sequence[Mapping[str, Array]]", samples)]
 
 
 class BeatViews(_Wrapper):
@@ -104,7 +107,7 @@ class BeatViews(_Wrapper):
         matcher: Reads blocks by name, such as `BlockScores`.
     """
 
-    def _blocks(self, samples: Sequence[Values]) -> Sequence[Values]:
+    def _blocks(self, samples: Samples) -> Samples:
         return [{**one, **views(one)} for one in cast("Sequence[Mapping[str, Array]]", samples)]
 
 

@@ -26,6 +26,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from biochord.arrays import Array, unit_length
+from biochord.decision import Cause
 from biochord.errors import UnusableError
 from biochord.modalities.ecg.beats import CYCLE, Beats, above_chord, typical
 from biochord.modalities.ecg.traces import RATE, Trace
@@ -73,7 +74,9 @@ def check_rate_and_length(signal: Signal) -> None:
             "needed. Check the rate given, or record at a higher one."
         )
     if signal.duration + 1 / signal.rate < LEAST_SECONDS:
-        raise UnusableError(f"The ECG lasts {signal.duration:.1f} s, but {_NEEDED}.")
+        raise UnusableError(
+            f"The ECG lasts {signal.duration:.1f} s, but {_NEEDED}.", Cause.TOO_LITTLE
+        )
 
 
 def unbroken_seconds(traces: Sequence[Trace]) -> float:

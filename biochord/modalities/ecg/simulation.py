@@ -1,9 +1,13 @@
 """Made-up ECG, after McSharry et al. (2003), and the troubles that a real one meets."""
 
+from typing import Any
+
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.modalities import troubles as change
+from biochord.modalities.ecg.beats import find_beats
+from biochord.modalities.ecg.traces import filter_stretches, sample_at
 from biochord.modalities.troubles import Change, Size, Trouble
 from biochord.signals import Signal
 
@@ -18,6 +22,7 @@ _SPREADS = np.array([[0.10], [0.15], [0.30]])
 _DRIFT = 0.42
 
 _USUAL_MILLIVOLTS = 0.15
+_SHORTEST_INTERVAL = 0.36  # Seconds: 167 beats a minute.
 
 
 def simulate_ecg(
@@ -55,6 +60,31 @@ def _machine(*waves: tuple[float, float, float]) -> Change:
 
     return apply
 
+
+def _faster(signal: Signal, rng: np.random.Generator) -> Signal:
+    """The beats at 1.2 to 2 times the pulse, repeated as needed. The pause shrinks most."""
+    beats = find_beats(filter_stretches(signal))
+    if beats is None or len(beats.intervals) < 2:
+        return signal
+    pace = min(rng.uniform(1.2, 2), beats.interval / _SHORTEST_INTERVAL)
+    # Seconds from R to the end of QRS, the end of T, the start of P, the start of QRS and R.
+    t_wave, p_wave = 0.4 * beats.interval**0.5 - 0.05, 0.15
+    parts = np.tile([0.05, t_wave, 0, p_wave, 0.05], (len(beats.times) - 1, 1))
+    quick = parts * [1, pace**-0.6, 1, pace**-0.3, 1]
+    for own, seconds in ((parts, np.diff(beats.times)), (quick, np.diff(beats.times) / pace)):
+        own[:, 2] = (seconds - own.sum(axis=1)).clip(0.01)
+        own[:, 1:4] *= ((seconds - 0.1) / own[:, 1:4].sum(axis=1))[:, None]
+    before, after = (np.append(0, own.cumsum()) for own in (parts, quick))
+    at = beats.times[0] + np.interp((change.times(signal) + after[2]) % after[-1], after, before)
+    return signal.replace(data=sample_at(change.centred(signal.data), at * signal.rate))
+
+
+def _moving(signal: Signal, rng: np.random.Generator) -> Any:
+    return change.noise(change.share(rng.uniform(0.5, 2)), slope=rng.uniform(1.5, 3))(signal, rng)
+
+
+EXERCISE = (Trouble("a faster heart", _faster), Trouble("moving electrodes", _moving))
+"""States of an active wearer, for a detector whose real recordings were all made at rest."""
 
 TROUBLES = (
     Trouble("low-pass at 25 Hz", change.low_pass(25)),

@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 
 from biochord.arrays import Array
 from biochord.component import Component, Range
+from biochord.decision import Cause
 from biochord.errors import InputError, UnusableError
 from biochord.features.connectivity import pairs, plv
 from biochord.features.filters import Band
@@ -271,7 +272,9 @@ def _stretches(signal: Signal, seconds: float) -> Array:
     """Channels x stretches x samples."""
     size = round(seconds * signal.rate)
     if not (count := signal.data.shape[1] // size):
-        raise UnusableError(f"These features need {seconds:g} s; record for longer.")
+        raise UnusableError(
+            f"These features need {seconds:g} s; record for longer.", Cause.TOO_LITTLE
+        )
     return signal.data[:, : count * size].reshape(-1, count, size).astype(np.float32)
 
 

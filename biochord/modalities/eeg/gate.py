@@ -43,6 +43,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.decision import Cause
 from biochord.errors import UnusableError
 from biochord.modalities.eeg.faults import (
     TOP_HZ,
@@ -112,7 +113,8 @@ def screen(
         )
     if signal.data.shape[1] + 1 < LEAST_SECONDS * signal.rate:
         raise UnusableError(
-            f"The EEG lasts {signal.duration:.2f} s; record at least {LEAST_SECONDS:g} s."
+            f"The EEG lasts {signal.duration:.2f} s; record at least {LEAST_SECONDS:g} s.",
+            Cause.TOO_LITTLE,
         )
     signal = bridged(signal)
     spectra, broken, railed, tone, hum = measure(signal, prewhiten=prewhiten)

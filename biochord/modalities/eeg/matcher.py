@@ -1,13 +1,12 @@
 """The matchers for band profiles: of any montage, and of two twin electrodes."""
 
 import zlib
-from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.matching.base import Matcher, Values, VectorMatcher, mean_vectors
+from biochord.matching.base import Ids, Matcher, Samples, Values, VectorMatcher, mean_vectors
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.rows import evenly, group_by_person
@@ -47,12 +46,7 @@ class ProfileCosine(VectorMatcher):
     def __init__(self, *, fill: bool = True) -> None:
         self.fill = fill
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         samples, people = condensed(samples, people)
         profiles, known = _stacked(samples)
         self.mean_ = _known_mean(profiles, known)
@@ -72,7 +66,7 @@ class ProfileCosine(VectorMatcher):
         self.whitening_ = WhitenedCosine(standardize=False).fit(list(self._mixed(squashed)), people)
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         profiles, known = _stacked(samples)
         white = self.whitening_.whiten(self._mixed(self._squashed(profiles, known)))
         for index in np.flatnonzero(~known.all(axis=(1, 2))):
@@ -81,7 +75,7 @@ class ProfileCosine(VectorMatcher):
             row[:, ~seen] = chance.normal(0, self.fill * row[:, seen].std(), row[:, ~seen].shape)
         return unit_length(white)
 
-    def mask(self, samples: Sequence[Values]) -> Array | None:
+    def mask(self, samples: Samples) -> Array | None:
         return None if self.fill else np.array(block(samples, "known"), dtype=bool)[:, 0]
 
     def _squashed(self, profiles: Array, known: Array) -> Array:
@@ -119,12 +113,7 @@ class MirroredCohort(CohortNorm):
         self.mirror = mirror
         self.condense = condense
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if self.condense:
             (samples, people), sessions = condensed(samples, people), None
         if self.mirror is not None:
@@ -146,7 +135,7 @@ def as_values(profile: Array, known: Array) -> Values:
     return {"profile": profile.reshape(1, -1), "known": known.reshape(1, -1)}
 
 
-def condensed(samples: Sequence[Values], people: Sequence[str]) -> tuple[list[Values], list[str]]:
+def condensed(samples: Samples, people: Ids) -> tuple[list[Values], list[str]]:
     """As many windows as a fit can afford. A person's surplus is averaged into its neighbours."""
     width = np.size(np.asarray(block(samples[:1], "profile")))
     most = int(np.clip(_BUDGET // width, _LEAST_WINDOWS, _MOST_WINDOWS))
@@ -165,7 +154,7 @@ def _merged(own: list[Values], most: int) -> list[Values]:
     return [as_values(_known_mean(profiles, known), known.max(axis=0)) for profiles, known in runs]
 
 
-def _stacked(samples: Sequence[Values]) -> tuple[Array, Array]:
+def _stacked(samples: Samples) -> tuple[Array, Array]:
     """Windows x bands x columns, and windows x 1 x columns."""
     known = np.array(block(samples, "known"), dtype=bool).reshape(len(samples), 1, -1)
     profiles = np.array(block(samples, "profile"), dtype=np.float32)
@@ -194,12 +183,7 @@ class PairCosine(VectorMatcher):
 
     needs = "native"
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         rows = mean_vectors(block(samples, "profile")).astype(np.float64)
         owner = np.unique(people, return_inverse=True)[1]
         session = np.unique(people if sessions is None else sessions, return_inverse=True)[1]
@@ -217,6 +201,6 @@ class PairCosine(VectorMatcher):
         self.axes_ = axes / np.sqrt(variances) @ axes.T / spread[:, None]
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         white = (mean_vectors(block(samples, "profile")) - self.mean_) @ self.axes_
         return unit_length(white).astype(np.float32)

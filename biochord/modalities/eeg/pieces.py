@@ -6,6 +6,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Component, Range
+from biochord.decision import Cause
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import as_rows
 from biochord.modalities.eeg.extractors import FeatureChoice, chosen_extractors
@@ -46,7 +47,9 @@ class Frames(Component):
             )
         starts = range(0, signal.data.shape[1] - size + 1, hop)
         if not starts:
-            raise UnusableError(f"These features need {self.seconds:g} s; record for longer.")
+            raise UnusableError(
+                f"These features need {self.seconds:g} s; record for longer.", Cause.TOO_LITTLE
+            )
         frames = [signal.data[:, at : at + size] for at in starts]
         return _rows(self.features, [signal.replace(data=data, events=()) for data in frames])
 

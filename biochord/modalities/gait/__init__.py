@@ -36,6 +36,7 @@ import numpy as np
 
 from biochord.arrays import Array, varies
 from biochord.component import Component
+from biochord.decision import Cause
 from biochord.errors import UnusableError
 from biochord.matching import Blocks, Distinctive, Matcher, WhitenedCosine
 from biochord.modalities.base import Features, Modality
@@ -140,7 +141,9 @@ def _acceleration(recording: Signal) -> Array:
             'give unit="g" or unit="m/s^2".'
         )
     if recording.duration < LEAST_SECONDS or not np.isfinite(axes.data).all(axis=0).any():
-        raise UnusableError(f"The recording is too short; walk for at least {LEAST_SECONDS:g} s.")
+        raise UnusableError(
+            f"The recording is too short; walk for at least {LEAST_SECONDS:g} s.", Cause.TOO_LITTLE
+        )
     return axes.to_unit("g").data
 
 

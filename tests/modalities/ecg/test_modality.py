@@ -120,3 +120,18 @@ def test_several_leads(heart):
 
 def test_accuracy_on_ecg_id(data):
     assert eer(raw_scores(["ecg"], bc.Cohort.from_manifest(data / "ecg-id/manifest.csv"))) < 0.015
+
+
+@bc.storable
+def amplitudes(signal):
+    assert (signal.rate, signal.unit) == (250, "mV")
+    return np.quantile(signal.data, [0.01, 0.8, 0.9, 0.99]) - np.median(signal.data)
+
+
+def test_a_function_gives_the_features_behind_the_gate(probe):
+    ecg = state.loads(state.dumps(ECG(features=amplitudes).configure([probe])))
+    other = probe.to_unit("uV").resample(500)
+    assert ecg.observe(other).values[0] == pytest.approx(amplitudes(probe), abs=0.01)
+    noise = probe.replace(data=np.random.default_rng(0).normal(size=probe.data.shape))
+    assert isinstance(ecg.observe(noise), str)
+    assert 0 < eer(raw_scores([ecg], bc.datasets.simulated(12, ["ecg"], seconds=6))) < 0.4
