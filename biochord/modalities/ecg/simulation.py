@@ -61,6 +61,17 @@ def _machine(*waves: tuple[float, float, float]) -> Change:
     return apply
 
 
+def _misread(factor: float) -> Change:
+    """The rate given this many times too high. Cropping or repeating keeps the duration."""
+
+    def apply(signal: Signal, rng: np.random.Generator) -> Signal:
+        samples = np.arange(np.ceil(signal.data.shape[1] * factor), dtype=int)
+        data = signal.data.take(samples, axis=1, mode="wrap")
+        return signal.replace(data=data, rate=signal.rate * factor)
+
+    return apply
+
+
 def _faster(signal: Signal, rng: np.random.Generator) -> Signal:
     """The beats at 1.2 to 2 times the pulse, repeated as needed. The pause shrinks most."""
     beats = find_beats(filter_stretches(signal))
@@ -93,6 +104,8 @@ TROUBLES = (
     Trouble("0.03 mV of muscle noise", change.noise(_millivolts(0.03))),
     Trouble("0.1 mV of railway hum", change.hum(16.7, _millivolts(0.1)), "fault"),
     Trouble("clipped at 0.3 of the R peak", change.clipped(0.3), "fault"),
+    Trouble("a rate given 1.4 times too high", _misread(1.4), "fault"),
+    Trouble("a rate given 1.4 times too low", _misread(1 / 1.4), "fault"),
     Trouble("a calibration pulse", _machine((-0.01, 0.009, 1), (0.01, 0.009, 1)), "junk"),
     Trouble(
         "a patient simulator",
