@@ -33,6 +33,7 @@ nav:
       - your-data.md
       - files.md
       - evaluation.md
+      - paper.md
       - fusion.md
   - Add a sensor:
       - plug-ins.md

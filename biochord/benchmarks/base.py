@@ -142,3 +142,9 @@ def rates_got(
         Figure.rate(f"{at}FAR at a FAR of 1% asked", row, "far", most=MOST_FAR),
         Figure.rate(f"{at}FRR at a FAR of 1% asked", row, "frr", most=most_frr),
     ]
+
+
+def with_decisions(scores: pd.DataFrame, label: str, net: pd.Series) -> pd.DataFrame:
+    """One modality's trials with the other columns of `scores.csv`."""
+    accepted = dict.fromkeys(["accepted", f"{label}_accepted"], (net >= 0).astype(int))
+    return scores.assign(fused=scores[label], **accepted, net=net)

@@ -39,7 +39,7 @@ class _Trial(NamedTuple):
     """One encrypted try, with the CPU seconds for each ciphertext of its template."""
 
     fused: float = np.nan
-    accepted: bool = False
+    net: float = np.nan
     sums: int = 0
     seconds: float = np.nan
 
@@ -48,11 +48,11 @@ class _Overheard:
     """Stands in for a key holder's rule to note the fused score, which no answer holds."""
 
     def __init__(self, calibration: CalibratedRule) -> None:
-        self.calibration, self.fused = calibration, np.nan
+        self.calibration, self.fused, self.net = calibration, np.nan, np.nan
 
     def decide_assessed(self, trials: Assessed) -> Decisions:
         decisions = self.calibration.decide_assessed(trials)
-        self.fused = float(decisions.scores[0])
+        self.fused, self.net = decisions.scores[0], (decisions.scores - decisions.threshold)[0]
         return decisions
 
 
@@ -89,11 +89,7 @@ def run(data: Path) -> Result:
                 bare_seconds.append(_timed(bare)[1])
 
     clear, found = decide(calibration, folds, labels), pd.DataFrame(tries)
-    decided = clear._replace(
-        fused=found["fused"].to_numpy(),
-        accepted=found["accepted"].to_numpy(),
-        unusable=found["fused"].isna().to_numpy(),
-    )
+    decided = clear._replace(fused=found["fused"].to_numpy(), net=found["net"].to_numpy())
     report = Report(decided, labels, settings=study.settings, **study.described())
     scores, fused = report.scores, report.table.loc["fused"]
     usual = eer(evaluate(plain, people).scores)
@@ -128,7 +124,9 @@ def _try(roles: encrypted.Roles, heard: _Overheard, person: str, windows: Window
         len(unpack(kind, matcher.key_set, data, key).ciphertexts)
         for kind, data, key in (("score", score, None), ("probe", probe, matcher.verifying_key))
     )
-    return _Trial(heard.fused, decision.accepted, sums, seconds / ciphertexts)
+    # A forgery is rejected whatever its score.
+    net = heard.net if decision.accepted == (heard.net >= 0) and not decision.forged else np.nan
+    return _Trial(heard.fused, net, sums, seconds / ciphertexts)
 
 
 def _bare_dot_product() -> Callable[[], Any]:

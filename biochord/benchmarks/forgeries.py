@@ -16,7 +16,7 @@ from biochord.datasets.cohort import Cohort, Entry
 from biochord.datasets.entries import ATTACK, FORGER
 from biochord.errors import UnusableError
 from biochord.evaluation.attacks import kinds_of
-from biochord.evaluation.folds import decide, trial_table
+from biochord.evaluation.folds import trial_table
 from biochord.evaluation.protocol import Study
 from biochord.matching.rows import evenly
 from biochord.modalities.forgers import Forger
@@ -56,12 +56,12 @@ def measure(
     The folds are those of `evaluate`, so the detector never saw a victim.
     """
     auth = Authenticator([sensor], far=FAR, window=MANIFESTS[name].window)
-    front_end, calibration = auth.plan()
+    front_end, _ = auth.plan()
     known = front_end.modalities[sensor].forgers()
     people = MANIFESTS[name].people(data)
     people = people.with_attacks(forged(people, sensor, [*known, *unknown]))
     study = Study(front_end, auth, people, None, Runner.of(None, cache, False))
-    decided = decide(calibration, study.folds([sensor]), [sensor])
+    decided = study.report().decided
     case, attacks, figures = f"{name} {sensor}", decided.attacks or decided, []
 
     def add(label: str, events: ArrayLike, most: float | None = None) -> None:

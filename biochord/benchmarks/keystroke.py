@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biochord.authenticator import Authenticator
-from biochord.benchmarks.base import FAR, Figure, Result, eer, rates_got
+from biochord.benchmarks.base import FAR, Figure, Result, eer, rates_got, with_decisions
 from biochord.datasets.cohort import Cohort
 from biochord.datasets.public import cmu_keystroke
 from biochord.evaluation import evaluate
@@ -90,8 +90,8 @@ def _decided(scores: pd.DataFrame) -> pd.DataFrame:
         impostor = scores["keystroke"][among & (scores["claimed"] != scores["actual"])]
         pairs = len(others) * (len(others) - 1)
         thresholds[fold] = safe_threshold(impostor.to_numpy(), FAR, len(others), pairs)
-    accepted = (scores["keystroke"] >= scores["fold"].map(thresholds)).astype(int)
-    return scores.assign(fused=scores["keystroke"], accepted=accepted, keystroke_accepted=accepted)
+    net = scores["keystroke"] - scores["fold"].map(thresholds)
+    return with_decisions(scores, "keystroke", net)
 
 
 def _mean_eer(scores: pd.DataFrame) -> float:

@@ -63,7 +63,7 @@ class Benchmark:
         rivals = self._peers(sensors, people, options) if peers else {}
         figures = [
             Figure.eer(
-                f"{label} EER" + ", compared trials" * self.compared_only,
+                f"{label} matcher's EER" + ", compared trials" * self.compared_only,
                 self._counted(scores, label),
                 label,
                 most=most,
@@ -74,10 +74,13 @@ class Benchmark:
         strict = metrics.frr_at_far(*by_kind(scores, "fused"), _STRICT_FAR)
         lost = report.decided.turned_away()
         figures += [
+            Figure.rate("whole system's EER", fused, "eer"),
             *rates_got(fused, min(strict + _MOST_EXTRA_FRR, self.most_frr)),
             Figure("owners turned away by checks", lost, most=MOST_TURNED_AWAY),
             Figure("failure to acquire", fused["fta"]),
             Figure("failure to enrol", fused["fte"]),
+            Figure.count("people", scores["actual"].nunique()),
+            *(Figure.count(f"{kind} trials", fused[kind]) for kind in ("genuine", "impostor")),
         ]
         if self.least_scored:
             scored = (

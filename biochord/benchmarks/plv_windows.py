@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from biochord import metrics
-from biochord.benchmarks.base import Figure, Result, by_kind
+from biochord.benchmarks.base import Figure, Result, by_kind, with_decisions
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
@@ -51,11 +51,8 @@ def run(data: Path) -> Result:
         peer = ("gamma PLV", eer(paper_trials(in_gamma, "plv", seconds)))
         ours = eer(default_trials(eyes_open, seconds))
         figures.append(Figure(f"default EER, eyes open, {seconds:g} s", ours, peer=peer))
-    at_equal_error = gamma["eeg"] >= metrics.eer_threshold(*by_kind(gamma, "eeg"))
-    accepted = at_equal_error.astype(int)
-    return Result(
-        figures, gamma.assign(fused=gamma["eeg"], accepted=accepted, eeg_accepted=accepted)
-    )
+    net = gamma["eeg"] - metrics.eer_threshold(*by_kind(gamma, "eeg"))
+    return Result(figures, with_decisions(gamma, "eeg", net))
 
 
 def runs(people: Cohort, index: int) -> dict[str, Signal]:

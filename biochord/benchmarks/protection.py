@@ -9,36 +9,32 @@ from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import FAR, Figure, Result, eer
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.errors import UnusableError
-from biochord.evaluation.folds import decide
 from biochord.evaluation.protocol import Study, raw_scores
-from biochord.evaluation.report import Report
 from biochord.keys.measuring import Prepared, Protected, linkage, links
 from biochord.matching.biohash import SALT_BYTES, BioHash
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.eeg import EEG
 from biochord.pipeline.cohort.splits import Tested
 from biochord.pipeline.front_end import Windows, usable_values, why_unusable
-from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
 
 _WINDOW = 10
 _SENSORS = {"eegmmidb": ["eeg"], "eegmat": ["eeg", "ecg"]}
+_BOUNDS = 0.85, 0.001  # Of the default scheme: the least share of owners, and most of impostors.
 _MOST_EXTRA_EER, _MOST_EXTRA_D_SYS = 0.007, 0.1
 
 
 def run_biohash(data: Path) -> Result:
     """`eegmmidb` with `EEG(matcher=BioHash())`, beside the unprotected default."""
-    people, runner = MANIFESTS["eegmmidb"].people(data), Runner()
+    people = MANIFESTS["eegmmidb"].people(data)
     auth = Authenticator(EEG(matcher=BioHash()), far=FAR, window=_WINDOW)
-    front_end, calibration = auth.plan()
-    study = Study(front_end, auth, people, None, runner)
-    scores = Report(decide(calibration, study.folds(["eeg"]), ["eeg"]), ["eeg"], settings={}).scores
+    study = Study(auth.plan()[0], auth, people, None, Runner())
+    scores = study.report().scores
 
     linked = []
     with repeatable_tokens():
         for split in study.splits:
-            model = Model(study.front_end)
-            model.learn_matchers([s for s in study.extracted if s.person in split.train])
+            model, _ = study.fitted(split, ["eeg"])
             protect = partial(_hashed, cast("BioHash", model.matchers_["eeg"]))
             linked.append(links(Tested.of(study.front_end, study.extracted, split), protect))
 
@@ -49,20 +45,14 @@ def run_biohash(data: Path) -> Result:
 
 
 def _run_scheme(
-    kind: type[keys.KeyScheme],
-    data: Path,
-    *,
-    folder: str = "eegmmidb",
-    least_owner: float | None = None,
-    most_impostor: float | None = None,
-    **settings: int,
+    kind: type[keys.KeyScheme], data: Path, folder: str = "eegmmidb", **settings: int
 ) -> Result:
-    scheme = kind(_SENSORS[folder], window=_WINDOW, **settings)
-    measured = _prepared(data, folder).measure(scheme)
-    return Result(_figures(measured, least_owner, most_impostor), measured.scores)
+    measured = _prepared(data, folder).measure(kind(_SENSORS[folder], window=_WINDOW, **settings))
+    default = kind is keys.FuzzyCommitment and folder == "eegmmidb"
+    return Result(_figures(measured, *_BOUNDS if default else ()), measured.scores)
 
 
-run_commitment = partial(_run_scheme, keys.FuzzyCommitment, least_owner=0.85, most_impostor=0.001)
+run_commitment = partial(_run_scheme, keys.FuzzyCommitment)
 run_extractor = partial(_run_scheme, keys.FuzzyExtractor)
 run_vault = partial(_run_scheme, keys.FuzzyVault)
 run_binary = partial(_run_scheme, keys.Quantisation, levels=2)

@@ -10,7 +10,7 @@ from biochord import metrics
 from biochord.benchmarks.base import FAR, Figure, Result, rates_got
 from biochord.datasets.score_files import read_scores
 from biochord.evaluation.folds import Fold, decide
-from biochord.evaluation.other_systems import as_trials, evaluate_scores
+from biochord.evaluation.other_systems import evaluate_scores, read_trials
 from biochord.evaluation.report import Report
 from biochord.fusion import CalibratedRule, WeightedSum
 
@@ -25,7 +25,7 @@ def run_bssr1(data: Path) -> Result:
     It is fitted on the even rows and columns and tested on the odd ones, and the reverse.
     """
     files = sorted((data / "bssr1").glob("*.csv"))
-    trials, labels = as_trials(read_scores(*files, failure_codes=_FAILURE_CODE))
+    trials, _, labels, _ = read_trials(read_scores(*files, failure_codes=_FAILURE_CODE))
     place = pd.Index(pd.unique(trials.actual))
     claimed, actual = (place.get_indexer(ids) % 2 for ids in (trials.claimed, trials.actual))
     even, odd = (trials.rows((claimed == side) & (actual == side)) for side in (0, 1))

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from biochord.benchmarks.base import FAR, Figure, Result
 from biochord.datasets.cohort import Cohort
 from biochord.datasets.pairing import chimeric
+from biochord.evaluation.folds import Fold, decide
+from biochord.evaluation.protocol import enrol_and_compare
+from biochord.evaluation.report import Report
 from biochord.pipeline.cohort.extraction import extract_with
-from biochord.pipeline.cohort.splits import Split, Tested, returning_people
+from biochord.pipeline.cohort.splits import Split, returning_people
 from biochord.pipeline.runner import Runner
 from biochord.starters import starter
 
@@ -48,10 +50,6 @@ def enrolled_alone(data: Path, sets: dict[str, str], most: int = _MOST_PEOPLE) -
     cohorts = [cohort.subset(returning_people(cohort)[-most:]) for cohort in cohorts]
     people, auth = chimeric(cohorts) if cohorts[1:] else cohorts[0], starter(list(sets), far=FAR)
     samples = extract_with(auth.front_end_, people, Runner())
-    tested = Tested.of(auth.front_end_, samples, Split([], people.people))
-    claims = [(person, auth.model_.reference(own)[0]) for person, own in tested.enrolments.items()]
-    found = auth.model_.compare(claims, [probe.windows for probe in tested.probes])
-    trials = tested.trials(found)
-    decided = auth.calibration_.decide_assessed(trials)
-    names = {"claimed": trials.claimed, "actual": trials.actual, "probe": trials.probe}
-    return pd.DataFrame(names | {"fused": decided.scores, "accepted": np.array(decided.accepted)})
+    trials = enrol_and_compare(auth.model_, samples, Split([], people.people), alone=True)
+    decided = decide(auth.calibration_, [Fold(None, trials)], list(sets))
+    return Report(decided, list(sets), settings={}).scores

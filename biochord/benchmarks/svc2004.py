@@ -1,7 +1,7 @@
 """Signatures against skilled forgeries and against other writers, on task 2 of SVC2004."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from biochord.evaluation import Report, evaluate
 from biochord.io import read
 from biochord.matching.base import Samples
 from biochord.modalities.signature import Signature, TimeWarping
-from biochord.signals import Sample, Signal
+from biochord.signals import Signal
 
 _FORGED = "forged"
 _SESSIONS = {"1": range(1, 6), "2": range(11, 21), _FORGED: range(21, 41)}
@@ -42,7 +42,7 @@ def run(data: Path) -> Result:
     with a margin from simulated forgeries alone.
     """
     people = writers(data / "svc2004")
-    phone, report = changed(people, _as_on_a_phone), _report(people)
+    phone, report = Cohort(map(_on_a_phone, (*people, *people.attacks))), _report(people)
     unforged = _report(people, Signature(matcher=_WithoutForgeries()))
     found = [
         *_figures(report, "", _MOST_SKILLED, _peer(people)),
@@ -68,15 +68,6 @@ def writers(folder: Path) -> Cohort:
         replace(entry, extra={ATTACK: "skilled"}) if entry.session == _FORGED else entry
         for entry in entries
     )
-
-
-def changed(people: Cohort, change: Callable[[Signal], Signal]) -> Cohort:
-    """The same people, with each trace changed."""
-
-    def load(entry: Entry) -> Sample:
-        return {"signature": change(entry.load()["signature"])}
-
-    return Cohort(replace(entry, load=partial(load, entry)) for entry in (*people, *people.attacks))
 
 
 def _report(people: Cohort, modality: Signature | None = None) -> Report:
@@ -113,6 +104,7 @@ def _peer(people: Cohort) -> tuple[str, float]:
     return "plain DTW", metrics.eer(genuine, skilled)
 
 
-def _as_on_a_phone(trace: Signal) -> Signal:
-    places = trace.pick(["x", "y"])
-    return places.replace(data=places.data[:, ::3], rate=places.rate / 3)
+def _on_a_phone(entry: Entry) -> Entry:
+    places = entry.load()["signature"].pick(["x", "y"])
+    trace = places.replace(data=places.data[:, ::3], rate=places.rate / 3)
+    return replace(entry, load={"signature": trace}.copy)

@@ -13,13 +13,14 @@ from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import FAR, MOST_FAR, Figure, Result
 from biochord.benchmarks.manifests import MANIFESTS
 from biochord.datasets.cohort import Cohort
+from biochord.pipeline.cohort.splits import deal_folds
 from biochord.service import Monitor, Trust, play
 from biochord.signals import Sample
 
 TAKEOVER = 20.0
 """The second at which the impostor's signal takes the place of the user's."""
 
-_WINDOW, _FOLDS = 10, 3
+_WINDOW = 10
 _TAKERS = 3  # How many other people take over each stream, one at a time.
 _MOST_SECONDS, _MOST_FALSE_LOCKS = 15, 0.1
 
@@ -51,23 +52,21 @@ def run(data: Path) -> Result:
     return Result(figures, streams)
 
 
-def trace(people: Cohort, modalities: list[str], takers: int = _TAKERS) -> pd.DataFrame:
+def trace(people: Cohort, modalities: list[str]) -> pd.DataFrame:
     """The state and the evidence at every second of every stream, until it is locked.
 
     People are dealt into three folds, each tested with the others as background. The first
     session enrols, and the second is streamed: by the person ("genuine"), by each other person
-    of the fold ("impostor"), and by the person until one of the next `takers` people takes over.
+    of the fold ("impostor"), and by the person until one of the next few people takes over.
     """
     rows = []
-    for fold in range(_FOLDS):
-        users = people.people[fold::_FOLDS]
-        auth = Authenticator(modalities, far=FAR, window=_WINDOW)
-        auth.fit(people.subset(set(people.people) - set(users)))
+    for fold, (background, users, _) in enumerate(deal_folds(people)):
+        auth = Authenticator(modalities, far=FAR, window=_WINDOW).fit(people.subset(background))
         later = {}
         for user in users:
             first, later[user], *_ = people.samples(user)
             auth.enroll(user, first)
-        for kind, claimed, actual, parts in _streams(later, takers):
+        for kind, claimed, actual, parts in _streams(later):
             monitor = Monitor(auth, claimed)
             for second, chunk in enumerate(play(*parts, seconds=1), 1):
                 state = monitor.feed(chunk)
@@ -88,13 +87,13 @@ def summarise(steps: pd.DataFrame) -> pd.DataFrame:
     return grouped[["trusted", "locked_at"]].max().reset_index()
 
 
-def _streams(later: dict[str, Sample], takers: int) -> Iterator[tuple[str, str, str, list[Sample]]]:
+def _streams(later: dict[str, Sample]) -> Iterator[tuple[str, str, str, list[Sample]]]:
     users = list(later)
     for place, user in enumerate(users):
         yield "genuine", user, user, [later[user]]
         for number, other in enumerate(users[place + 1 :] + users[:place]):
             yield "impostor", user, other, [later[other]]
-            if number < takers:
+            if number < _TAKERS:
                 before = {source: one.crop(stop=TAKEOVER) for source, one in later[user].items()}
                 after = {source: one.crop(TAKEOVER) for source, one in later[other].items()}
                 yield "takeover", user, other, [before, after]

@@ -3,19 +3,24 @@
 import warnings
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
 import biochord as bc
 from biochord.cli import options
 
-if TYPE_CHECKING:
-    from biochord.evaluation import Comparison, Report, Stress
+Folds = Annotated[int, Option(min=2, metavar="K", help="Deal the people into K folds.")]
 
-Folds = Annotated[
-    int | None, Option(min=2, metavar="K", help="Deal the people into K folds. [default: 3]")
-]
+
+class Costs(NamedTuple):
+    """The options of `AttackCosts`, which weigh the a-DCF."""
+
+    impostor_prior: Annotated[float, Option(metavar="P", help="a-DCF: share of strangers.")] = 0.05
+    attack_prior: Annotated[float, Option(metavar="P", help="a-DCF: share of forgeries.")] = 0.05
+    miss_cost: Annotated[float, Option(metavar="C", help="a-DCF: of an owner rejected.")] = 1
+    false_accept_cost: Annotated[float, Option(metavar="C", help="a-DCF: of a stranger in.")] = 10
+    attack_cost: Annotated[float, Option(metavar="C", help="a-DCF: of a forgery in.")] = 20
 
 
 def demo(
@@ -39,17 +44,28 @@ def demo(
 def evaluate(
     manifest: options.Manifest,
     system: options.System,
+    costs: Costs,
+    starter: Annotated[
+        str | None, Option(metavar="NAMES", help="Test this starter as it is, such as ecg.")
+    ] = None,
+    encoder: options.Encoder = None,
+    store: Annotated[
+        str | None, Option(metavar="PATH", help="Test this store's model as it is.")
+    ] = None,
     background: options.Background = None,
     attacks: Annotated[
         Path | None,
         Option(metavar="MANIFEST", help="Forgeries to try; each row's person is the victim."),
     ] = None,
-    folds: Folds = None,
+    folds: Folds = 3,
     by: Annotated[
         str | None,
         Option(metavar="A,B", help='Also give the rates by these columns, or by "lapse".'),
     ] = None,
-    far: options.Far = 0.01,
+    far: Annotated[
+        float | None,
+        Option(metavar="F", help="The FAR to ask for. [default: 0.01, or the store's]"),
+    ] = None,
     out: options.Out = None,
     n_jobs: options.Jobs = None,
     cache: options.Cache = None,
@@ -63,12 +79,25 @@ def evaluate(
     people = bc.Cohort.from_manifest(manifest)
     if attacks is not None:
         people = people.with_attacks(bc.Cohort.from_manifest(attacks))
-    auth = system.build(people, far)
-    others = None if background is None else bc.Cohort.from_manifest(background)
-    if folds and background:
-        raise bc.InputError("Give --folds or --background: with a background there is one fold.")
+    if store and (starter or any(system)):
+        raise bc.InputError("A store has its own settings, of which only --far can change.")
+    if encoder and not starter:
+        raise bc.InputError("--encoder is for --starter voice.")
+    asked = 0.01 if far is None else far
+    if store:
+        auth = bc.Store.open(store).authenticator
+        auth = auth if far in (None, auth.far) else auth.with_far(asked)
+    else:
+        auth = system.starter(starter, asked, encoder) if starter else system.build(people, asked)
     report = bc.evaluate(
-        auth, people, protocol=_protocol(folds), background=others, n_jobs=n_jobs, cache=cache
+        auth,
+        people,
+        protocol=bc.Protocol(folds),
+        background=None if background is None else bc.Cohort.from_manifest(background),
+        refit=not (store or starter),
+        costs=bc.metrics.AttackCosts(*costs),
+        n_jobs=n_jobs,
+        cache=cache,
     )
     _show(report, out)
     for column in options.split_names(by) or ():
@@ -99,7 +128,8 @@ def stress(
 def compare(
     manifest: options.Manifest,
     system: options.System,
-    folds: Folds = None,
+    costs: Costs,
+    folds: Folds = 3,
     far: options.Far = 0.01,
     out: options.Out = None,
     n_jobs: options.Jobs = None,
@@ -111,12 +141,15 @@ def compare(
     """
     people = bc.Cohort.from_manifest(manifest)
     auth = system._replace(fusion=None).build(people, far)
-    rules, protocol = options.split_names(system.fusion), _protocol(folds)
-    _show(bc.compare(auth, people, rules, protocol=protocol, n_jobs=n_jobs, cache=cache), out)
+    rules, protocol = options.split_names(system.fusion), bc.Protocol(folds)
+    run = partial(bc.compare, n_jobs=n_jobs, cache=cache, costs=bc.metrics.AttackCosts(*costs))
+    _show(run(auth, people, rules, protocol=protocol), out)
 
 
+@options.with_groups
 def fuse(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Score files, joined by trial.")],
+    costs: Costs,
     fusion: Annotated[
         str, Option(metavar="NAME", help='A rule; several with commas, or "all", to compare them.')
     ] = "weighted-sum",
@@ -154,6 +187,7 @@ def fuse(
     )
     scores, others = read(*files), read(*background) if background else None
     shared: dict[str, Any] = {"far": far, "min_modalities": min_modalities, "background": others}
+    shared["costs"] = bc.metrics.AttackCosts(*costs)
     if fusion != "all" and "," not in fusion:
         shared |= {"fusion": fusion, "forgery_score": forgery_score}
         _show(bc.evaluation.evaluate_scores(scores, **shared), out)
@@ -194,13 +228,7 @@ def benchmark(
         raise Exit(1)
 
 
-def _protocol(folds: int | None) -> "bc.Protocol":
-    return bc.Protocol() if folds is None else bc.Protocol(folds)
-
-
-def _show(
-    result: "Report | Comparison | Stress", out: Path | None, table: str = "scores.csv"
-) -> None:
+def _show(result: Any, out: Path | None, table: str = "scores.csv") -> None:
     print(result)
     if out is not None:
         print(f"\nWrote {result.save(out)}, with report.json and {table} beside it.")

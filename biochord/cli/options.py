@@ -32,6 +32,9 @@ Fusion = Annotated[
         "likelihood-ratio, stacking, majority, weighted-vote, and, or, sequential.",
     ),
 ]
+Encoder = Annotated[
+    str | None, Option(metavar="cam++", help="For the voice starter: a network of 28 MB.")
+]
 Window = Annotated[
     float | None, Option(metavar="SECONDS", help="Cut continuous sensors into such stretches.")
 ]
@@ -103,6 +106,14 @@ class System(NamedTuple):
             raise bc.InputError("A recipe has its own modalities; leave out --modalities.")
         given = {"fusion": self.fusion, "min_modalities": self.min_modalities}
         return auth.set_params(**{name: one for name, one in given.items() if one is not None})
+
+    def starter(self, names: str, far: float, encoder: str | None) -> "bc.Authenticator":
+        """The starter for these names, with this fusion."""
+        if self.modalities or self.recipe or self.window:
+            raise bc.InputError("--starter takes no --modalities, --recipe or --window.")
+        wanted, rule = names.lower().replace(",", " ").split(), self.fusion or "weighted-sum"
+        least = self.min_modalities
+        return bc.starter(wanted, far=far, fusion=rule, min_modalities=least, encoder=encoder)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ import typer
 
 import biochord as bc
 from biochord.cli import options
-from biochord.errors import InputError
+from biochord.errors import InputError, printable
 
 
 @options.with_groups
@@ -69,4 +69,5 @@ def scan(
     cohort = bc.datasets.scan(folder, pattern, manifest, overwrite=overwrite, **told)
     first = cohort.entries[0]
     typer.echo(f"Wrote {manifest}: {cohort}")
-    typer.echo(f"For example, {first.name} is person {first.person}, session {first.session}.")
+    example = f"For example, {first.name} is person {first.person}, session {first.session}."
+    typer.echo(printable(example))

@@ -52,10 +52,7 @@ def fit(
         str | None,
         Option(metavar="NAMES", help="Instead of a manifest: any of ecg, keystroke and voice."),
     ] = None,
-    encoder: Annotated[
-        str | None,
-        Option(metavar="cam++", help="For the voice starter: a pretrained network, of 28 MB."),
-    ] = None,
+    encoder: options.Encoder = None,
     overwrite: Annotated[
         bool, Option("--overwrite", "--force", help="Replace a store, and everyone in it.")
     ] = False,
@@ -73,16 +70,12 @@ def fit(
         people = bc.Cohort.from_manifest(manifest)
         auth = system.build(people, far).fit(people, n_jobs=n_jobs, cache=cache)
         origin = f"{len(people.people)} background people"
-    elif starter and not (manifest or system.modalities or system.recipe or system.window):
-        names, rule = starter.lower().replace(",", " ").split(), system.fusion or "weighted-sum"
-        auth = bc.starter(
-            names, far=far, fusion=rule, min_modalities=system.min_modalities, encoder=encoder
-        )
-        origin = "a starter"
+    elif starter and not manifest:
+        auth, origin = system.starter(starter, far, encoder), "a starter"
     else:
         raise InputError(
-            "Give a MANIFEST of background people, or else --starter, which takes no manifest, "
-            "--modalities, --recipe or --window. --encoder is for the voice starter."
+            "Give a MANIFEST of background people, or else --starter, which takes no manifest. "
+            "--encoder is for the voice starter."
         )
     made = bc.Store.create(store, auth, overwrite=overwrite)
     print(

@@ -205,7 +205,7 @@ def _score_columns(table: pd.DataFrame) -> list[str]:
         if key.split("_")[-1] != "accepted" and _holds_numbers(table[name])
     ]
     # A fused score is made from the others, so it is no further system.
-    return [name for name in names if keys[name] != "fused"] or names
+    return [name for name in names if keys[name] not in ("fused", "net")] or names
 
 
 def _holds_numbers(cells: pd.Series) -> bool:

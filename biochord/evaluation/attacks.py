@@ -1,8 +1,7 @@
 """Attack trials: forgeries tried against their victims, and what got through."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort
 from biochord.datasets.entries import ATTACK, FORGER, one_spelling
 from biochord.evaluation.folds import Decided
-from biochord.evaluation.output import Table, percent, with_interval
 from biochord.fusion.trials import Trials
 from biochord.pipeline.cohort.extraction import Extracted, extract_with
 from biochord.pipeline.cohort.splits import Probe
@@ -20,6 +18,8 @@ from biochord.pipeline.front_end import FrontEnd
 from biochord.pipeline.gallery import Gallery
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
+
+Row = dict[str, float]
 
 
 def attack_probes(front_end: FrontEnd, people: Cohort, runner: Runner) -> list[Probe]:
@@ -58,102 +58,55 @@ def kinds_of(attacks: Trials) -> Array:
     return np.array([forger.removeprefix(FORGER) for forger in attacks.actual], dtype=object)
 
 
-class _Outcomes(NamedTuple):
-    """One system's answers. `passed` is the detector's: 1, 0, or NaN for an unusable probe."""
-
-    scores: Array
-    accepted: Array
-    passed: Array
-
-
-class AttackErrors:
-    """Measures one modality, or the fusion, against the attacks of an evaluation.
+def attack_rates(
+    decided: Decided, column: int | None, checked: bool, costs: metrics.AttackCosts | None
+) -> tuple[Row, Iterable[tuple[str, Row]]]:
+    """One modality's figures against all attacks together, and against each kind.
 
     Args:
-        decided: The trials of real people, with the attacks beside them.
+        decided: The trials of real people, with any attacks beside them.
         column: The modality; None for the fusion.
         checked: Whether a forgery check could have fired here.
-        scored: Whether the detector's verdict is in the scores. Otherwise a flagged trial is
-            rejected at every threshold.
+        costs: The weights of the a-DCF.
     """
+    real, genuine, overall = _answers(decided, column, checked), decided.trials.genuine, {}
+    owners, strangers = real[genuine], real[~genuine]
+    if checked and (decided.attacks or decided.trials.forged.any()):
+        overall["bpcer"] = 1 - owners["passed"].mean()
+    if decided.attacks is None:
+        return overall, ()
+    forged = _answers(decided.attacks, column, checked)
+    forged["victim"], forged["kind"] = (
+        decided.attacks.trials.claimed,
+        kinds_of(decided.attacks.trials),
+    )
 
-    def __init__(
-        self, decided: Decided, column: int | None, *, checked: bool = True, scored: bool = False
-    ) -> None:
-        self._decided, self._column = decided, column
-        self._checked, self._scored = checked, scored
-        self._genuine, self._real = decided.trials.genuine, self._outcomes(decided)
-
-    def overall(self) -> dict[str, float]:
-        """The figures for a row of `Report.table`. Without attacks there is at most a BPCER."""
-        real, attacks, row = self._real, self._decided.attacks, {}
-        if self._checked and (attacks is not None or self._decided.trials.forged.any()):
-            judged = real.passed[self._genuine & ~np.isnan(real.passed)]
-            row["bpcer"] = metrics.bpcer(judged, 1) if len(judged) else np.nan
-        if attacks is None:
-            return row
-        forged, kinds = self._outcomes(attacks), kinds_of(attacks.trials)
-        scores = real.scores[self._genuine], real.scores[~self._genuine], forged.scores
-        answers = real.accepted[self._genuine], real.accepted[~self._genuine], forged.accepted
-        return (
-            self._rates(forged, attacks.trials.claimed, kinds)
-            | {
-                "iapar_worst": metrics.iapar(forged.accepted, 1, kinds).worst,
-                "sasv_eer": metrics.sasv_eer(*scores),
-                "min_a_dcf": metrics.a_dcf(*scores),
-                "a_dcf": metrics.a_dcf(*answers, 1),
-            }
-            | row
-        )
-
-    def by_kind(self) -> dict[str, dict[str, float]]:
-        """The figures of each kind of attack."""
-        if (attacks := self._decided.attacks) is None:
-            return {}
-        forged, kinds, found = self._outcomes(attacks), kinds_of(attacks.trials), {}
-        for kind, rows in pd.Series(kinds).groupby(kinds).indices.items():
-            own = _Outcomes(*(answers[rows] for answers in forged))
-            found[kind] = self._rates(own, attacks.trials.claimed[rows], kinds[rows])
-        return found
-
-    def _rates(self, forged: _Outcomes, victims: Array, kinds: Array) -> dict[str, float]:
-        low, high = metrics.rate_interval(forged.accepted, victims, victims)
-        judged = ~np.isnan(forged.passed)
-        row = {
-            "attacks": len(victims),
-            "attacks_unusable": int((~judged).sum()),
-            "iapar": metrics.iapar(forged.accepted, 1).pooled,
+    def rates(rows: pd.DataFrame) -> Row:
+        low, high = metrics.rate_interval(rows["accepted"], rows["victim"], rows["victim"])
+        return {
+            "attacks": len(rows),
+            "attacks_unusable": int(rows["passed"].isna().sum()),
+            "iapar": rows["accepted"].mean(),
             "iapar_low": low,
             "iapar_high": high,
-            "spoof_eer": metrics.spoof_eer(self._real.scores[self._genuine], forged.scores),
-        }
-        if self._checked:
-            passed = forged.passed[judged]
-            row["apcer"] = metrics.apcer(passed, 1, kinds[judged]).worst if len(passed) else np.nan
-        return row
+            "spoof_eer": metrics.spoof_eer(owners["score"], rows["score"]),
+        } | ({"apcer": rows.groupby("kind")["passed"].mean().max()} if checked else {})
 
-    def _outcomes(self, decided: Decided) -> _Outcomes:
-        trials, column = decided.trials, self._column
-        if column is None:
-            scores, accepted, unusable = decided.fused, decided.accepted, decided.unusable
-            flagged = trials.forged.any(axis=1)
-        else:
-            scores, accepted = trials.scores[:, column], decided.alone_accepted[:, column]
-            unusable = ~np.isfinite(scores) | trials.unusable[:, column]
-            flagged = trials.forged[:, column]
-        passed = np.where(unusable & ~flagged, np.nan, ~flagged)
-        scores = scores if self._scored else np.where(flagged, np.nan, scores)
-        return _Outcomes(scores, accepted, passed)
-
-
-def kinds_summary(rows: pd.DataFrame) -> pd.DataFrame:
-    """One system's rows of `Report.attack_table` as text, in percent."""
-    cells = {
-        "Attacks": rows["attacks"].map("{:,}".format),
-        "Unusable": rows["attacks_unusable"].map("{:,}".format),
-        "IAPAR %": rows.apply(with_interval, axis=1, name="iapar"),
-        "SPF-EER %": rows["spoof_eer"].map(percent),
+    scores = owners["score"], strangers["score"], forged["score"]
+    answers = owners["accepted"], strangers["accepted"], forged["accepted"]
+    overall |= {
+        "iapar_worst": forged.groupby("kind")["accepted"].mean().max(),
+        "sasv_eer": metrics.sasv_eer(*scores),
+        "min_a_dcf": metrics.a_dcf(*scores, costs=costs),
+        "a_dcf": metrics.a_dcf(*answers, 1, costs=costs),
     }
-    if "apcer" in rows and rows["apcer"].notna().any():
-        cells["APCER %"] = rows["apcer"].map(percent)
-    return Table(cells).rename_axis(None)
+    return rates(forged) | overall, ((kind, rates(rows)) for kind, rows in forged.groupby("kind"))
+
+
+def _answers(decided: Decided, column: int | None, checked: bool) -> pd.DataFrame:
+    """A row per trial. `passed` is the forgery check's answer: 1, 0, or NaN if it was unusable."""
+    own, forged = decided.outcomes(column), decided.trials.forged
+    flagged = forged.any(axis=1) if column is None else forged[:, column]
+    passed = np.where(np.isnan(own.net) & ~flagged, np.nan, ~flagged)
+    score = own.net if checked else own.scores
+    return pd.DataFrame({"score": score, "accepted": own.accepted, "passed": passed})

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from biochord import metrics
+from biochord.arrays import Array
 from biochord.authenticator import Authenticator, as_authenticator
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
@@ -21,11 +22,10 @@ from biochord.evaluation.output import (
     as_records,
     caveat_sentences,
     main_rates,
-    percent,
     write_together,
 )
-from biochord.evaluation.protocol import Study
-from biochord.evaluation.report import Report
+from biochord.evaluation.protocol import Study, tested_as_is
+from biochord.evaluation.report import SIGNIFICANCE, Report
 from biochord.evaluation.splitting import Protocol
 from biochord.fusion.calibrated_rule import Strategy, make_strategy, plan_calibration
 from biochord.fusion.joint import JointModality
@@ -37,7 +37,6 @@ from biochord.pipeline.runner import Runner
 from biochord.registry import FUSIONS
 
 DEFAULT = "weighted-sum"
-_SIGNIFICANCE = 0.05
 Strategies = Sequence[Strategy] | Mapping[str, Strategy] | None
 
 
@@ -57,64 +56,41 @@ class Comparison(Result):
 
     def __post_init__(self) -> None:
         self._any = self.reports[DEFAULT]
-        self._rates, self.caveats = ErrorRates(self._any.decided.trials), self._any.caveats
+        self.caveats = self._any.caveats
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per strategy and per modality alone, by rising EER and then FRR.
 
-        `far`, `frr` and `eer` come with their intervals. `gain` is the best single modality's
-        EER minus this row's, and `p` is the paired test of that gain over people. `sensors` is
-        how many a genuine attempt is asked for. Any attacks add their columns of `Report.table`,
-        but play no part in the ranking.
+        It has the columns of `Report.table`; attacks play no part in the ranking. `frr_gain` is the
+        best single modality's FRR minus this row's, and `frr_p` its paired test over people.
+        `gain` and `p` are the same for the EER. `sensors` is how many a genuine attempt needs.
         """
-        shared, rates = self._any.decided, self._rates
-        systems = {
-            label: (shared.trials.scores[:, i], shared.alone_accepted[:, i], 1.0)
-            for i, label in enumerate(self._any.labels)
-        } | {
-            name: (report.decided.fused, report.decided.accepted, report.sensors_asked)
-            for name, report in self.reports.items()
-        }
-        rows = {
-            name: rates.at_threshold(accepted) | rates.equal_error(scores) | {"sensors": sensors}
-            for name, (scores, accepted, sensors) in systems.items()
-        }
-        if shared.attacks is not None:
-            attacked = {label: self._any.attack_errors(label) for label in self._any.labels}
-            attacked |= {name: report.attack_errors() for name, report in self.reports.items()}
-            rows = {name: row | attacked[name].overall() for name, row in rows.items()}
-        single = min(self._any.labels, key=lambda label: rows[label]["eer"])
-        for name in self.reports:
-            test = metrics.paired_eer_test(
-                systems[single][0], systems[name][0], rates.claimed, rates.actual
-            )
-            rows[name] |= {"gain": test.difference, "p": test.p}
+        rows = self._any.table.loc[self._any.labels].assign(sensors=1.0).to_dict("index")
+        for name, report in self.reports.items():
+            eer = self._eer_test(self._any.ranked(self.best_single), report.ranked())
+            frr = report.frr_test(self._any.outcomes(self.best_single))
+            tests = {"gain": eer.difference, "p": eer.p, "frr_gain": frr.difference, "frr_p": frr.p}
+            rows[name] = report.row() | {"sensors": report.sensors_asked} | tests
         table = pd.DataFrame.from_dict(rows, orient="index")
         return table.sort_values(["eer", "frr", "far"], kind="stable")
 
     @property
     def best_single(self) -> str:
-        """The modality with the lowest EER on its own."""
-        return str(next(name for name in self.table.index if name in self._any.labels))
+        """The modality with the lowest FRR at the FAR asked."""
+        return self._any.best_single
 
     @cached_property
     def recommended(self) -> str:
-        """The strategy to use: the default, unless the first in rank beats it beyond chance."""
-        first = next(name for name in self.table.index if name in self.reports)
-        rival, default = (self.reports[name].decided.fused for name in (first, DEFAULT))
-        test = metrics.paired_eer_test(rival, default, self._rates.claimed, self._rates.actual)
-        return str(first) if test.p < _SIGNIFICANCE else DEFAULT
+        """The strategy to use: the default, unless another's EER is lower beyond chance."""
+        first = str(next(name for name in self.table.index if name in self.reports))
+        test = self._eer_test(self.reports[first].ranked(), self._any.ranked())
+        return first if test.p < SIGNIFICANCE else DEFAULT
 
     @cached_property
     def dropping(self) -> pd.DataFrame:
         """The rates of the weighted sum without each modality, and the `cost` in EER."""
-        rows = {
-            label: self._rates.at_threshold(report.decided.accepted)
-            | self._rates.equal_error(report.decided.fused)
-            for label, report in self.without.items()
-        }
-        table = pd.DataFrame.from_dict(rows, orient="index")
+        table = pd.DataFrame.from_dict({k: one.row() for k, one in self.without.items()}, "index")
         return table.assign(cost=table["eer"] - self.table.loc[DEFAULT, "eer"])
 
     @cached_property
@@ -127,38 +103,26 @@ class Comparison(Result):
 
     def answer(self) -> str:
         """What to use and what it gives, in a few sentences."""
-        chosen, single = self.table.loc[self.recommended], self.table.loc[self.best_single]
-        if chosen["gain"] < 0:
-            verdict = f"Its EER is the lower one, so consider {self.best_single} alone."
-        elif chosen["gain"] == 0:
-            verdict = "These trials show no difference in EER."
-        elif chosen["p"] < _SIGNIFICANCE:
-            verdict = f"The gain in EER is beyond chance (p = {chosen['p']:.3f})."
-        else:
-            verdict = f"With this many people, the gain may be chance (p = {chosen['p']:.2f})."
-        first = next(name for name in self.table.index if name in self.reports)
-        tie = (
-            "" if first == self.recommended else f" {first} ranks first, but not clearly above it."
-        )
-        return (
-            f"Fuse by {self.recommended}, for FAR {percent(chosen['far'])}% and FRR "
-            f"{percent(chosen['frr'])}%.{tie} The best single modality, {self.best_single}, has "
-            f"FAR {percent(single['far'])}% and FRR {percent(single['frr'])}%. {verdict}"
-        )
+        advice = f"Of the strategies, use {DEFAULT}: none has a lower EER beyond chance."
+        if self.recommended != DEFAULT:
+            advice = f"Of the strategies, use {self.recommended}: it beats the default's EER."
+        return f"{self.reports[self.recommended].answer()} {advice}"
 
     def summary(self) -> pd.DataFrame:
         """The ranking as text, in percent."""
         table = self.table
-        rows = main_rates(table).assign(
-            p=table["p"].map("{:.3f}".format).replace("nan", ""),
-            sensors=table["sensors"].map("{:.3g}".format),
-        )
+        tests = table[["frr_p", "p"]].map("{:.3f}".format).replace("nan", "")
+        rows = main_rates(table.drop(columns=["fta", "fte"]))
+        rows[["p (FRR)", "p (EER)"]] = tests
+        if table.loc[list(self.reports), "sensors"].nunique() > 1:
+            rows["Sensors"] = table["sensors"].map("{:.3g}".format)
         return rows.rename(index={label: f"{label} alone" for label in self._any.labels})
 
     def dropping_summary(self) -> pd.DataFrame:
         """What dropping each modality costs, as text."""
         cost = self.dropping["cost"].map(lambda cost: f"{100 * cost:+.2f}")
-        return main_rates(self.dropping).assign(cost=cost).rename(index="without {}".format)
+        rows = main_rates(self.dropping.drop(columns=["fta", "fte"])).assign(cost=cost)
+        return rows.rename(index="without {}".format)
 
     def correlation_summary(self) -> pd.DataFrame:
         """The correlations as text."""
@@ -168,9 +132,9 @@ class Comparison(Result):
     def notes(self) -> list[str]:
         """What to read beside the ranking."""
         return [
-            self._any.notes()[0],
+            *self._any.notes()[:2],
             *self._any.attack_notes()[:1],
-            f"p: paired test of the EER against {self.best_single} alone, one row at a time.",
+            f"p: paired tests over people against {self.best_single} alone, one row at a time.",
             "A vote has few distinct scores, so judge it by its FAR and FRR rather than its EER.",
             *(f"Skipped {name}: {reason}" for name, reason in self.skipped.items()),
             *caveat_sentences(self._any.caveats),
@@ -205,10 +169,13 @@ class Comparison(Result):
         return write_together(folder, files) / "report.html"
 
     def _more_tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            "Without each modality (cost in points of EER):": self.dropping_summary(),
-            "Rank correlation of the scores:": self.correlation_summary(),
-        }
+        # Without one of two modalities the other is alone, which the ranking shows already.
+        title = "Without each modality (cost in points of EER):"
+        return {title: self.dropping_summary()} if len(self.without) > 2 else {}
+
+    def _eer_test(self, first: Array, second: Array) -> metrics.PairedTest:
+        ids = ErrorRates(self._any.decided.trials)
+        return metrics.paired_eer_test(first, second, ids.claimed, ids.actual)
 
 
 def compare(
@@ -218,6 +185,7 @@ def compare(
     *,
     protocol: Protocol | None = None,
     background: Cohort | None = None,
+    costs: metrics.AttackCosts | None = None,
     n_jobs: int | None = None,
     cache: str | PathLike[str] | None = None,
     progress: bool | None = None,
@@ -226,51 +194,45 @@ def compare(
 
     Args:
         auth: Gives the modalities, FAR, window and `min_modalities`. Its own fusion takes part.
+            A starter keeps its matchers, and the rules learn from the scores that it holds.
         people: The cohort.
         strategies: Names or objects, in a list or by a name of your choice; all by default.
             The default strategy always takes part, as the one to beat.
-        protocol: As for `evaluate`, and so is `background`.
-        n_jobs: Workers, as in joblib. The result does not depend on it.
-        cache: A folder in which to keep features between runs.
-        progress: Whether to show a bar; by default only in a terminal.
+        protocol: As for `evaluate`, and so are the other options.
     """
     modalities = by_label(as_authenticator(auth).modalities)
     labels = list(modalities)
     made = name_strategies(strategies, labels) | name_strategies([auth.fusion], labels)
-    runner = Runner.of(n_jobs, cache, progress)
-
-    skipped, joints = {}, {}
-    (protocol or Protocol()).splits(people, auth.far, background)
-    example = load(people.entries[0])[0]
+    protocol, as_is = protocol or Protocol(), tested_as_is(auth, background)
+    protocol.splits(people, None if as_is else auth.far, background)  # Fails before any reading.
+    skipped, joints, example = {}, {}, load(people.entries[0])[0]
     for name, strategy in made.items():
         if isinstance(strategy, JointModality):
-            joint = strategy.with_members(modalities)
             try:
-                joints[name] = strategy
-                if holds(example, joint):
+                if as_is:
+                    raise InputError("It needs a model that is fitted on these sensors together.")
+                if holds(example, joint := strategy.with_members(modalities)):
                     joint.take(example)
+                joints[name] = strategy
             except InputError as error:
                 skipped[name] = str(error)
-                del joints[name]
 
     front_end = FrontEnd(modalities, joints, auth.window, auth.troubles, auth.forgeries)
-    study = Study(front_end, auth, people, background, runner, protocol)
+    study = Study(front_end, auth, people, background, Runner.of(n_jobs, cache, progress), protocol)
     folds = study.folds(labels)
-    joined = {}
-    for name in joints:
+    if as_is:
+        known = study.fitted(study.splits[0], labels)[1]
+        folds = [fold._replace(background=known) for fold in folds]
+    runs = {}
+    for name, strategy in made.items():
         try:
-            extra = study.folds([name])
+            if name in joints:
+                runs[name] = strategy, [*map(Fold.beside, folds, study.folds([name]))]
+            elif name not in skipped:
+                runs[name] = strategy, folds
         except InputError as error:
             skipped[name] = str(error)
-        else:
-            joined[name] = [fold.beside(more) for fold, more in zip(folds, extra, strict=True)]
-    return compare_folds(
-        {name: (s, joined.get(name, folds)) for name, s in made.items() if name not in skipped},
-        labels,
-        study.settings,
-        skipped=skipped,
-        **study.described(),
-    )
+    return compare_folds(runs, labels, study.settings, skipped, costs=costs, **study.described())
 
 
 def name_strategies(
@@ -291,8 +253,7 @@ def compare_folds(
     strategies: Mapping[str, tuple[Rule | JointModality, Sequence[Fold]]],
     labels: Sequence[str],
     settings: dict[str, Any],
-    *,
-    skipped: Mapping[str, str],
+    skipped: dict[str, str],
     **described: Any,
 ) -> Comparison:
     """Decide each strategy's folds, and the default's without each modality in turn."""
@@ -314,4 +275,4 @@ def compare_folds(
         columns = [i for i, label in enumerate(labels) if label != dropped]
         folds = [fold.columns(columns) for fold in strategies[DEFAULT][1]]
         without[dropped] = report(DEFAULT, folds, [labels[i] for i in columns])
-    return Comparison(reports, without, dict(skipped))
+    return Comparison(reports, without, skipped)

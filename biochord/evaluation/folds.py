@@ -16,22 +16,38 @@ from biochord.fusion.trials import Trials
 class Fold(NamedTuple):
     """Trials to test, and cross-fitted trials of other people to learn the decision from.
 
-    `attacks` are any forgeries of the test's people. Their `actual` names the kind.
+    `attacks` are any forgeries of the test's people. Their `actual` names the kind. A fold
+    without a `background` is decided by a rule that is fitted already.
     """
 
-    background: Trials
+    background: Trials | None
     test: Trials
     attacks: Trials | None = None
 
     def columns(self, which: Sequence[int]) -> "Fold":
         """Only these modalities."""
-        attacks = self.attacks and self.attacks.columns(which)
-        return Fold(self.background.columns(which), self.test.columns(which), attacks)
+        return Fold._make(trials and trials.columns(which) for trials in self)
 
     def beside(self, other: "Fold") -> "Fold":
         """With the columns of the same trials under other modalities added."""
-        attacks = self.attacks and other.attacks and self.attacks.beside(other.attacks)
-        return Fold(self.background.beside(other.background), self.test.beside(other.test), attacks)
+        return Fold._make(a and b and a.beside(b) for a, b in zip(self, other, strict=True))
+
+
+class Outcomes(NamedTuple):
+    """What one modality, or the fusion, made of each trial.
+
+    Attributes:
+        scores: The matcher's, before any check.
+        net: The score as it was decided on, less the fold's threshold. NaN for a probe that was
+            forged or unusable.
+    """
+
+    scores: Array
+    net: Array
+
+    @property
+    def accepted(self) -> Array:
+        return np.asarray(self.net >= 0)
 
 
 class Decided(NamedTuple):
@@ -43,12 +59,21 @@ class Decided(NamedTuple):
     trials: Trials
     fold: Array
     fused: Array
-    accepted: Array
-    alone_accepted: Array
-    unusable: Array
+    net: Array
+    alone_net: Array
     consulted: Array
     calibrations: list[CalibratedRule]
     attacks: "Decided | None" = None
+
+    @property
+    def accepted(self) -> Array:
+        return self.outcomes().accepted
+
+    def outcomes(self, column: int | None = None) -> Outcomes:
+        """Of the modality in this column, or else of the fusion."""
+        if column is None:
+            return Outcomes(self.fused, self.net)
+        return Outcomes(self.trials.scores[:, column], self.alone_net[:, column])
 
     def unchecked(self) -> Array:
         """Whether each trial would have been accepted without the checks."""
@@ -65,7 +90,9 @@ class Decided(NamedTuple):
 
 def decide(calibration: CalibratedRule, folds: Sequence[Fold], labels: Sequence[str]) -> Decided:
     """Calibrate a clone on each fold's background, and decide that fold's test trials."""
-    calibrations = [clone(calibration).fit(fold.background, labels) for fold in folds]
+    calibrations = [
+        clone(calibration).fit(known, labels) if known else calibration for known, *_ in folds
+    ]
     decided = _decide(calibrations, {i: fold.test for i, fold in enumerate(folds)})
     attacks = {i: fold.attacks for i, fold in enumerate(folds) if fold.attacks is not None}
     return decided._replace(attacks=_decide(calibrations, attacks)) if attacks else decided
@@ -73,17 +100,23 @@ def decide(calibration: CalibratedRule, folds: Sequence[Fold], labels: Sequence[
 
 def _decide(calibrations: list[CalibratedRule], tests: Mapping[int, Trials]) -> Decided:
     decisions = [calibrations[i].decide_assessed(t) for i, t in tests.items()]
-    alone = [t.net >= calibrations[i].modality_thresholds_ for i, t in tests.items()]
+    alone = [t.net - calibrations[i].modality_thresholds_ for i, t in tests.items()]
+    trials = Trials.join(list(tests.values()))
+    net = np.concatenate([one.scores - one.threshold for one in decisions])
     return Decided(
-        trials=Trials.join(list(tests.values())),
+        trials=trials,
         fold=np.repeat(list(tests), [len(test.scores) for test in tests.values()]),
         fused=np.concatenate([one.scores for one in decisions]),
-        accepted=np.concatenate([one.accepted for one in decisions]),
-        alone_accepted=np.concatenate(alone),
-        unusable=np.concatenate([np.isnan(one.scores + one.threshold) for one in decisions]),
+        net=np.where(np.isfinite(net) & ~trials.forged.any(axis=1), net, np.nan),
+        alone_net=np.concatenate(alone),
         consulted=np.concatenate([one.consulted.sum(axis=1) for one in decisions]),
         calibrations=calibrations,
     )
+
+
+def ranking_column(net: Array) -> Array:
+    """`net` for `scores.csv`. NaN becomes a number below all others, so that any tool sorts it."""
+    return np.nan_to_num(net, nan=np.floor(np.nanmin(net, initial=0)) - 1)
 
 
 def trial_table(trials: Trials, fold: Array, labels: Sequence[str]) -> pd.DataFrame:
@@ -104,14 +137,10 @@ class ErrorRates:
     def at_threshold(self, accepted: Array) -> dict[str, float]:
         """FAR and FRR over all trials, each with its 95% interval over people."""
         row: dict[str, float] = {}
-        for name, kind, wrong in (
-            ("far", ~self.genuine, accepted),
-            ("frr", self.genuine, ~accepted),
-        ):
-            if not kind.any():
-                continue
-            low, high = metrics.rate_interval(wrong[kind], self.claimed[kind], self.actual[kind])
-            row |= {name: float(wrong[kind].mean()), f"{name}_low": low, f"{name}_high": high}
+        for name, kind in (("far", ~self.genuine), ("frr", self.genuine)):
+            if len(wrong := (accepted != self.genuine)[kind]):
+                low, high = metrics.rate_interval(wrong, self.claimed[kind], self.actual[kind])
+                row |= {name: float(wrong.mean()), f"{name}_low": low, f"{name}_high": high}
         return row
 
     def equal_error(self, scores: Array) -> dict[str, float]:
@@ -120,22 +149,20 @@ class ErrorRates:
         eer = metrics.eer(scores[self.genuine], scores[~self.genuine])
         return {"eer": eer, "eer_low": low, "eer_high": high}
 
-    def all_rates(self, scores: Array, accepted: Array, far: float) -> dict[str, float]:
-        """Every figure of a report that follows from scores and decisions."""
-        mated, others = scores[self.genuine], scores[~self.genuine]
-        decisions = np.where(np.isnan(scores), np.nan, accepted)
+    def all_rates(self, outcomes: Outcomes, ranked: Array, far: float) -> dict[str, float]:
+        """Every figure of a report. Those that need no threshold are of the `ranked` scores."""
+        mated, others = ranked[self.genuine], ranked[~self.genuine]
+        decisions = np.where(np.isnan(outcomes.scores), np.nan, outcomes.accepted)
         counts = metrics.rates(decisions[self.genuine], decisions[~self.genuine], 0.5)
-        return (
-            self.at_threshold(accepted)
-            | self.equal_error(scores)
-            | {
-                "fmr": counts.fmr,
-                "fnmr": counts.fnmr,
-                "hter": counts.hter,
-                "auc": metrics.auc(mated, others),
-                "frr_at_far": metrics.frr_at_far(mated, others, far),
-                "min_dcf": metrics.min_dcf(mated, others),
-                "genuine": counts.genuine,
-                "impostor": counts.impostor,
-            }
-        )
+        whole = self.equal_error(ranked)
+        same = np.array_equal(ranked, outcomes.scores, equal_nan=True)
+        matcher = whole if same else self.equal_error(outcomes.scores)
+        return {
+            **self.at_threshold(outcomes.accepted),
+            **whole,
+            **{f"matcher_{name}": value for name, value in matcher.items()},
+            **counts._asdict(),
+            "auc": metrics.auc(mated, others),
+            "frr_at_far": metrics.frr_at_far(mated, others, far),
+            "min_dcf": metrics.min_dcf(mated, others),
+        }

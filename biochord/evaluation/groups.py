@@ -1,8 +1,8 @@
 """Error rates by a property of the probes or of the people, such as task, time lapse or sex."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,27 @@ from biochord.datasets.entries import natural_order
 from biochord.datasets.sessions import leading_date
 from biochord.datasets.tables import column_key
 from biochord.errors import InputError
-from biochord.evaluation.folds import ErrorRates
-from biochord.evaluation.output import Result, Table, caveat_sentences, main_rates, percent
+from biochord.evaluation.folds import ErrorRates, Outcomes
+from biochord.evaluation.output import (
+    Result,
+    Table,
+    caveat_sentences,
+    difference,
+    main_rates,
+    percent,
+)
 from biochord.fusion.trials import Trials
 
 LAPSE = "lapse"
 Bins = int | Sequence[float] | None
 Impostors = Literal["auto", "same", "all"]
 
+_GAPS = {"ratio": "Ratio", "worst_to_mean": "Highest / geometric mean", "gini": "Gini"}
+_ENDS = ("highest", "lowest", "difference_low", "difference_high")
 _MOST_GROUPS = 50
+# A column of numbers is cut into thirds if it has more values than a table can show: the most
+# groups, or this many where it is crossed with another column.
+_MOST_CROSSED = 5
 
 
 class Groups(Result):
@@ -38,6 +50,7 @@ class Groups(Result):
             `people` and of `genuine` and `impostor` trials. NaN where a group lacks the trials.
         gap: A row each for "far" and "frr", with the fields of `metrics.Differential`, the
             `highest` and `lowest` group, and the interval of the difference between those two.
+            Tied groups are joined by " = ". If all are tied, these four are missing.
         within: Whether impostors met only people of their own group.
     """
 
@@ -47,37 +60,41 @@ class Groups(Result):
         group: "pd.Categorical",
         within: bool,
         trials: Trials,
-        scores: Array,
-        accepted: Array,
+        outcomes: Outcomes,
         caveats: Sequence[str],
     ) -> None:
         self.column, self.within, self.caveats = column, within, list(caveats)
         members = {name: group.codes == code for code, name in enumerate(group.categories)}
-        rows = {
-            name: _rates(trials.rows(among), scores[among], accepted[among])
-            for name, among in members.items()
-            if among.any()
-        }
+        rows = {name: _rates(trials.rows(own), outcomes.net[own]) for name, own in members.items()}
         self.table = pd.DataFrame.from_dict(rows, orient="index")
         self._left_out = int((trials.genuine & (group.codes < 0)).sum())
         ids, gaps = ErrorRates(trials), {}
         for rate, kind in (("far", ~ids.genuine), ("frr", ids.genuine)):
-            if len(known := self.table[rate].dropna()) > 1:
-                lowest, *_, highest = known.sort_values(kind="stable").index
-                low, high = metrics.gap_interval(
-                    (accepted != ids.genuine)[kind],
-                    members[highest][kind],
-                    members[lowest][kind],
-                    ids.claimed[kind],
-                    ids.actual[kind],
+            if len(known := self.table[rate].dropna().round(12)) > 1:
+                gaps[rate] = metrics.differential(known)._asdict() | dict.fromkeys(_ENDS)
+            if known.nunique() > 1:
+                ends = [known.index[known == end] for end in (known.max(), known.min())]
+                first, second = (group.isin(names)[kind] for names in ends)
+                wrong = (outcomes.accepted != ids.genuine)[kind]
+                interval = metrics.gap_interval(
+                    wrong, first, second, ids.claimed[kind], ids.actual[kind]
                 )
-                gaps[rate] = metrics.differential(known)._asdict() | {
-                    "highest": highest,
-                    "lowest": lowest,
-                    "difference_low": low,
-                    "difference_high": high,
-                }
+                gaps[rate] |= zip(_ENDS, [*map(" = ".join, ends), *interval], strict=True)
         self.gap = pd.DataFrame.from_dict(gaps, orient="index")
+
+    def answer(self) -> str:
+        """Between which groups each rate differs most, and whether that may be chance."""
+        sentences = []
+        for rate, gap in self.gap.rename(index=str.upper).iterrows():
+            found = "is the same in every group"
+            if gap["difference"]:
+                low, high = 100 * gap["difference_low"], 100 * gap["difference_high"]
+                found = (
+                    f"is {percent(gap['difference'])} points higher for '{gap['highest']}' than "
+                    f"for '{gap['lowest']}' ({low:.1f} to {high:.1f})"
+                ) + (", which may be chance" if low <= 0 else "")
+            sentences.append(f"The {rate} {found}.")
+        return " ".join(sentences)
 
     def summary(self) -> pd.DataFrame:
         """The groups' figures as text, in percent."""
@@ -88,19 +105,12 @@ class Groups(Result):
 
     def gap_summary(self) -> pd.DataFrame:
         """The gaps as text. The difference is in percentage points."""
-        rows = {
-            str(rate).upper(): {
-                "Highest": gap["highest"],
-                "Lowest": gap["lowest"],
-                "Difference": f"{percent(gap['difference'])} ({100 * gap['difference_low']:.1f} "
-                f"to {100 * gap['difference_high']:.1f})",
-                "Ratio": f"{gap['ratio']:.2f}",
-                "Highest / geometric mean": f"{gap['worst_to_mean']:.2f}",
-                "Gini": f"{gap['gini']:.2f}",
-            }
-            for rate, gap in self.gap.iterrows()
-        }
-        return Table(pd.DataFrame.from_dict(rows, orient="index").replace("nan", "-"))
+        gap = self.gap.rename(index=str.upper).reindex(columns=[*_GAPS, *_ENDS, "difference"])
+        ends = gap[["difference", *_ENDS[2:]]].to_numpy(float)
+        rows = gap[["highest", "lowest"]].rename(columns=str.title)
+        rows["Difference"] = [difference(*row) if row[0] else "0" for row in ends]
+        rows[list(_GAPS.values())] = gap[list(_GAPS)].map("{:.2f}".format, na_action="ignore")
+        return Table(rows.astype(object).where(rows.notna(), "-"))
 
     def notes(self) -> list[str]:
         """What to read beside the tables."""
@@ -108,48 +118,75 @@ class Groups(Result):
         return [
             f"All groups share the thresholds. Impostors meet {met}. Brackets: 95% intervals over "
             "people.",
-            *["Among many groups, the highest and lowest differ by chance too."]
-            * (len(self.table) > 2),
+            *["Among many groups, some differ by chance too."] * (len(self.table) > 2),
             *[f"{self._left_out:,} probes fall in no group."] * bool(self._left_out),
             *caveat_sentences(self.caveats),
         ]
-
-    def _more_tables(self) -> dict[str, pd.DataFrame]:
-        return {"The gap between the groups:": self.gap_summary()}
 
 
 def group_trials(
     trials: Trials,
     probes: pd.DataFrame,
     enrolments: pd.DataFrame,
-    column: str,
-    bins: Bins,
+    columns: Sequence[str],
+    bins: Bins | Mapping[str, Bins],
     impostors: Impostors,
 ) -> tuple["pd.Categorical", bool]:
     """Each trial's group or NaN, and whether impostor trials across groups were left out."""
     if impostors not in ("auto", "same", "all"):
         raise InputError(f'impostors must be "auto", "same" or "all", got {impostors!r}.')
-    key, owners = column_key(column).removeprefix("probe_"), probes.index.get_level_values(0)
-    key = column_key(column) if column_key(column) in probes else key
+    found = {column: _column(probes, enrolments, column) for column in columns}
+    if not found or (isinstance(bins, Mapping) and not bins.keys() <= found.keys()):
+        raise InputError(
+            f"Give one or more columns, and bins only for those; got {columns}, {bins}."
+        )
+    crossed = len(found) > 1
+    group, within = np.zeros(len(trials.actual), int), False
+    names: list[tuple[str, ...]] = [()]
+    for column, (values, enrolled) in found.items():
+        own = bins.get(column) if isinstance(bins, Mapping) else bins
+        if _numeric(values) and own is None:
+            own = 3 if values.nunique() > (_MOST_CROSSED if crossed else _MOST_GROUPS) else None
+        elif crossed and not isinstance(bins, Mapping) and not _numeric(values):
+            own = None
+        cut = _grouped(values, own, column)
+        by_person = pd.Series(cut.codes, probes.index)[cut.codes >= 0].groupby(level=0)
+        constant = by_person.nunique().le(1).all()
+        if impostors == "same" and not constant:
+            raise InputError(
+                f"{column} changes within a person, so people have no group of their own."
+            )
+        # What a person also was when enrolled is a trait, like sex, and no condition of the probe.
+        trait = constant and enrolled is not None and _agree(values, enrolled)
+        code = cut.codes[rows_of(probes, trials)]
+        if impostors == "same" or (impostors == "auto" and trait):
+            code[by_person.first().reindex(trials.claimed).to_numpy() != code], within = -1, True
+        group = np.where((group < 0) | (code < 0), -1, group * len(cut.categories) + code)
+        names = [(*earlier, name) for earlier in names for name in cut.categories]
+    groups = pd.Categorical.from_codes(group, [*map(", ".join, names)]).remove_unused_categories()
+    if not 0 < (count := len(groups.categories)) <= _MOST_GROUPS:
+        raise InputError(
+            f"{', '.join(columns)} gives {count} groups; a table shows 1 to {_MOST_GROUPS}."
+        )
+    return groups, within
+
+
+def _column(
+    probes: pd.DataFrame, enrolments: pd.DataFrame, column: str
+) -> tuple[pd.Series, pd.Series | None]:
+    """Each probe's value, and its person's value when enrolled if there is one."""
+    key, owners = column_key(column), probes.index.get_level_values(0)
+    key = key if key in probes else key.removeprefix("probe_")
     if key in probes:
-        values = probes[key]
-    elif key == LAPSE and len(probes):
-        values = _lapse(probes, enrolments.loc[owners])
-    else:
-        known = ", ".join([*probes, LAPSE]) if len(probes) else "none"
-        raise InputError(f"The trials have no column {column!r}; they have {known}.")
-    groups = pd.Series(_grouped(values, bins, column), probes.index)
-    own = groups.groupby(level=0).first()
-    constant = groups.groupby(level=0).nunique().le(1).all()
-    if impostors == "same" and not constant:
-        raise InputError(f"{column} changes within a person, so people have no group of their own.")
-    # What a person also was when enrolled is a trait, like sex, and no condition of the probe.
-    trait = constant and key in enrolments and _agree(values, enrolments[key].loc[owners])
-    within = impostors == "same" or (impostors == "auto" and bool(trait))
-    group = groups.array[rows_of(probes, trials)]
-    if within:
-        group[own.reindex(trials.claimed).array.codes != group.codes] = np.nan
-    return group, within
+        return probes[key], enrolments[key].loc[owners] if key in enrolments else None
+    if key == LAPSE and len(probes):
+        return _lapse(probes, enrolments.loc[owners]), None
+    known = ", ".join([*probes, LAPSE]) if len(probes) else "none"
+    raise InputError(f"The trials have no column {column!r}; they have {known}.")
+
+
+def _numeric(values: pd.Series) -> bool:
+    return bool(pd.to_numeric(values[values != ""], errors="coerce").notna().all())
 
 
 def rows_of(probes: pd.DataFrame, trials: Trials) -> Array:
@@ -185,48 +222,27 @@ def _grouped(values: pd.Series, bins: Bins, column: str) -> "pd.Categorical":
     filled = values.where(values != "")
     numbers = pd.to_numeric(filled, errors="coerce")
     if bins is None:
-        numeric = numbers.count() == filled.count()
-        names = sorted(filled.dropna().unique(), key=float if numeric else natural_order)
-        groups = pd.Categorical(filled, names)
-    elif len(text := filled[numbers.isna()].dropna()):
+        names = sorted(filled.dropna().unique(), key=float if _numeric(values) else natural_order)
+        return pd.Categorical(filled, names)
+    if len(text := filled[numbers.isna()].dropna()):
         raise InputError(f"bins need numbers, but {column} holds {text.iloc[0]!r}.")
-    else:
-        counted = isinstance(bins, int)
-        edges = (
-            numbers.quantile(np.linspace(0, 1, max(bins, 0) + 1)).unique()
-            if isinstance(bins, int)
-            else bins
-        )
-        if len(edges) < 2 or not all(low < high for low, high in pairwise(edges)):
-            raise InputError(f"bins={bins!r} gives no two rising edges for {column}.")
-        names = _spans(edges, counted)
-        codes = np.searchsorted(edges, numbers, side="right") - 1
-        if counted:
-            codes[numbers == edges[-1]] = len(names) - 1
-        groups = pd.Categorical.from_codes(np.where(codes < len(names), codes, -1), names)
-    if not (groups.codes >= 0).any():
-        raise InputError(
-            f"No probe has a value of {column}{' within the bins' * (bins is not None)}."
-        )
-    if len(names) > _MOST_GROUPS:
-        raise InputError(
-            f"{column} has {len(names)} values. Give bins= for {_MOST_GROUPS} or fewer."
-        )
-    return groups
-
-
-def _spans(edges: Sequence[float], closed: bool) -> list[str]:
+    edges: Any = bins
+    if isinstance(bins, int):
+        edges = list(numbers.quantile(np.linspace(0, 1, max(bins, 0) + 1)).unique())
+    if len(edges) < 2 or not all(low < high for low, high in pairwise(edges)):
+        raise InputError(f"bins={bins!r} gives no two rising edges for {column}.")
     names = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
-    if closed:
-        names[-1] = names[-1].replace("under ", "")
-    return [name.replace("to under inf", "or more") for name in names]
+    names[-1] = names[-1].replace("to under inf", "or more")
+    if isinstance(bins, int):  # The last group holds the highest value too.
+        names[-1], edges[-1] = names[-1].replace("under ", ""), np.inf
+    return pd.cut(numbers, edges, right=False, labels=names).array
 
 
-def _rates(trials: Trials, scores: Array, accepted: Array) -> dict[str, float]:
+def _rates(trials: Trials, net: Array) -> dict[str, float]:
     rates, genuine = ErrorRates(trials), int(trials.genuine.sum())
     names = [f"{rate}{end}" for rate in ("far", "frr", "eer") for end in ("", "_low", "_high")]
-    row = dict.fromkeys(names, np.nan) | rates.at_threshold(accepted)
-    if 0 < genuine < len(scores):
-        row |= rates.equal_error(scores)
-    counts = {"genuine": genuine, "impostor": len(scores) - genuine}
+    row = dict.fromkeys(names, np.nan) | rates.at_threshold(net >= 0)
+    if 0 < genuine < len(net):
+        row |= rates.equal_error(net)
+    counts = {"genuine": genuine, "impostor": len(net) - genuine}
     return row | {"people": len(pd.unique(trials.actual))} | counts

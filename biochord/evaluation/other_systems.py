@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -58,6 +58,7 @@ def evaluate_scores(
     min_modalities: int | None = None,
     background: pd.DataFrame | None = None,
     forgery_score: str | None = None,
+    costs: metrics.AttackCosts | None = None,
 ) -> Report:
     """Fuse a table from `read_scores`, and measure the result.
 
@@ -71,6 +72,7 @@ def evaluate_scores(
         forgery_score: The system that scores how real a sample is, and not whose. `SpoofAware`
             fuses it with the others. A probe that it finds likelier forged than real is flagged,
             and rejected whatever the threshold.
+        costs: The priors and costs of the a-DCF. They change no decision.
 
     Examples:
         >>> rng = np.random.default_rng(0)
@@ -86,21 +88,20 @@ def evaluate_scores(
     pairs, names, caveats = _splits(scores, background, forgery_score)
     labels = [name for name in names if name != forgery_score]
     calibration = plan_calibration(rule, len(labels), far, min_modalities)
-    settings = _settings(labels, far, min_modalities) | {"fusion": str(fusion)}
+    settings = {
+        "systems": labels,
+        "far": far,
+        "min_modalities": min_modalities,
+        "fusion": str(fusion),
+    }
     if forgery_score is None:
         folds = [Fold(known.real, new.real, new.attacks) for known, new in pairs]
     else:
         folds, settings["forgery_score"] = [_detected(*pair) for pair in pairs], forgery_score
         aware, least = SpoofAware(calibration.rule, calibrated=True), min_modalities
         calibration = CalibratedRule(aware, far=far, min_modalities=least and least + 1)
-    return Report(
-        decide(calibration, folds, names),
-        labels,
-        settings=settings,
-        caveats=caveats,
-        checked=False,
-        forgery_score=forgery_score,
-    )
+    report = Report(decide(calibration, folds, names), labels, settings=settings, checked=False)
+    return replace(report, caveats=caveats, forgery_score=forgery_score, costs=costs)
 
 
 def compare_scores(
@@ -110,28 +111,22 @@ def compare_scores(
     far: float,
     min_modalities: int | None = None,
     background: pd.DataFrame | None = None,
+    costs: metrics.AttackCosts | None = None,
 ) -> Comparison:
     """`compare` for a table from `read_scores`: every rule, on the folds of `evaluate_scores`."""
     pairs, labels, caveats = _splits(scores, background, None)
     folds = [Fold(known.real, new.real, new.attacks) for known, new in pairs]
     made = name_strategies(strategies, labels)
+    runs = {name: (rule, folds) for name, rule in made.items() if isinstance(rule, Rule)}
+    skipped = {name: "It needs the recordings." for name in made if name not in runs}
+    settings = {"systems": labels, "far": far, "min_modalities": min_modalities}
     return compare_folds(
-        {name: (rule, folds) for name, rule in made.items() if isinstance(rule, Rule)},
-        labels,
-        _settings(labels, far, min_modalities),
-        caveats=caveats,
-        checked=False,
-        skipped={n: "It needs the recordings." for n, s in made.items() if not isinstance(s, Rule)},
+        runs, labels, settings, skipped, caveats=caveats, checked=False, costs=costs
     )
 
 
-def as_trials(scores: pd.DataFrame) -> tuple[Trials, list[str]]:
-    """The genuine and impostor trials in a table of scores, and the systems' names."""
-    read = _read(scores)
-    return read.real, read.labels
-
-
-def _read(scores: pd.DataFrame) -> _Scores:
+def read_trials(scores: pd.DataFrame) -> _Scores:
+    """The trials in a table of scores."""
     table = scores if set(TRIAL_COLUMNS) <= set(scores.columns) else read_scores(scores)
     labels = [name for name in table.columns if name not in (*TRIAL_COLUMNS, ATTACK)]
     values = table[labels].to_numpy(dtype=float)
@@ -147,15 +142,11 @@ def _read(scores: pd.DataFrame) -> _Scores:
     return _Scores(trials.rows(kinds == ""), attacks, labels, caveats)
 
 
-def _settings(labels: list[str], far: float, min_modalities: int | None) -> dict[str, Any]:
-    return {"systems": labels, "far": far, "min_modalities": min_modalities}
-
-
 def _splits(
     scores: pd.DataFrame, background: pd.DataFrame | None, forgery_score: str | None
 ) -> tuple[list[tuple[_Scores, _Scores]], list[str], list[str]]:
     """What each fold fits on and tests; the systems, with a forgery score last; and caveats."""
-    tested = _read(scores)
+    tested = read_trials(scores)
     labels = tested.labels
     if forgery_score is not None and (forgery_score not in labels or len(labels) < 2):
         raise InputError(
@@ -167,7 +158,7 @@ def _splits(
     if background is None:
         pairs = list(_cross_fitted(tested.columns(order)))
     else:
-        known = _aligned(_read(background), tested)
+        known = _aligned(read_trials(background), tested)
         pairs, caveats = [(known.columns(order), tested.columns(order))], caveats + known.caveats
     return pairs, [labels[i] for i in order], list(dict.fromkeys(caveats))
 

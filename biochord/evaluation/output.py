@@ -18,8 +18,10 @@ import pandas as pd
 
 from biochord import __version__
 from biochord.datasets.tables import write_csv
-from biochord.errors import InputError
+from biochord.errors import InputError, printable
 
+_TITLES = {"matcher_eer": "Matcher's EER", "sasv_eer": "SASV-EER", "spoof_eer": "SPF-EER"}
+_MAIN_RATES = ("far", "frr", "eer", "matcher_eer", "iapar", "sasv_eer", "bpcer", "fta", "fte")
 _CAVEATS = {
     "simulated": "These people are simulated: the figures say nothing about real accuracy.",
     "chimeric": "These people are chimeric, paired from separate data sets. Their modalities are "
@@ -52,18 +54,25 @@ class Result(ABC):
         """What to show below the summary, by title."""
         return {}
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        more = {title: table for title, table in self._more_tables().items() if len(table)}
-        return {"": self.summary(), **more}
+    def _shown(self) -> tuple[str, dict[str, pd.DataFrame], list[str]]:
+        """The answer, tables and notes, with no control character left in users' text."""
+        tables = {
+            title: table.rename(index=printable, columns=printable).rename_axis(
+                columns=table.columns.name and printable(table.columns.name)
+            )
+            for title, table in {"": self.summary(), **self._more_tables()}.items()
+            if len(table)
+        }
+        return printable(self.answer()), tables, [*map(printable, self.notes())]
 
     def __repr__(self) -> str:
-        tables = [
-            f"{title}\n{rows.to_string()}".strip("\n") for title, rows in self._tables().items()
-        ]
-        return "\n\n".join([self.answer(), *tables, "\n".join(self.notes())]).strip("\n")
+        answer, tables, notes = self._shown()
+        texts = [f"{title}\n{rows.to_string()}".strip("\n") for title, rows in tables.items()]
+        return "\n\n".join([answer, *texts, "\n".join(notes)]).strip("\n")
 
     def _repr_html_(self) -> str:
-        return render("fragment", answer=self.answer(), tables=self._tables(), notes=self.notes())
+        answer, tables, notes = self._shown()
+        return render("fragment", answer=answer, tables=tables, notes=notes)
 
 
 def render(template: str, caveats: Sequence[str] = (), **values: Any) -> str:
@@ -74,7 +83,7 @@ def render(template: str, caveats: Sequence[str] = (), **values: Any) -> str:
     return templates.get_template(f"{template}.html").render(values)
 
 
-def as_svg(plot: Callable[..., Any], result: Result, size: tuple[float, float] = (5, 4)) -> str:
+def as_svg(plot: Callable[..., Any], result: Result, size: tuple[float, float] = (4.8, 3.8)) -> str:
     """A plot as a base64 image, which can run no script, and is the same on every run."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -152,22 +161,26 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.2f}" if not 0 < fraction < 5e-5 else f"{100 * fraction:.1g}"
 
 
-def with_interval(row: Mapping[str, float], name: str) -> str:
+def _with_interval(row: Mapping[str, float], name: str) -> str:
     """Such as "0.52 (0.00-1.56)", in percent."""
-    if np.isnan(row[name]):
-        return "-"
+    # Beside the EER, the interval of the matcher's would only widen the table.
+    if np.isnan(row[name]) or f"{name}_low" not in row or name == "matcher_eer":
+        return percent(row[name])
     low, high = 100 * row[f"{name}_low"], 100 * row[f"{name}_high"]
     digits = 1 if high >= 1 else 2
     return f"{percent(row[name])} ({low:.{digits}f}-{high:.{digits}f})"
 
 
-def main_rates(table: pd.DataFrame) -> pd.DataFrame:
-    """Those of the main rates that a table has, as text in percent."""
+def main_rates(table: pd.DataFrame, names: Sequence[str] = _MAIN_RATES) -> pd.DataFrame:
+    """Those of these rates that a table has, as text in percent."""
     cells = {
-        f"{name.upper()} %": table.apply(with_interval, axis=1, name=name)
-        if f"{name}_low" in table
-        else table[name].map(percent)
-        for name in ("far", "frr", "eer", "iapar", "sasv_eer", "bpcer", "fta", "fte")
+        f"{_TITLES.get(name, name.upper())} %": table.apply(_with_interval, axis=1, name=name)
+        for name in names
         if name in table
     }
-    return Table(cells).rename(columns={"SASV_EER %": "SASV-EER %"}).rename_axis(None)
+    return Table(cells).rename_axis(None)
+
+
+def difference(value: float, low: float, high: float) -> str:
+    """Such as "+2.60 (0.5 to 4.7)", in percentage points."""
+    return f"{100 * value:+.2f} ({100 * low:.1f} to {100 * high:.1f})"

@@ -10,7 +10,8 @@ from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
 from biochord.evaluation.folds import ErrorRates
-from biochord.fusion.trials import Assessment, Trials
+from biochord.evaluation.protocol import enrol_and_compare
+from biochord.fusion.trials import Trials
 from biochord.matching.base import Values
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality
@@ -19,10 +20,11 @@ from biochord.modalities.eeg import EEG
 from biochord.modalities.hooks import vectors_of
 from biochord.modalities.plugins import by_label
 from biochord.pipeline.cohort.extraction import Extracted, extract
-from biochord.pipeline.cohort.splits import Split, Tested, deal_folds
+from biochord.pipeline.cohort.splits import Split, deal_folds
 from biochord.pipeline.front_end import FrontEnd, usable_values
+from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
-from biochord.pipeline.scoring import fit_matchers, make_templates, score_everyone
+from biochord.pipeline.scoring import fit_matchers
 
 Part = tuple[str, str]
 """A kind of part, and its name."""
@@ -112,8 +114,7 @@ def _trials(front_end: FrontEnd, label: str, samples: list[Extracted], split: Sp
     samples = [
         replace(s, windows={k: [*map(filled, v)] for k, v in s.windows.items()}) for s in samples
     ]
-    matchers = fit_matchers({label: WhitenedCosine()}, [s for s in samples if s.person in train])
-    tested = Tested.of(front_end, samples, split)
-    templates = [make_templates(matchers, own)[0] for own in tested.enrolments.values()]
-    scores, enrolled = score_everyone(matchers, templates, [p.windows for p in tested.probes])
-    return tested.trials(Assessment.unchecked(scores, np.ones((len(scores), 1)), enrolled))
+    model = Model(front_end)
+    known_samples = [sample for sample in samples if sample.person in train]
+    model.matchers_ = fit_matchers({label: WhitenedCosine()}, known_samples)
+    return enrol_and_compare(model, samples, split)

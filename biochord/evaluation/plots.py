@@ -1,12 +1,14 @@
 """Plots of reports and comparisons. Each draws on `ax` or a new figure, and returns the figure.
 
-The curves take one report, for its modalities and their fusion, or several reports by name.
-Lines differ in dashes as well as in colour, so they can be told apart in grey.
+The curves take one report, for its modalities and their fusion, several reports by name, or a
+comparison. They are the whole system's, checks included. A new figure is one column wide. Lines
+differ in dashes and areas in hatching, as well as in colour, so they can be told apart in grey.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
@@ -17,59 +19,63 @@ from scipy.special import ndtr, ndtri
 
 from biochord import metrics
 from biochord.arrays import Array
-from biochord.errors import InputError
+from biochord.errors import InputError, printable
 from biochord.evaluation.output import Result
 from biochord.modalities.eeg.montage import site
 
 if TYPE_CHECKING:  # Results draw their own pages with this module, so it cannot import them.
     from biochord.evaluation import Comparison, Groups, Report, Stress, Systems
 
-Reports: TypeAlias = "Report | Mapping[Any, Report] | Sequence[Report]"
+Reports: TypeAlias = "Report | Comparison | Mapping[Any, Report] | Sequence[Report]"
 
 _GENUINE, _IMPOSTOR, _FUSED = "#0072b2", "#d55e00", "#111111"
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999")
-_DET_TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40])
-_WIDE_TICKS = np.array([0.01, 0.1, 1, 5, 20, 50, 80, 95])
+# All are dark, since a thin light line fades in grey print.
+_COLOURS = ("#0072b2", "#d55e00", "#007a55", "#882255", "#555555", "#997700", "#332288")
+_DET_TICKS = np.array([0.001, 0.01, 0.1, 1, 5, 20, 50])
+_WIDE_TICKS = np.array([0.01, 1, 10, 50, 90])
 # Probit axes end at 60%. They reach 99% if a curve never has both of its rates below 20%.
 _END, _WIDE_END, _WEAK = 0.6, 0.99, 0.2
 _DASHES = ("--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 _MOST_POINTS = 3000  # Of each kind in a scatter plot.
-_BAND_POINTS = 80
+_BAND_FARS = 80  # Where the interval is taken along a curve.
+_RINGS = "osD^vP"
+_MOST_STRATEGIES = 3  # Of a comparison in one plot of curves; more could not be told apart.
+_COLUMN, _FONT = (3.5, 2.9), 8  # A journal's column in inches, and its text in points.
 _MOST_NAMED = 5  # People in a zoo plot; more names would overlap.
 
 
 def det(report: Reports, ax: Axes | None = None, *, bands: bool = False) -> Figure:
-    """FRR against FAR on probit axes. Dots mark what the cross-fitted thresholds gave.
+    """FRR against FAR on probit axes. A ring marks each system's threshold.
 
-    `bands` adds each FRR's 95% interval over people. A rate of 0 is drawn at the edge.
+    `bands` adds the FRR's 95% interval over people, to the fused curves. A rate of 0 is drawn at
+    half of one error.
     """
     ax = _axes(ax, report, "DET", "False accept rate (%)", "False reject rate (%)")
-    curves = list(_curves(report))
+    curves, keys = list(_curves(report)), []
     floors = _floors([[(~g).sum(), g.sum()] for g in (c[0].decided.trials.genuine for c in curves)])
-    for own, label, style in curves:
-        (scores, accepted), trials = own.outcomes(label), own.decided.trials
-        genuine = trials.genuine
-        far, frr, _ = metrics.roc(scores[genuine], scores[~genuine])
-        ax.plot(_probit(far, floors[0]), _probit(frr, floors[1]), **style)
-        point = [accepted[~genuine].mean(), 1 - accepted[genuine].mean()]
-        ax.plot(*_probit(point, floors), "o", color=style["color"])
-        if bands:
-            at = np.linspace(ndtri(floors[0]), ndtri(_WIDE_END), _BAND_POINTS)
-            ends = _probit(
-                metrics.det_band(scores, trials.claimed, trials.actual, ndtr(at)), floors[1]
-            )
-            ax.fill_between(at, ends[0], ends[1], color=style["color"], alpha=0.13, linewidth=0)
-    return _finish(_probit_axes(ax, floors))
+    for (own, label, style), ring in zip(curves, cycle(_RINGS)):
+        net, trials, colour = own.outcomes(label).net, own.decided.trials, style["color"]
+        far, frr, _ = metrics.roc(net[trials.genuine], net[~trials.genuine])
+        line = ax.plot(_probit(far, floors[0]), _probit(frr, floors[1]), **style)
+        got = metrics.rates(net[trials.genuine], net[~trials.genuine], 0)
+        at = _probit([got.far, got.frr], floors)
+        keys.append((*line, *ax.plot(*at, ring, color=colour, fillstyle="none", markersize=5)))
+        if bands and (label == "fused" or len(curves) == 1):
+            at = np.linspace(ndtri(floors[0]), ndtri(_WIDE_END), _BAND_FARS)
+            low, high = _probit(metrics.det_band(net, *_searches(own)[:2], ndtr(at)), floors[1])
+            ax.fill_between(at, low, high, color=colour, alpha=0.07, linewidth=0, zorder=0)
+    names = [style["label"] for *_, style in curves]
+    return _finish(_probit_axes(ax, floors), handles=keys, labels=names)
 
 
 def open_set(report: Reports, ax: Axes | None = None) -> Figure:
     """FNIR against FPIR on probit axes, with the probe's fold as the gallery."""
-    names = ("False positive identification rate (%)", "False negative identification rate (%)")
+    names = ("False positive identifications (%)", "False negative identifications (%)")
     ax = _axes(ax, report, "Open-set identification", *names)
     curves = list(_curves(report))
     floors = _floors([[own.decided.trials.genuine.sum()] * 2 for own, *_ in curves])
     for own, label, style in curves:
-        fpir, fnir, _ = metrics.open_set(own.outcomes(label)[0], *_searches(own))
+        fpir, fnir, _ = metrics.open_set(own.outcomes(label).net, *_searches(own))
         ax.plot(_probit(fpir, floors[0]), _probit(fnir, floors[1]), **style)
     return _finish(_probit_axes(ax, floors))
 
@@ -79,23 +85,24 @@ def roc(report: Reports, ax: Axes | None = None) -> Figure:
     ax = _axes(ax, report, "ROC", "False accept rate (%)", "Genuine trials accepted (%)")
     impostors = 2
     for own, label, style in _curves(report):
-        scores, genuine = own.outcomes(label)[0], own.decided.trials.genuine
-        curve, impostors = (
-            metrics.roc(scores[genuine], scores[~genuine]),
-            max(impostors, (~genuine).sum()),
-        )
-        ax.semilogx(100 * curve.far, 100 * (1 - curve.frr), **style)
+        scores, genuine = own.outcomes(label).net, own.decided.trials.genuine
+        far, frr, _ = metrics.roc(scores[genuine], scores[~genuine])
+        ax.semilogx(100 * far[far > 0], 100 * (1 - frr[far > 0]), **style)
+        impostors = max(impostors, (~genuine).sum())
     ax.set_xlim(100 / impostors, 100)
     ax.xaxis.set_major_formatter("{x:g}")
     return _finish(ax)
 
 
 def cmc(report: Reports, ax: Axes | None = None) -> Figure:
-    """How often the right person is among the first k, of those in the probe's fold."""
+    """How often the right person is among the first k, of those in the probe's fold.
+
+    It ranks by the matcher's scores, as `identify` does.
+    """
     ax = _axes(ax, report, "Identification", "Rank", "Probes identified (%)")
     for own, label, style in _curves(report):
-        curve = metrics.cmc(own.outcomes(label)[0], *_searches(own))[:20]
-        ax.plot(np.arange(len(curve)) + 1, 100 * curve, marker=".", **style)
+        curve = metrics.cmc(own.outcomes(label).scores, *_searches(own))[:20]
+        ax.plot(np.arange(len(curve)) + 1, 100 * curve, **style)
     ax.locator_params(axis="x", integer=True)
     ax.set_ylim(top=min(ax.get_ylim()[1], 100.5))
     return _finish(ax)
@@ -105,7 +112,7 @@ def zoo(report: Report, label: str = "fused", ax: Axes | None = None) -> Figure:
     """Each person's mean genuine and impostor score, with the quartiles. Few worms are named."""
     ax = _axes(ax, report, f"Zoo, {_plain(label)}", "Mean genuine score", "Mean impostor score")
     trials = report.decided.trials
-    people = metrics.zoo(report.outcomes(label)[0], trials.claimed, trials.actual)
+    people = metrics.zoo(report.outcomes(label).scores, trials.claimed, trials.actual)
     animals = {"": ("#999999", "."), "dove": (_GENUINE, "o"), "chameleon": (_COLOURS[2], "s")}
     animals |= {"phantom": (_COLOURS[3], "^"), "worm": (_IMPOSTOR, "X")}
     for animal, (colour, marker) in animals.items():
@@ -120,20 +127,15 @@ def zoo(report: Report, label: str = "fused", ax: Axes | None = None) -> Figure:
         at = people.genuine[i], people.impostor[i]
         ax.annotate(_plain(people.person[i]), at, (4, 3), textcoords="offset points", size=7)
     ax.grid(False)
-    ax.legend(
-        loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, fontsize="small", frameon=False
-    )
-    return cast("Figure", ax.figure)
+    return _finish(ax, below=3)
 
 
 def rates(result: Systems | Groups, rate: str = "eer", ax: Axes | None = None) -> Figure:
     """The "eer", "frr" or "far" of each system, swept value or group, with its 95% interval."""
-    if rate not in ("eer", "frr", "far"):
-        raise InputError(f'rate must be "eer", "frr" or "far", got {rate!r}.')
     name = _plain(result.summary().columns.name or "system")
-    table, measure = result.table, f"{rate.upper()} (%), with its 95% interval"
+    table, measure = result.table, _measure(rate)
     if not pd.api.types.is_numeric_dtype(table.index):
-        return _dots(_axes(ax, result, f"By {name}", measure, ""), table, rate, _GENUINE)
+        return _dots(_axes(ax, result, f"By {name}", measure, ""), table, rate)
     ax, table = _axes(ax, result, f"By {name}", name, measure), table.sort_index()
     at = table.index.to_numpy(float)
     ax.vlines(
@@ -151,8 +153,8 @@ def rates(result: Systems | Groups, rate: str = "eer", ax: Axes | None = None) -
 def parts(table: pd.DataFrame, kind: str | None = None, ax: Axes | None = None) -> Figure:
     """The EERs of `identity_by_part` for one kind of part: by default the bands, or the blocks."""
     kind = kind or table.index[-1][0]
-    ax = _axes(ax, table, f"Each {kind} alone", "EER (%), with its 95% interval", "")
-    return _dots(ax, _of_kind(table, kind), "eer", _GENUINE)
+    ax = _axes(ax, table, f"Each {kind} alone", _measure("eer"), "")
+    return _dots(ax, _of_kind(table, kind), "eer")
 
 
 def scalp(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
@@ -191,43 +193,46 @@ def scalp(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     )
     for text in ax.texts:
         text.set(fontsize=6, bbox={"boxstyle": "round,pad=0.1", "color": "white", "alpha": 0.8})
-    ax.figure.colorbar(image, ax=ax, label="EER (%)", shrink=0.8)
+    bar = ax.figure.colorbar(image, ax=ax, shrink=0.8)
+    bar.set_label("EER (%)", size=_font(ax))
+    bar.ax.tick_params(labelsize=_font(ax))
     return cast("Figure", ax.figure)
 
 
 def distributions(report: Report, label: str = "fused", ax: Axes | None = None) -> Figure:
-    """Genuine, impostor and any attack scores of a modality, or fused."""
-    scores, _ = report.outcomes(label)
-    ax = _axes(ax, report, f"Scores, {_plain(label)}", "Score", "Density")
-    genuine, scored = report.decided.trials.genuine, np.isfinite(scores)
-    forged = np.empty(0)
+    """The `net` scores of genuine, impostor and any attack trials. The threshold is at 0."""
+    ax = _axes(ax, report, f"Scores, {_plain(label)}", "Score less the threshold", "Density")
+    net, genuine = report.outcomes(label).net, report.decided.trials.genuine
+    kinds = {"impostor": net[~genuine], "genuine": net[genuine]}
     if (attacks := report.decided.attacks) is not None:
-        own = (
-            attacks.fused
-            if label == "fused"
-            else attacks.trials.scores.T[report.labels.index(label)]
-        )
-        forged = own[np.isfinite(own)]
-    edges = np.histogram_bin_edges(np.r_[scores[scored], forged], 50).tolist()
-    for name, kind, colour in (("impostor", ~genuine, _IMPOSTOR), ("genuine", genuine, _GENUINE)):
-        if (kind & scored).any():
-            ax.hist(scores[kind & scored], edges, density=True, alpha=0.6, color=colour, label=name)
-    if len(forged):
-        ax.hist(forged, edges, density=True, histtype="step", color=_FUSED, label="attack")
+        kinds["attack"] = attacks.outcomes(
+            None if label == "fused" else report.labels.index(label)
+        ).net
+    kinds = {name: own[np.isfinite(own)] for name, own in kinds.items()}
+    edges = np.histogram_bin_edges(np.concatenate([*kinds.values()]), 50).tolist()
+    styles: list[dict[str, Any]] = [
+        {"histtype": "stepfilled", "color": _IMPOSTOR, "alpha": 0.4},
+        {"histtype": "step", "color": _GENUINE, "hatch": "////"},
+        {"histtype": "step", "color": _FUSED},
+    ]
+    for (name, own), style in zip(kinds.items(), styles, strict=False):
+        if len(own):
+            ax.hist(own, edges, density=True, label=name, **style)
+    ax.axvline(0, color=_FUSED, linestyle=":", linewidth=1)
     return _finish(ax)
 
 
-def per_person(report: Report, ax: Axes | None = None, most: int = 15) -> Figure:
+def per_person(report: Report, ax: Axes | None = None, most: int = 12) -> Figure:
     """The people with the most fused errors: rejected themselves, or imitated by others."""
     ax = _axes(ax, report, "People with the most errors", "Error rate (%)", "")
     rates = 100 * report.per_person()[["frr", "far"]].fillna(0)
     worst = rates.loc[rates.sum(axis=1).nlargest(most).index[::-1]]
     rows = np.arange(len(worst))
     ax.barh(rows + 0.2, worst["frr"], 0.4, color=_GENUINE, label="rejected (FRR)")
-    ax.barh(rows - 0.2, worst["far"], 0.4, color=_IMPOSTOR, label="others got in (FAR)")
+    ax.barh(rows - 0.2, worst["far"], 0.4, color=_IMPOSTOR, alpha=0.5, label="others got in (FAR)")
     ax.set_yticks(rows, [_plain(person) for person in worst.index])
     ax.set_xlim(left=0)
-    return _finish(ax, "lower right")
+    return _finish(ax, below=2)
 
 
 def boundary(report: Report, fold: int = 0, ax: Axes | None = None) -> Figure:
@@ -240,35 +245,24 @@ def boundary(report: Report, fold: int = 0, ax: Axes | None = None) -> Figure:
         ax, report, f"What {rule} accepts", *(f"{_plain(name)} score" for name in report.labels)
     )
     trials = decided.trials.rows(decided.fold == fold)
-    for name, kind, colour in (
-        ("impostor", ~trials.genuine, _IMPOSTOR),
-        ("genuine", trials.genuine, _GENUINE),
+    for name, kind, style in (
+        ("impostor", ~trials.genuine, {"marker": "x", "color": _IMPOSTOR, "alpha": 0.4}),
+        ("genuine", trials.genuine, {"marker": "o", "color": _GENUINE}),
     ):
         points = trials.scores[kind][:: kind.sum() // _MOST_POINTS + 1]
-        ax.scatter(
-            points[:, 0],
-            points[:, 1],
-            s=9,
-            color=colour,
-            alpha=0.6,
-            linewidths=0,
-            label=name,
-            zorder=2,
-        )
+        ax.plot(*points.T, linestyle="", markersize=2.5, markeredgewidth=0.6, label=name, **style)
     x, y = np.meshgrid(np.linspace(*ax.get_xlim(), 200), np.linspace(*ax.get_ylim(), 200))
     grid = np.column_stack([x.ravel(), y.ravel()])
     accepted = decided.calibrations[fold].decide(grid, np.ones_like(grid)).accepted.reshape(x.shape)
     ax.contourf(x, y, accepted, [0.5, 1.5], colors=[_GENUINE], alpha=0.12)
-    return _finish(ax, "upper left")
+    return _finish(ax, loc="upper left")
 
 
-def ranking(comparison: Comparison, ax: Axes | None = None) -> Figure:
-    """Each strategy's EER with its 95% interval, best on top. Single modalities are grey."""
-    report = comparison.reports[comparison.recommended]
-    ax = _axes(ax, report, "Strategies", "EER (%), with its 95% interval", "")
-    table = comparison.table
-    colours = ["#888888" if name in report.labels else _GENUINE for name in table.index]
-    return _dots(ax, table.set_axis(comparison.summary().index), "eer", colours)
+def ranking(comparison: Comparison, ax: Axes | None = None, *, rate: str = "eer") -> Figure:
+    """Each strategy's "eer" or "frr" with its 95% interval. Single modalities are hollow."""
+    ax = _axes(ax, comparison, "Strategies", _measure(rate), "")
+    table = comparison.table.set_axis(comparison.summary().index).sort_values(rate, kind="stable")
+    return _dots(ax, table, rate, hollow=table["p"].isna())
 
 
 def troubles(stress: Stress, ax: Axes | None = None) -> Figure:
@@ -299,17 +293,28 @@ def _named(reports: Mapping[Any, Report] | Sequence[Report]) -> Mapping[Any, Rep
 
 def _curves(reports: Reports) -> Iterator[tuple[Report, str, dict[str, Any]]]:
     """What to draw: a report, its modality or "fused", and the line's style."""
+    fused = False
     if isinstance(reports, Mapping | Sequence):
-        lines, fused = [(name, one, "fused") for name, one in _named(reports).items()], False
+        lines = [(name, one, "fused") for name, one in _named(reports).items()]
+    elif hasattr(reports, "recommended"):
+        compared = cast("Comparison", reports)
+        ranked = dict.fromkeys([compared.recommended, *compared.table.index])
+        best = [(k, compared.reports[k], "fused") for k in ranked if k in compared.reports]
+        singles = [(f"{label} alone", best[0][1], label) for label in best[0][1].labels]
+        lines = best[:_MOST_STRATEGIES] + singles
     else:
         lines = [(label, reports, label) for label in reports.labels]
         fused = len(lines) > 1 or bool(reports.forgery_score)
     dashes: Sequence[Any] = _DASHES if fused else ("-", *_DASHES)
     for i, (name, report, label) in enumerate(lines):
         style = {"color": _COLOURS[i % len(_COLOURS)], "linestyle": dashes[i % len(dashes)]}
-        yield report, label, style | {"label": _plain(name)}
+        yield report, label, style | {"label": _plain(name), "linewidth": 1.2}
     if fused:
-        yield lines[0][1], "fused", {"label": "fused", "color": _FUSED, "linewidth": 2.2}
+        yield (
+            lines[0][1],
+            "fused",
+            {"label": "fused", "color": _FUSED, "linewidth": 1.5, "zorder": 1.9},
+        )
 
 
 def _searches(report: Report) -> tuple[Array, Array, Array]:
@@ -320,13 +325,11 @@ def _searches(report: Report) -> tuple[Array, Array, Array]:
 
 def _floors(counts: Sequence[Sequence[int]]) -> Array:
     """Where each axis draws a rate of 0: at half of one error."""
-    floors: Array = np.maximum(0.5 / np.max(counts, axis=0), 5e-6)
-    return floors
+    return np.asarray(np.maximum(0.5 / np.max(counts, axis=0), 5e-6))
 
 
 def _probit(rate: Any, floor: Any) -> Array:
-    deviates: Array = ndtri(np.clip(rate, floor, 0.999))
-    return deviates
+    return np.asarray(ndtri(np.clip(rate, floor, 0.999)))
 
 
 def _probit_axes(ax: Axes, floors: Array) -> Axes:
@@ -334,19 +337,26 @@ def _probit_axes(ax: Axes, floors: Array) -> Axes:
     wide = any(own.min() > ndtri(_WEAK if len(own) > 1 else _END) for own in points)
     every, end = (_WIDE_TICKS, ndtri(_WIDE_END)) if wide else (_DET_TICKS, ndtri(_END))
     for axis, floor in zip((ax.xaxis, ax.yaxis), floors, strict=True):
-        ticks = every[(100 * floor <= every) & ((every != 0.5) | (floor > 1e-3))]
+        ticks = every[100 * floor <= every]
         axis.set_ticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
-    left, bottom = ndtri(floors) - 0.1
+    left, bottom = ndtri(floors) - 0.15
     ax.set(xlim=(left, end), ylim=(bottom, end))
     return ax
 
 
-def _dots(ax: Axes, table: pd.DataFrame, rate: str, colours: Any) -> Figure:
+def _measure(rate: str) -> str:
+    if rate not in ("eer", "frr", "far"):
+        raise InputError(f'rate must be "eer", "frr" or "far", got {rate!r}.')
+    return f"{rate.upper()} (%), 95% interval"
+
+
+def _dots(ax: Axes, table: pd.DataFrame, rate: str, hollow: Any = False) -> Figure:
     """A rate with its interval for each row, the first on top."""
     rows = np.arange(len(table))[::-1]
     low, high = 100 * table[f"{rate}_low"], 100 * table[f"{rate}_high"]
-    ax.hlines(rows, low, high, colors=colours, alpha=0.5)
-    ax.scatter(100 * table[rate], rows, c=colours, zorder=3, clip_on=False)
+    ax.hlines(rows, low, high, colors=_GENUINE, linewidth=1)
+    faces = np.atleast_1d(np.where(hollow, "white", _GENUINE))
+    ax.scatter(100 * table[rate], rows, 18, faces, edgecolors=_GENUINE, zorder=3, clip_on=False)
     ax.set_yticks(rows, [_plain(name) for name in table.index])
     ax.set(xlim=(0, None), ylim=(-0.6, len(rows) - 0.4))
     return cast("Figure", ax.figure)
@@ -372,20 +382,31 @@ def _axes(
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.figure(figsize=(5, 4), layout="constrained").add_subplot()
+        ax = plt.figure(figsize=_COLUMN, dpi=150, layout="constrained").add_subplot()
+        ax.tick_params(labelsize=_FONT)
+        for text in (ax.xaxis.label, ax.yaxis.label):
+            text.set_fontsize(_FONT)
     made_up = [caveat for caveat in _caveats(result) if " " not in caveat]
-    ax.set(title=f"{title} ({', '.join(made_up)})" if made_up else title, xlabel=x, ylabel=y)
+    ax.set_title(f"{title} ({', '.join(made_up)})" if made_up else title, size=_font(ax) + 1)
+    ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25)
     ax.set_axisbelow(True)
     return ax
 
 
-def _finish(ax: Axes, corner: Any = "best") -> Figure:
-    ax.legend(loc=corner, fontsize="small")
+def _font(ax: Axes) -> float:
+    return float(ax.xaxis.label.get_fontsize())
+
+
+def _finish(ax: Axes, below: int = 0, **legend: Any) -> Figure:
+    """Add the legend: where it hides least, or in so many columns `below` the plot."""
+    if below:
+        legend |= {"loc": "upper center", "bbox_to_anchor": (0.45, -0.2), "ncols": below}
+    ax.legend(fontsize=_font(ax) - 1, handlelength=1.5 if below else 3, frameon=not below, **legend)
     return cast("Figure", ax.figure)
 
 
 def _plain(text: object, most: int = 30) -> str:
     """Users' text, which matplotlib would read as a formula between dollar signs."""
-    return str(text)[:most].replace("$", r"\$")
+    return printable(text)[:most].replace("$", r"\$")

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import compress
 from os import PathLike
 from typing import Any
 
@@ -17,9 +18,9 @@ from biochord.evaluation.attacks import attack_probes, try_attacks
 from biochord.evaluation.folds import Fold, decide, trial_table
 from biochord.evaluation.report import Report
 from biochord.evaluation.splitting import Protocol
-from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.trials import Trials
 from biochord.matching.tokens import repeatable_tokens
+from biochord.metrics import AttackCosts
 from biochord.modalities.plugins import ModalitySpec, by_label
 from biochord.pipeline.cohort.extraction import Extracted, extract, extract_with, refuse_copies
 from biochord.pipeline.cohort.splits import Probe, Split, Tested, deal_folds
@@ -35,11 +36,13 @@ def evaluate(
     *,
     protocol: Protocol | None = None,
     background: Cohort | None = None,
+    refit: bool | None = None,
+    costs: AttackCosts | None = None,
     n_jobs: int | None = None,
     cache: str | PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Report:
-    """Measure an authenticator's settings on people whom it never saw. It is left unchanged.
+    """Measure an authenticator on people whom it never saw. It is left unchanged.
 
     By default, people with two or more sessions are sorted by id and dealt into three folds. Each
     is tested with everyone else as background. A person's first session enrols, and every later
@@ -48,10 +51,13 @@ def evaluate(
     its victim in the same way, and is measured apart. The other options are those of `fit`.
 
     Args:
-        auth: Gives the settings.
+        auth: Gives the settings, or with `refit=False` the fitted model.
         people: The cohort.
         protocol: Other folds, another enrolment, or smaller galleries.
         background: Other people to fit on, once. All of `people` are then one fold.
+        refit: False tests a fitted model as it is, with all of `people` as one fold, and refuses
+            recordings that it was fitted on. That is the default for a starter or a combined model.
+        costs: The priors and costs of the a-DCF, if there are forgeries.
 
     Returns:
         The report, with a trial for each probe and each person in its fold.
@@ -59,11 +65,20 @@ def evaluate(
     Examples:
         >>> people = bc.datasets.simulated(18, ["ecg"])
         >>> evaluate(bc.Authenticator(["ecg"], far=0.01), people).scores.shape
-        (108, 9)
+        (108, 10)
     """
-    front_end, calibration = as_authenticator(auth).plan()
-    runner = Runner.of(n_jobs, cache, progress)
-    return Study(front_end, auth, people, background, runner, protocol).report(auth, calibration)
+    front_end, runner = as_authenticator(auth).plan()[0], Runner.of(n_jobs, cache, progress)
+    study = Study(front_end, auth, people, background, runner, protocol or Protocol(), refit)
+    return replace(study.report(), costs=costs)
+
+
+def tested_as_is(auth: Authenticator, background: Cohort | None, refit: bool | None = None) -> bool:
+    """Whether an evaluation takes the fitted model, instead of fitting its settings anew."""
+    if refit is None:
+        return background is None and auth.pretrained
+    if not refit and background is not None:
+        raise InputError("A model that is tested as it is takes no background.")
+    return not refit
 
 
 def raw_scores(
@@ -95,98 +110,99 @@ def raw_scores(
     return trial_table(Trials.join(tests), fold, front_end.labels)
 
 
+@dataclass(eq=False)
 class Study:
     """A cohort's features and splits, on which any of a front end's modalities can be scored.
 
-    With `keep`, each split's model is kept for the next `report`.
+    Between reports, `auth` and `protocol` may change in ways that need no new features or models.
 
     Attributes:
-        front_end: Configured on the background, or else on the cohort.
+        front_end: Given unconfigured, and then configured on the background or else the cohort.
+        refit: As for `evaluate`. `as_is` is the outcome: whether the fitted model is tested.
         extracted: The samples of the cohort.
     """
 
-    def __init__(
-        self,
-        front_end: FrontEnd,
-        auth: Authenticator,
-        people: Cohort,
-        background: Cohort | None,
-        runner: Runner,
-        protocol: Protocol | None = None,
-        *,
-        keep: bool = False,
-    ) -> None:
-        self._far, self._runner, taught = auth.far, runner, background or people
-        self._people, self._protocol = as_cohort(people), protocol or Protocol()
-        if not isinstance(self._protocol, Protocol):
-            raise InputError(f"Expected a Protocol, such as Protocol(folds=5); got {protocol!r}.")
-        self.splits = self._protocol.splits(people, auth.far, background)
-        for split in self.splits:
-            self._protocol.galleries(split, people, front_end.window)  # Fails before the long work.
-        self._counts = {"people": len(people.people)}
-        if background is not None:
-            self._counts["background"] = len(background.people)
-        self.settings = self._settings(auth, self._protocol)
-        self._keep, self._models = keep, dict[tuple[str, ...], tuple[Model, Trials]]()
-        backgrounds = [split.train for split in self.splits]
-        self.front_end, self.extracted = extract(front_end, taught, runner, backgrounds)
+    front_end: FrontEnd
+    auth: Authenticator
+    people: Cohort
+    background: Cohort | None
+    runner: Runner
+    protocol: Protocol = field(default_factory=Protocol)
+    refit: bool | None = None
+
+    def __post_init__(self) -> None:
+        auth, people, taught = self.auth, as_cohort(self.people), self.background or self.people
+        if not isinstance(self.protocol, Protocol):
+            raise InputError(
+                f"Expected a Protocol, such as Protocol(folds=5); got {self.protocol!r}."
+            )
+        self.as_is = tested_as_is(auth, self.background, self.refit)
+        self.splits = self.protocol.splits(
+            people, None if self.as_is else auth.far, self.background
+        )
+        self._galleries()  # Fails before the long work.
+        self._models: dict[tuple[str, ...], tuple[Model, Trials]] = {}
         self.caveats = list(dict.fromkeys([*people.caveats, *taught.caveats]))
-        self._tested = self.extracted
-        if background is not None:
-            self._tested = extract_with(self.front_end, people, runner)
+        if self.as_is:
+            self.front_end = auth.front_end_
+            self.extracted = extract_with(self.front_end, people, self.runner)
+            self.caveats += _unseen(auth.model_, self.extracted)
+            return
+        backgrounds = [split.train for split in self.splits]
+        self.front_end, self._taught = extract(self.front_end, taught, self.runner, backgrounds)
+        self.extracted = self._taught
+        if self.background is not None:
+            self.extracted = extract_with(self.front_end, people, self.runner)
             # Two cohorts may well use the same ids, so it is the recordings that show a leak.
-            others = [replace(s, person=f"{s.person} of the background") for s in self.extracted]
-            refuse_copies(self._tested + others)
-        self._taught, self.extracted = self.extracted, self._tested
+            others = [replace(s, person=f"{s.person} of the background") for s in self._taught]
+            refuse_copies(self.extracted + others)
 
     @cached_property
     def attacks(self) -> list[Probe]:
         """The probes of the forgeries of everyone who is tested."""
-        tested = self._people.subset(person for split in self.splits for person in split.test)
-        return attack_probes(self.front_end, tested, self._runner)
+        tested = self.people.subset(person for split in self.splits for person in split.test)
+        return attack_probes(self.front_end, tested, self.runner)
 
     def fitted(self, split: Split, labels: Sequence[str]) -> tuple[Model, Trials]:
         """The model of a split's background, as `fit` makes it, with its cross-fitted trials."""
-        model, train = Model(self.front_end), set(split.train)
-        samples = [sample for sample in self._taught if sample.person in train]
-        return model, model.learn(samples, self._far, self._runner, labels)
+        if self.as_is:
+            if self.auth.trials_ is None:
+                raise InputError("This model holds no trials to calibrate on. Fit it again.")
+            return self.auth.model_, self.auth.trials_.showing(self.auth.far)
+        if (key := (*labels, *split.train)) not in self._models:
+            model, train = Model(self.front_end), set(split.train)
+            samples = [sample for sample in self._taught if sample.person in train]
+            self._models[key] = model, model.learn(samples, self.auth.far, self.runner, labels)
+        return self._models[key]
 
-    def report(
-        self, auth: Authenticator, calibration: CalibratedRule, protocol: Protocol | None = None
-    ) -> Report:
-        """Decide all trials. Another protocol may change the enrolment and the galleries."""
-        protocol, labels = protocol or self._protocol, self.front_end.labels
-        folds = self.folds(labels, protocol)
-        decided = decide(calibration, folds, labels)
-        settings = self._settings(auth, protocol)
+    def report(self) -> Report:
+        """Decide all trials."""
+        labels = self.front_end.labels
+        calibration = self.auth.calibration_ if self.as_is else self.auth.plan()[1]
+        decided = decide(calibration, self.folds(labels), labels)
         own = list(self.front_end.modalities)
-        return Report(decided, own, settings=settings, **self.described(protocol))
+        return Report(decided, own, settings=self.settings, **self.described())
 
-    def described(self, protocol: Protocol | None = None) -> dict[str, Any]:
+    def described(self) -> dict[str, Any]:
         """What a `Report` says of the samples: caveats, the unusable ones, and further columns."""
-        protocol = protocol or self._protocol
-        arranged = protocol.arrange(self._tested, self.front_end)
+        arranged = self.protocol.arrange(self.extracted, self.front_end)
         people = sorted({person for split in self.splits for person in split.test})
         probes = Tested.of(self.front_end, arranged, Split([], people)).probes
         enrolling = {sample.person: sample for sample in reversed(arranged)}
         columns = _columns([*(probe.sample for probe in probes), *enrolling.values()])
         attacks = _columns([probe.sample for probe in self.attacks])
         return {
-            "caveats": self.caveats + self._untried(protocol),
-            "unusable": unusable_table(self._tested, list(self.front_end.modalities)),
+            "caveats": self.caveats + self._untried(),
+            "unusable": unusable_table(self.extracted, list(self.front_end.modalities)),
             "probes": _by_probe(columns[: len(probes)], probes),
             "attack_probes": _by_probe(attacks, self.attacks),
             "enrolments": columns[len(probes) :].set_axis(list(enrolling)).sort_index(),
         }
 
-    def _untried(self, protocol: Protocol) -> list[str]:
+    def _untried(self) -> list[str]:
         """A caveat, if there are forgeries of people who are enrolled in no fold."""
-        if not (attacks := self._people.attacks):
-            return []
-        galleries = (
-            protocol.galleries(s, self._people, self.front_end.window) for s in self.splits
-        )
-        enrolled = {person for parts in galleries for part in parts for person in part.test}
+        attacks = self.people.attacks
+        enrolled = {person for parts in self._galleries() for part in parts for person in part.test}
         victims = [entry.person for entry in attacks if entry.person not in enrolled]
         return [
             f"{len(victims):,} of {len(attacks):,} forgeries were not tried, since their victims, "
@@ -194,35 +210,38 @@ class Study:
             for victim in victims[:1]
         ]
 
-    def folds(self, labels: Sequence[str], protocol: Protocol | None = None) -> list[Fold]:
+    def folds(self, labels: Sequence[str]) -> list[Fold]:
         """Each split's trials for these modalities."""
-        protocol, window = protocol or self._protocol, self.front_end.window
-        arranged = protocol.arrange(self._tested, self.front_end)
-        enrolment = [value for name, value in protocol.get_params().items() if "enrol_" in name]
-        galleries = [protocol.galleries(split, self._people, window) for split in self.splits]
-        every = [*self._taught, *self._tested]
-        content = [(s.person, s.session, s.name, s.sensor, s.fingerprint) for s in every]
-        copied = [len(sample.troubled) for sample in every]
-        key = [self.front_end, list(labels), self._far, content, copied, enrolment]
-        attacks = self.attacks
-        key += [(p.sample.person, p.person, p.name, p.sample.fingerprint) for p in attacks]
-        known = all(sample.fingerprint for sample in [*every, *(p.sample for p in attacks)])
+        arranged = self.protocol.arrange(self.extracted, self.front_end)
+        galleries, attacks = self._galleries(), self.attacks
 
-        @repeatable_tokens()
-        def score(parts: list[Split]) -> list[Any]:
-            train = tuple(parts[0].train)
-            model, background = self._models.get(train) or self.fitted(parts[0], labels)
-            if self._keep:
-                self._models[train] = model, background
+        def test(model: Model, background: Trials | None, parts: list[Split]) -> Fold:
             tests, tried = [], []
             for part in parts:
                 tested, gallery = _enrol(model, arranged, part)
                 tests.append(_compare(model, tested, gallery, gallery))
                 tried += try_attacks(model, gallery, attacks)
-            return [_packed(Trials.join(some)) for some in ([background], tests, tried) if some]
+            return Fold(background, Trials.join(tests), Trials.join(tried) if tried else None)
+
+        if self.as_is:
+            with repeatable_tokens():
+                return [test(self.auth.model_, None, parts) for parts in galleries]
+        every = [*self._taught, *self.extracted]
+        enrolment = [
+            value for name, value in self.protocol.get_params().items() if "enrol_" in name
+        ]
+        content = [(s.person, s.session, s.name, s.sensor, s.fingerprint) for s in every]
+        copied = [len(sample.troubled) for sample in every]
+        key = [self.front_end, list(labels), self.auth.far, content, copied, enrolment]
+        key += [(p.sample.person, p.person, p.name, p.sample.fingerprint) for p in attacks]
+        known = all(sample.fingerprint for sample in [*every, *(p.sample for p in attacks)])
+
+        @repeatable_tokens()
+        def score(parts: list[Split]) -> list[Any]:
+            return [_packed(t) for t in test(*self.fitted(parts[0], labels), parts) if t]
 
         # The workers and the progress bar serve the cross-fitting within each fold.
-        scored = replace(self._runner, n_jobs=1, progress=False).map(
+        scored = replace(self.runner, n_jobs=1, progress=False).map(
             score,
             galleries,
             "Folds",
@@ -230,15 +249,39 @@ class Study:
         )
         return [Fold(*map(_unpacked, packed)) for packed in scored]
 
-    def _settings(self, auth: Authenticator, protocol: Protocol) -> dict[str, Any]:
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What is evaluated, for a report."""
+        auth, model = self.auth, "tested as it is" if self.as_is else "fitted anew on other people"
         return {
             "modalities": {label: repr(one) for label, one in by_label(auth.modalities).items()},
             "fusion": str(auth.fusion),
             "far": auth.far,
             "window": auth.window,
             "min_modalities": auth.min_modalities,
-            "protocol": repr(protocol),
-        } | self._counts
+            "protocol": repr(self.protocol),
+            "model": model,
+            "people": len(self.people.people),
+        } | ({"background": len(self.background.people)} if self.background else {})
+
+    def _galleries(self) -> list[list[Split]]:
+        return [self.protocol.galleries(s, self.people, self.front_end.window) for s in self.splits]
+
+
+def _unseen(model: Model, extracted: Sequence[Extracted]) -> list[str]:
+    """Refuse recordings that the model was fitted on. Gives a caveat if it cannot tell."""
+    if (seen := model.has_seen(extracted)) is None:
+        return [
+            "This model is too old to know its background's recordings. If these are among them, "
+            "the figures are too good."
+        ]
+    if known := list(compress(extracted, seen)):
+        raise InputError(
+            f"The model was fitted on {len(known):,} of these {len(extracted):,} recordings, such "
+            f"as {known[0].name} (person {known[0].person}), so its figures would be too good. "
+            "Test it on other people, or fit its settings anew with refit=True."
+        )
+    return []
 
 
 def enrol_and_compare(

@@ -1,6 +1,7 @@
 """The result of an evaluation."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,10 +13,11 @@ import pandas as pd
 from biochord import metrics
 from biochord.arrays import Array
 from biochord.datasets.entries import ATTACK
+from biochord.datasets.tables import column_key
 from biochord.errors import InputError
-from biochord.evaluation.attacks import AttackErrors, kinds_of, kinds_summary
-from biochord.evaluation.folds import Decided, ErrorRates, trial_table
-from biochord.evaluation.groups import Bins, Groups, Impostors, group_trials, rows_of
+from biochord.evaluation.attacks import Row, attack_rates, kinds_of
+from biochord.evaluation.folds import Decided, ErrorRates, Outcomes, ranking_column, trial_table
+from biochord.evaluation.groups import LAPSE, Bins, Groups, Impostors, group_trials, rows_of
 from biochord.evaluation.output import (
     Result,
     as_json,
@@ -28,6 +30,7 @@ from biochord.evaluation.output import (
     write_together,
 )
 
+SIGNIFICANCE = 0.05
 _MOST_UNUSABLE_ROWS = 200
 
 
@@ -46,6 +49,7 @@ class Report(Result):
         decided: The trials and decisions as arrays, and each fold's fitted calibrated rule.
         checked: Whether the trials went through the checks, as other systems' scores do not.
         forgery_score: The name of a detector's score that was fused, as the trials' last column.
+        costs: The priors and costs of the a-DCF.
     """
 
     decided: Decided
@@ -59,6 +63,7 @@ class Report(Result):
     enrolments: pd.DataFrame = field(default_factory=pd.DataFrame)
     checked: bool = True
     forgery_score: str | None = None
+    costs: metrics.AttackCosts | None = None
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -73,34 +78,39 @@ class Report(Result):
             table = pd.concat([table, forged.assign(attack=kinds_of(attacks.trials))])
             texts = [name for name in table if name == ATTACK or name.startswith("probe_")]
             table = table.fillna(dict.fromkeys(texts, "")).reset_index(drop=True)
+        table["net"] = ranking_column(table["net"].to_numpy())
         return table if table["flagged"].any() else table.drop(columns="flagged")
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each modality and for "fused", with rates as fractions.
 
-        `far`, `frr` and `eer` come with `_low` and `_high`, their 95% intervals. Then `fmr`,
-        `fnmr`, `hter`, `auc`, `frr_at_far` (with the best threshold in hindsight), `min_dcf`,
-        `fta` and `fte` (failures to acquire and to enrol), and the counts of trials.
+        `far`, `frr` and `eer` come with `_low` and `_high`, their 95% intervals. They are the
+        whole system's, checks included. `matcher_eer` is that of the scores before the checks.
+        Then `fmr`, `fnmr`, `hter`, `auc`, `frr_at_far` (with the best threshold in hindsight),
+        `min_dcf`, `fta` and `fte` (failures to acquire and to enrol), and the counts of trials.
 
         Attacks add the columns of `attack_table` for all kinds together, where `apcer` is the
         worst kind's. Then `iapar_worst`, `sasv_eer`, `min_a_dcf`, `a_dcf` (of the decisions made)
         and `bpcer`, which is also there without attacks if a real probe was flagged.
         """
-        decided, trials = self.decided, self.decided.trials
-        rates, far = ErrorRates(trials), self.settings["far"]
-        acquired = np.isfinite(trials.quality)
-        rows = {
-            label: rates.all_rates(trials.scores[:, i], decided.alone_accepted[:, i], far)
-            | self._failures(acquired[:, i], trials.enrolled[:, i])
-            for i, label in enumerate(self.labels)
-        }
-        required = decided.calibrations[0].required_
-        rows["fused"] = rates.all_rates(decided.fused, decided.accepted, far) | self._failures(
-            acquired.sum(axis=1) >= required, trials.enrolled.sum(axis=1) >= required
-        )
-        rows = {name: row | self.attack_errors(name).overall() for name, row in rows.items()}
+        rows = {label: self.row(label) for label in [*self.labels, "fused"]}
         return pd.DataFrame.from_dict(rows, orient="index")
+
+    def row(self, label: str = "fused") -> dict[str, float]:
+        """One row of `table`."""
+        trials, column = self.decided.trials, self._column(label)
+        needed = self.decided.calibrations[0].required_ if column is None else 1
+        acquired, enrolled = (
+            (has if column is None else has[:, [column]])[trials.genuine].sum(axis=1) >= needed
+            for has in (np.isfinite(trials.quality), trials.enrolled)
+        )
+        people = pd.Series(enrolled).groupby(trials.claimed[trials.genuine]).all()
+        rates = ErrorRates(trials).all_rates(
+            self.outcomes(label), self.ranked(label), self.settings["far"]
+        )
+        failures = {"fta": 1 - acquired.mean(), "fte": 1 - people.mean()}
+        return rates | failures | self._attack_rates(label)[0]
 
     @cached_property
     def attack_table(self) -> pd.DataFrame:
@@ -112,17 +122,10 @@ class Report(Result):
         rows = {
             (system, kind): row
             for system in [*self.labels, "fused"]
-            for kind, row in self.attack_errors(system).by_kind().items()
+            for kind, row in self._attack_rates(system)[1]
         }
         index = pd.MultiIndex.from_tuples(list(rows), names=["system", "kind"])
         return pd.DataFrame(list(rows.values()), index)
-
-    def attack_errors(self, label: str = "fused") -> AttackErrors:
-        """What measures one modality, or the fusion, against the attacks."""
-        if label != "fused":
-            return AttackErrors(self.decided, self.labels.index(label), checked=self.checked)
-        scored = self.forgery_score is not None
-        return AttackErrors(self.decided, None, checked=self.checked or scored, scored=scored)
 
     @property
     def sensors_asked(self) -> float:
@@ -142,75 +145,102 @@ class Report(Result):
 
     def per_person(self) -> pd.DataFrame:
         """Each person's fused FRR, FAR as the one claimed and as the impostor, and own EER."""
-        decided, trials = self.decided, self.decided.trials
-        threshold = np.where(decided.accepted, -np.inf, np.inf)
-        rates = metrics.person_rates(decided.fused, trials.claimed, trials.actual, threshold)
+        trials = self.decided.trials
+        rates = metrics.person_rates(self.decided.net, trials.claimed, trials.actual, 0)
         return pd.DataFrame(rates._asdict()).set_index("person")
 
     def by(
-        self, column: str, bins: Bins = None, *, label: str = "fused", impostors: Impostors = "auto"
+        self,
+        column: str | Sequence[str],
+        bins: Bins | Mapping[str, Bins] = None,
+        *,
+        label: str = "fused",
+        impostors: Impostors = "auto",
     ) -> Groups:
         """Error rates for each value of a column, and the gap between these groups.
 
         Args:
             column: "session", a further column of the manifest, or "lapse" for the days since
                 enrolment. Those come from a column `day` or `date`, or from dated sessions.
-            bins: For numbers: the edges of the groups, or how many groups of like size.
+                Several columns give a group for each combination of their values.
+            bins: For numbers: the edges of the groups, or how many groups of like size. A mapping
+                gives them by column. By default, too many different numbers make three groups.
             label: The modality to measure.
             impostors: "same" keeps impostor trials within a group, and "all" groups them by their
                 probe alone. "auto" takes "same" for what never changes within a person, like sex.
         """
-        trials = self.decided.trials
-        group, within = group_trials(trials, self.probes, self.enrolments, column, bins, impostors)
-        return Groups(column, group, within, trials, *self.outcomes(label), self.caveats)
+        columns, trials = [column] if isinstance(column, str) else list(column), self.decided.trials
+        if "chimeric" in self.caveats and LAPSE in map(column_key, columns):
+            raise InputError(
+                "Chimeric people have no time lapse: each of their sensors was recorded on another "
+                "person, on other days. Evaluate each data set by itself for that."
+            )
+        group, within = group_trials(trials, self.probes, self.enrolments, columns, bins, impostors)
+        return Groups(", ".join(columns), group, within, trials, self.outcomes(label), self.caveats)
 
-    def outcomes(self, label: str = "fused") -> tuple[Array, Array]:
-        """Each trial's score and whether it was accepted, for one modality or fused."""
-        if label == "fused":
-            return self.decided.fused, self.decided.accepted
-        if label not in self.labels:
-            raise InputError(f"No modality {label!r}; there is {', '.join(self.labels)}.")
-        column = self.labels.index(label)
-        return self.decided.trials.scores[:, column], self.decided.alone_accepted[:, column]
+    def outcomes(self, label: str = "fused") -> Outcomes:
+        """Each trial's `scores`, `net` and `accepted`, for one modality or fused."""
+        return self.decided.outcomes(self._column(label))
+
+    def ranked(self, label: str = "fused") -> Array:
+        """The scores that the EER is of: `net`, or another system's as its file has them."""
+        outcomes = self.outcomes(label)
+        return outcomes.net if self.checked or label == "fused" else outcomes.scores
+
+    @property
+    def best_single(self) -> str:
+        """The modality with the lowest FRR at the FAR asked. Ties go by FAR, and then by EER."""
+        return str(self.table.loc[self.labels].sort_values(["frr", "far", "eer"]).index[0])
+
+    def frr_test(self, rival: Outcomes) -> metrics.PairedTest:
+        """A rival's FRR on these trials minus the fused FRR, with its test paired over people."""
+        own = self.decided.trials.genuine
+        people = self.decided.trials.actual[own]
+        pair = [(~one.accepted[own], people) for one in (rival, self.outcomes())]
+        return metrics.paired_frr_tests(pair)[0]
 
     def answer(self) -> str:
-        """What the system gives, and whether one modality alone does as well."""
-        if self.decided.attacks is None:
-            return self._answer_for_real_trials()
-        rates = self.attack_table.loc["fused", "iapar"]
-        worst = f", and {percent(rates.max())}% of the worst kind, {rates.idxmax()}"
-        return (
-            f"{self._answer_for_real_trials()} {percent(self.table.loc['fused', 'iapar'])}% of "
-            f"forgeries get in{worst if rates.nunique() > 1 else ''}."
+        """What the system gives, and whether its best modality alone rejects more owners."""
+        fused, single = self.table.loc["fused"], self.table.loc[self.best_single]
+        answer = (
+            f"{percent(fused['far'])}% of impostor attempts get in, and {percent(fused['frr'])}% "
+            "of genuine ones are rejected."
         )
-
-    def _answer_for_real_trials(self) -> str:
-        table = self.table
-        far, frr = (percent(table.loc["fused", name]) for name in ("far", "frr"))
-        if len(self.labels) == 1:
-            return f"{far}% of impostor attempts get in, and {frr}% of genuine ones are rejected."
-        single = table.loc[self.labels].sort_values(["hter", "eer"]).iloc[0]
-        advice = (
-            "Use them fused"
-            if table.loc["fused", "hter"] < single["hter"]
-            else f"Use {single.name} alone"
-        )
-        return (
-            f"{advice}. Fused by {self.settings['fusion']}, {far}% of impostor attempts get in and "
-            f"{frr}% of genuine ones are rejected. With the best single modality, {single.name}, "
-            f"that is {percent(single['far'])}% and {percent(single['frr'])}%."
-        )
+        if len(self.labels) > 1:
+            test = self.frr_test(self.outcomes(self.best_single))
+            answer = (
+                f"Fused by {self.settings['fusion']}, {answer} The best single modality, "
+                f"{single.name}, has a FAR of {percent(single['far'])}% and an FRR of "
+                f"{percent(single['frr'])}%. The fused FRR is "
+            ) + (
+                f"{100 * abs(test.difference):.2f} points "
+                f"{'lower' if test.difference > 0 else 'higher'}, which "
+                f"{'is beyond' if test.p < SIGNIFICANCE else 'may be'} chance "
+                f"(p = {test.p:.2g}, paired over people)."
+                if test.difference
+                else "the same."
+            )
+        if self.decided.attacks is not None:
+            rates = self.attack_table.loc["fused", "iapar"]
+            worst = f", and {percent(rates.max())}% of the worst kind, {rates.idxmax()}"
+            answer += (
+                f" {percent(fused['iapar'])}% of forgeries get in{worst * (rates.nunique() > 1)}."
+            )
+        return answer
 
     def summary(self) -> pd.DataFrame:
         """The main figures as text, in percent."""
         rows = main_rates(self.table)
-        return rows.iloc[:1] if self.table.iloc[0].equals(self.table.iloc[-1]) else rows
+        return rows if len(self.labels) > 1 or self.forgery_score else rows.iloc[:1]
 
     def attack_summary(self, label: str = "fused") -> pd.DataFrame:
         """The figures of each kind of attack as text, in percent. Empty without attacks."""
-        self.outcomes(label)  # Refuses an unknown label.
-        table = self.attack_table
-        return kinds_summary(table.loc[label]) if len(table) else pd.DataFrame()
+        self._column(label)  # Refuses an unknown label.
+        if self.decided.attacks is None:
+            return pd.DataFrame()
+        rows = self.attack_table.loc[label]
+        rates = main_rates(rows.dropna(axis=1, how="all"), ["iapar", "spoof_eer", "apcer"])
+        return rates.assign(Attacks=rows["attacks"], Unusable=rows["attacks_unusable"])
 
     def attack_notes(self) -> list[str]:
         """What to read beside the figures of attacks and of the forgery check."""
@@ -242,9 +272,12 @@ class Report(Result):
         notes = [
             f"{fused['genuine']:,.0f} genuine and {fused['impostor']:,.0f} impostor trials, at a "
             f"FAR of {100 * self.settings['far']:g}% asked. Brackets: 95% intervals over people.",
+            "EER: of the whole system, checks included. Matcher's EER: of the scores alone.",
             "Few people cannot rule out rare failures, so an interval stays wide with no errors.",
             "FTA and FTE: failures to acquire and to enrol, which count as rejections.",
         ]
+        if "model" in self.settings:
+            notes.append(f"The model was {self.settings['model']}.")
         if self.decided.calibrations[0].rule.stops_early:
             notes.append(f"A genuine attempt needed {self.sensors_asked:.2f} sensors on average.")
         return notes + self.attack_notes() + caveat_sentences(self.caveats)
@@ -258,6 +291,7 @@ class Report(Result):
             "caveats": self.caveats,
             "rates": as_records(self.table),
             **({"attacks": attacks} if attacks else {}),
+            **({"costs": asdict(self.costs or metrics.AttackCosts())} if attacks else {}),
             "cllr": self.cllr,
             "sensors_asked": self.sensors_asked,
             "unusable": self.unusable.to_dict("records"),
@@ -266,18 +300,7 @@ class Report(Result):
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write `scores.csv`, `report.json` and `report.html`, and give the page's path.
 
-        They are written together, or not at all.
-
-        - `report.html` holds one self-contained page: the answer, the table, plots, and which
-          recordings were unusable and why.
-        - `report.json` holds the settings and every figure, as fractions.
-        - `scores.csv` holds a row per trial: `fold`, `claimed`, `actual`, `probe`, a score per
-          modality, `fused`, `accepted`, `<modality>_accepted`, `probe_session`, and `probe_X` for
-          each further column X of the manifest. Scores are empty where there is none. For a vote,
-          `fused` is the share of the vote.
-
-        In the CSV files that biochord writes, text such as `=1+1` has a leading apostrophe so that
-        a spreadsheet does not run it. biochord's readers take it off again.
+        They are written together, or not at all. docs/evaluation.md lists what each holds.
         """
         files = {"report.json": as_json(self.to_dict()), "report.html": self.page()}
         return write_together(folder, {"scores.csv": self.scores, **files}) / "report.html"
@@ -288,8 +311,8 @@ class Report(Result):
 
         trials = self.decided.trials
         drawings: dict[str, Any] = {
-            "Lower left is better; edges are 0%. Dots mark the thresholds.": plots.det,
-            "Fused scores of each kind of trial.": plots.distributions,
+            "Lower left is better. Rings mark the thresholds.": plots.det,
+            "Trials right of the line are accepted.": plots.distributions,
             "Errors are seldom spread evenly over people.": plots.per_person,
         }
         # If no probe met both its owner and someone else, every rank is 1.
@@ -306,38 +329,31 @@ class Report(Result):
             settings=self.settings,
             comparison=comparison,
             answer=(comparison or self).answer(),
-            details=self._details(),
             unusable=self.unusable.head(_MOST_UNUSABLE_ROWS),
             figures=figures | {text: as_svg(plot, self) for text, plot in drawings.items()},
         )
 
+    def _attack_rates(self, label: str) -> tuple[Row, Iterable[tuple[str, Row]]]:
+        checked = self.checked or (label == "fused" and self.forgery_score is not None)
+        return attack_rates(self.decided, self._column(label), checked, self.costs)
+
     def _more_tables(self) -> dict[str, pd.DataFrame]:
         return {"Attacks, by kind:": self.attack_summary()}
 
-    def _details(self) -> pd.DataFrame:
-        rates = {"fmr": "FMR %", "fnmr": "FNMR %", "hter": "HTER %"}
-        rates["frr_at_far"] = "Least FRR at that FAR %"
-        others = {"auc": "AUC", "min_dcf": "minDCF", "min_a_dcf": "min a-DCF"}
-        cells = [
-            self.table[list(rates)].map(percent),
-            self.table.filter(others).map("{:.4f}".format),
-        ]
-        return pd.concat(cells, axis=1).rename(columns=rates | others)
-
     def _scores(self, decided: Decided, probes: pd.DataFrame) -> pd.DataFrame:
-        alone = zip(self.labels, decided.alone_accepted.T, strict=False)
+        alone = zip(self.labels, (decided.alone_net >= 0).T, strict=False)
         rows = rows_of(probes, decided.trials) if len(probes) else None
         names = [*self.labels, *([f"{self.forgery_score}_llr"] if self.forgery_score else [])]
         return trial_table(decided.trials, decided.fold, names).assign(
             fused=decided.fused,
             accepted=decided.accepted.astype(int),
             **{f"{label}_accepted": accepted.astype(int) for label, accepted in alone},
+            net=decided.net,
             flagged=decided.trials.forged.any(axis=1).astype(int),
             **{f"probe_{name}": cells.array[rows] for name, cells in probes.items() if len(probes)},
         )
 
-    def _failures(self, acquired: Array, enrolled: Array) -> dict[str, float]:
-        """The share of probes that were unusable, and of people who could not enrol."""
-        trials = self.decided.trials
-        people = pd.Series(enrolled[trials.genuine]).groupby(trials.claimed[trials.genuine]).all()
-        return {"fta": 1 - acquired[trials.genuine].mean(), "fte": 1 - people.mean()}
+    def _column(self, label: str) -> int | None:
+        if label != "fused" and label not in self.labels:
+            raise InputError(f"No modality {label!r}; there is {', '.join(self.labels)}.")
+        return None if label == "fused" else self.labels.index(label)

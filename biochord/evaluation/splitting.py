@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,7 @@ from biochord.pipeline.cohort.splits import FOLDS, Split, deal_folds, returning_
 from biochord.pipeline.front_end import FrontEnd
 
 
+@dataclass(repr=False, eq=False)
 class Protocol(Component):
     """How an evaluation uses its people. Nobody is ever in a background and in its test.
 
@@ -44,25 +45,21 @@ class Protocol(Component):
         "gallery": Range(2, whole=True, optional=True),
     }
 
-    def __init__(
-        self,
-        folds: Any = FOLDS,
-        *,
-        test: Iterable[str] | None = None,
-        enrol_session: int | str = 0,
-        enrol_samples: int | None = None,
-        enrol_seconds: float | None = None,
-        gallery: int | None = None,
-    ) -> None:
-        self.folds = folds
-        self.test = test
-        self.enrol_session = enrol_session
-        self.enrol_samples = enrol_samples
-        self.enrol_seconds = enrol_seconds
-        self.gallery = gallery
+    folds: Any = FOLDS
+    _: KW_ONLY
+    test: Iterable[str] | None = None
+    enrol_session: int | str = 0
+    enrol_samples: int | None = None
+    enrol_seconds: float | None = None
+    gallery: int | None = None
 
-    def splits(self, people: Cohort, far: float, background: Cohort | None = None) -> list[Split]:
-        """Whom to fit on and whom to test. People with one session only serve as background."""
+    def splits(
+        self, people: Cohort, far: float | None, background: Cohort | None = None
+    ) -> list[Split]:
+        """Whom to fit on and whom to test. People with one session only serve as background.
+
+        `far` is None for a model that is fitted already. By default all are then one fold.
+        """
         returning, everyone = returning_people(people), people.people
         given = [self.folds != FOLDS, self.test is not None, background is not None]
         if sum(given) > 1:
@@ -71,6 +68,8 @@ class Protocol(Component):
             )
         if background is not None:
             splits = [Split(as_cohort(background).people, returning)]
+        elif far is None and not any(given):
+            splits = [Split([], returning)]
         elif self.test is not None:
             test = people.subset(map(str, self.test)).people
             splits = [_split(people, set(everyone).difference(test), test)]
@@ -91,7 +90,8 @@ class Protocol(Component):
                 f"ids, test ids); got {self.folds!r}."
             )
         for split in splits:
-            check_support(far, len(split.train))
+            if far is not None:
+                check_support(far, len(split.train))
             if len(split.test) < 2:
                 raise InputError(
                     "An evaluation needs at least 2 people with two or more sessions in each test, "

@@ -1,6 +1,6 @@
 """Whole systems side by side on the same people, and sweeps of one setting."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import combinations
@@ -15,8 +15,8 @@ from biochord.authenticator import Authenticator, as_authenticator
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort, Entry, as_cohort
 from biochord.errors import InputError
-from biochord.evaluation.output import Result, Table, caveat_sentences, main_rates
-from biochord.evaluation.protocol import Study, evaluate
+from biochord.evaluation.output import Result, Table, caveat_sentences, difference, main_rates
+from biochord.evaluation.protocol import Study, evaluate, tested_as_is
 from biochord.evaluation.report import Report
 from biochord.evaluation.splitting import Protocol
 from biochord.pipeline.cohort.extraction import load
@@ -28,7 +28,7 @@ CHANNELS = "channels"
 _AFTER_FIT = ("enrol_session", "enrol_samples", "enrol_seconds", "gallery", "min_modalities")
 
 
-class Systems(Result, Mapping[Any, Report]):
+class Systems(Result, dict[Any, Report]):
     """Reports by name, with paired tests between them. The plots take it in place of a report.
 
     Args:
@@ -39,7 +39,7 @@ class Systems(Result, Mapping[Any, Report]):
     def __init__(self, reports: Mapping[Any, Report], setting: str | None = None) -> None:
         if not reports:
             raise InputError("There is nothing to compare.")
-        self.reports: dict[Any, Report] = dict(reports)
+        super().__init__(reports)
         self.setting = setting
         self.caveats = list(dict.fromkeys(c for one in reports.values() for c in one.caveats))
 
@@ -51,29 +51,30 @@ class Systems(Result, Mapping[Any, Report]):
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """For each pair: the first's EER minus the second's, its interval, `p`, and `p_holm`.
+        """For each pair: the first's EER minus the second's, `low`, `high`, `p`, and `p_holm`.
 
-        Both systems are resampled on the same draws of people. `p_holm` allows for all the pairs.
+        The same columns with `frr_` in front are for the FRR at the FAR asked. Both tests are
+        paired by person. `p_holm` allows for all the pairs.
         """
-        trials = [
-            (d.fused, d.trials.claimed, d.trials.actual) for d in (r.decided for r in self.values())
-        ]
-        pairs = list(combinations(self, 2))
-        rows = [(t.difference, *t.interval, t.p) for t in metrics.paired_eer_tests(trials)]
-        index = pd.MultiIndex.from_tuples(pairs, names=["first", "second"])
-        table = pd.DataFrame(rows, index, ["difference", "low", "high", "p"], dtype=float)
-        rising = table["p"].sort_values(kind="stable")
-        return table.assign(p_holm=(rising * np.arange(len(pairs), 0, -1)).cummax().clip(upper=1))
+        index = pd.MultiIndex.from_tuples([*combinations(self, 2)], names=["first", "second"])
+        every = [(report.decided.net, report.decided.trials) for report in self.values()]
+        eers = metrics.paired_eer_tests([(net, t.claimed, t.actual) for net, t in every])
+        rejected = [(~(net >= 0)[t.genuine], t.actual[t.genuine]) for net, t in every]
+        tables = []
+        for prefix, tests in (("", eers), ("frr_", metrics.paired_frr_tests(rejected))):
+            rows = [(test.difference, *test.interval, test.p) for test in tests]
+            table = pd.DataFrame(rows, index, ["difference", "low", "high", "p"], dtype=float)
+            rising = table["p"].sort_values(kind="stable")
+            table["p_holm"] = (rising * np.arange(len(rows), 0, -1)).cummax().clip(upper=1)
+            tables.append(table.add_prefix(prefix))
+        return pd.concat(tables, axis=1)
 
     @cached_property
     def same_trials(self) -> bool:
         """Whether all systems made the same comparisons, as different windows do not."""
-        first, *others = (report.decided.trials for report in self.values())
-        return all(
-            np.array_equal(getattr(first, name), getattr(other, name))
-            for other in others
-            for name in ("claimed", "actual", "probe")
-        )
+        trials = (report.decided.trials for report in self.values())
+        first, *others = (np.array([t.claimed, t.actual, t.probe]) for t in trials)
+        return all(np.array_equal(first, other) for other in others)
 
     def summary(self) -> pd.DataFrame:
         """The main figures as text, in percent."""
@@ -81,15 +82,13 @@ class Systems(Result, Mapping[Any, Report]):
 
     def tests_summary(self) -> pd.DataFrame:
         """The paired tests as text. The difference is in percentage points."""
-        rows = [
-            [
-                f"{100 * t.difference:+.2f} ({100 * t.low:.1f} to {100 * t.high:.1f})",
-                *(f"{p:.3f}" for p in (t.p, t.p_holm)),
-            ]
-            for t in self.tests.itertuples()
-        ]
-        names = [f"{first} vs {second}" for first, second in self.tests.index]
-        return Table(rows, names, ["Difference in EER", "p", "p (Holm)"])
+        cells = {}
+        for rate, at in (("EER", ""), ("FRR", "frr_")):
+            tests = self.tests[[at + name for name in ("difference", "low", "high")]].to_numpy()
+            cells[f"Difference in {rate}"] = [difference(*test) for test in tests]
+            for title, name in ((f"p ({rate})", "p"), (f"Holm ({rate})", "p_holm")):
+                cells[title] = [f"{p:.3f}" for p in self.tests[at + name]]
+        return Table(cells, [f"{first} vs {second}" for first, second in self.tests.index])
 
     def notes(self) -> list[str]:
         """What to read beside the tables."""
@@ -100,17 +99,9 @@ class Systems(Result, Mapping[Any, Report]):
             *caveat_sentences(self.caveats),
         ]
 
-    def __getitem__(self, name: Any) -> Report:
-        return self.reports[name]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.reports)
-
-    def __len__(self) -> int:
-        return len(self.reports)
-
     def _more_tables(self) -> dict[str, pd.DataFrame]:
-        return {"Paired tests:": self.tests_summary()}
+        # The FAR only moves the threshold along one curve, so there is nothing to test.
+        return {} if self.setting == "far" else {"Paired tests:": self.tests_summary()}
 
 
 def compare_systems(
@@ -118,26 +109,22 @@ def compare_systems(
     people: Cohort | None = None,
     *,
     protocol: Protocol | None = None,
-    background: Cohort | None = None,
     **options: Any,
 ) -> Systems:
-    """Evaluate several systems under one protocol, and test each pair's difference in EER.
+    """Evaluate several systems under one protocol, and test each pair's EERs and FRRs.
 
     Args:
         systems: By name: an `Authenticator` to evaluate, or a finished `Report` of these people.
         people: The cohort, unless all are reports.
-        protocol: As for `evaluate`, and so are `background` and the other options.
+        protocol: As for `evaluate`, and so are the other options.
     """
     reports = {}
     for name, system in systems.items():
-        if isinstance(system, Report):
-            reports[name] = system
-        else:
-            auth, cohort = as_authenticator(system), as_cohort(people)
-            protocol = _settled(protocol or Protocol(), cohort, auth.far)
-            reports[name] = evaluate(
-                auth, cohort, protocol=protocol, background=background, **options
-            )
+        if not isinstance(system, Report):
+            cohort = as_cohort(people)
+            protocol = _settled(protocol or Protocol(), cohort, as_authenticator(system).far)
+            system = evaluate(system, cohort, protocol=protocol, **options)
+        reports[name] = system
     tested = {name: set(report.decided.trials.actual) for name, report in reports.items()}
     for first, second in combinations(tested, 2):
         if alone := tested[first] ^ tested[second]:
@@ -163,7 +150,7 @@ def sweep(
     """`evaluate` at each value of one setting. Features and models that it leaves alone are reused.
 
     Args:
-        auth: Gives the other settings.
+        auth: Gives the other settings. A starter is tested as it is, so only its FAR can change.
         people: The cohort.
         setting: One of `Authenticator`, such as "window"; one of `Protocol`, such as
             "enrol_seconds"; or "channels", whose values are lists of channels to keep.
@@ -180,21 +167,31 @@ def sweep(
     named = values if isinstance(values, Mapping) else {_name(value): value for value in values}
     if setting not in ("folds", "test"):
         protocol = _settled(protocol, people, auth.far)
-    reports, study, kept = {}, None, False
+    reports, study, as_is = {}, None, tested_as_is(auth, background)
     for name, value in named.items():
-        system, plan, cohorts = clone(auth), clone(protocol), [people, background]
+        system, plan, tested, taught = (
+            auth if as_is else clone(auth),
+            clone(protocol),
+            people,
+            background,
+        )
         if setting == CHANNELS:
-            cohorts = [cohort and _with_channels(cohort, value) for cohort in cohorts]
+            tested, taught = _with_channels(people, value), taught and _with_channels(taught, value)
+        elif setting in plan.get_params(False):
+            plan.set_params(**{setting: value})
+        elif not as_is:
+            system.set_params(**{setting: value})
+        elif setting == "far":
+            system = auth.with_far(float(value))
         else:
-            owner = plan if setting in plan.get_params(False) else system
-            owner.set_params(**{setting: value})
-        front_end, calibration = system.plan()
+            raise InputError(f"Another {setting} needs a new fit. Sweep an unfitted Authenticator.")
+        front_end = system.plan()[0]
         # A rule for scores changes the decision alone.
-        reusable = setting in _AFTER_FIT or (setting == "fusion" and not front_end.joints)
-        if study is None or not (reusable and kept):
-            tested, taught = cohorts
-            study = Study(front_end, system, as_cohort(tested), taught, runner, plan, keep=reusable)
-        reports[name], kept = study.report(system, calibration, plan), reusable
+        ruled = setting == "fusion" and study and not (front_end.joints or study.front_end.joints)
+        if study is None or not (ruled or setting in _AFTER_FIT):
+            study = Study(front_end, system, tested, taught, runner, plan)
+        study.auth, study.protocol = system, plan
+        reports[name] = study.report()
     return Systems(reports, setting)
 
 

@@ -23,7 +23,7 @@ class Roc(NamedTuple):
     thresholds: Array
 
 
-def roc(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False) -> Roc:
+def roc(genuine: ArrayLike, impostor: ArrayLike) -> Roc:
     """FAR and FRR at each distinct score, and at a last threshold that rejects everything.
 
     Plot `1 - frr` against `far` for a ROC.
@@ -31,21 +31,18 @@ def roc(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False)
     Args:
         genuine: Scores of trials by the person claimed. NaN is rejected at every threshold.
         impostor: Scores of trials by someone else.
-        compared_only: Leave out trials without a score, which gives FMR and FNMR.
 
     Examples:
         >>> curve = roc([2, 3], [1, 2])
         >>> curve.far.tolist(), curve.frr.tolist()
         ([1.0, 0.5, 0.0, 0.0], [0.0, 0.0, 0.5, 1.0])
     """
-    mated, others = both_classes(genuine, impostor, compared_only=compared_only)
+    mated, others = both_classes(genuine, impostor)
     thresholds, true_accepts, false_accepts = count_accepts(finite(mated), finite(others))
     return Roc(false_accepts / len(others), (len(mated) - true_accepts) / len(mated), thresholds)
 
 
-def det(
-    genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False
-) -> tuple[Array, Array]:
+def det(genuine: ArrayLike, impostor: ArrayLike) -> tuple[Array, Array]:
     """The DET curve (Martin et al. 1997): FAR and FRR as standard normal deviates.
 
     Normally distributed scores give a straight line. Points with a rate of 0 or 1 lie at
@@ -53,17 +50,17 @@ def det(
     """
     from scipy.special import ndtri
 
-    deviates = ndtri(roc(genuine, impostor, compared_only=compared_only)[:2])
+    deviates = ndtri(roc(genuine, impostor)[:2])
     far, frr = deviates[:, np.isfinite(deviates).all(axis=0)]
     return far, frr
 
 
-def auc(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False) -> float:
+def auc(genuine: ArrayLike, impostor: ArrayLike) -> float:
     """The area under the ROC: the chance that a genuine score beats an impostor's.
 
-    A tie counts half. A trial without a score ranks below all others, unless `compared_only`.
+    A tie counts half. A trial without a score ranks below all others.
     """
-    far, frr, _ = roc(genuine, impostor, compared_only=compared_only)
+    far, frr, _ = roc(genuine, impostor)
     return float(np.trapezoid(np.r_[1, 1 - frr][::-1], np.r_[1, far][::-1]))
 
 
@@ -119,9 +116,9 @@ def eer(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False)
     return rate
 
 
-def eer_threshold(genuine: ArrayLike, impostor: ArrayLike, *, compared_only: bool = False) -> float:
+def eer_threshold(genuine: ArrayLike, impostor: ArrayLike) -> float:
     """The threshold at which FAR and FRR are closest, halfway between two neighbouring scores."""
-    far, frr, thresholds = roc(genuine, impostor, compared_only=compared_only)
+    far, frr, thresholds = roc(genuine, impostor)
     best = np.lexsort([far + frr, np.abs(far - frr).round(12)])[0]
     return between(thresholds[max(best - 1, 0)], thresholds[best])
 

@@ -5,7 +5,7 @@ person was drawn, and an impostor trial by the product for its two people (Poh a
 Trials are tallied by person or pair once, so that all replicates cost one matrix product.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from biochord.errors import InputError
 from biochord.metrics.curves import crossing, eer
 from biochord.metrics.inputs import as_scores, both_classes, finite, number_people
 
+_DRAWS = 1000  # Replicates of a bootstrap.
+_HALVES = 10_000  # Of a permutation test, which puts a p of 0.05 within 0.005.
 _MAX_GROUPS = 1000  # More people than this are drawn in groups.
 _MAX_EXACT_PAIRS = 2500  # More pairs of people than this are weighted to first order.
 _LEVELS = 200  # Genuine scores at which a replicate's ROC is taken.
@@ -31,7 +33,7 @@ class Interval(NamedTuple):
 
 
 class PairedTest(NamedTuple):
-    """The first system's EER minus the second's, its interval, and the two-sided p value."""
+    """The first system's error rate minus the second's, its interval, and the two-sided p value."""
 
     difference: float
     interval: Interval
@@ -50,9 +52,7 @@ def zero_error_bound(independent_trials: int) -> float:
     return float(1 - 0.05 ** (1 / independent_trials))
 
 
-def rate_interval(
-    errors: ArrayLike, claimed: ArrayLike, actual: ArrayLike, *, draws: int = 1000, seed: int = 0
-) -> Interval:
+def rate_interval(errors: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> Interval:
     """The interval of a FAR or FRR, given for each of its trials whether it was an error.
 
     Resampling cannot show a kind of person who is not in the data. So the interval reaches at
@@ -64,79 +64,78 @@ def rate_interval(
         array([0.  , 0.03])
     """
     wrong = as_scores(errors, "trial") != 0
-    resampled = Replicates(claimed, actual, len(wrong), draws, seed)
+    resampled = Replicates(claimed, actual, len(wrong))
     low, high = _percentiles(resampled.shares(wrong))
     unseen = zero_error_bound(resampled.own_people + resampled.pairs)
     return Interval(min(low, 1 - unseen), max(high, unseen))
 
 
-def eer_interval(
-    scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, *, draws: int = 1000, seed: int = 0
-) -> Interval:
+def eer_interval(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> Interval:
     """The interval of the pooled EER. Trials where `claimed` equals `actual` are genuine.
 
     Like `rate_interval`, it reaches at least the `zero_error_bound` for the number of people.
     """
     values = as_scores(scores, "trial")
-    resampled = Replicates(claimed, actual, len(values), draws, seed)
+    resampled = Replicates(claimed, actual, len(values))
     low, high = _percentiles(resampled.eers(values))
     return Interval(low, max(high, zero_error_bound(resampled.own_people)))
 
 
 def paired_eer_test(
-    scores_a: ArrayLike,
-    scores_b: ArrayLike,
-    claimed: ArrayLike,
-    actual: ArrayLike,
-    *,
-    draws: int = 1000,
-    seed: int = 0,
+    scores_a: ArrayLike, scores_b: ArrayLike, claimed: ArrayLike, actual: ArrayLike
 ) -> PairedTest:
     """Test whether two systems' EERs on the same trials differ, resampling both alike.
 
     The difference is negative when the first is better. `p` is twice the share of replicates on
-    the rarer side of zero, ties included, and so never below `2 / (draws + 1)`.
+    the rarer side of zero, ties included, and so never below 0.002.
     """
     first, second = as_scores(scores_a, "first"), as_scores(scores_b, "second")
     if len(first) != len(second):
         raise InputError(f"Paired scores need the same trials, got {len(first)} and {len(second)}.")
     systems = [(first, claimed, actual), (second, claimed, actual)]
-    return paired_eer_tests(systems, draws=draws, seed=seed)[0]
+    return paired_eer_tests(systems)[0]
 
 
-def paired_eer_tests(
-    systems: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]], *, draws: int = 1000, seed: int = 0
-) -> list[PairedTest]:
+def paired_eer_tests(systems: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]]) -> list[PairedTest]:
     """`paired_eer_test` for each pair of systems, in the order of `itertools.combinations`.
 
     Each system is (scores, claimed, actual). Their trials may differ, as with two lengths of
     window, since it is the people who are paired.
     """
-    trials = [(as_scores(scores, "trial"), claimed, actual) for scores, claimed, actual in systems]
-    everyone = reduce(np.union1d, (number_people(c, a, len(s))[0] for s, c, a in trials))
-    found = []
-    for scores, claimed, actual in trials:
-        resampled = Replicates(claimed, actual, len(scores), draws, seed, everyone)
-        genuine = resampled.genuine
-        found.append((resampled.eers(scores), eer(scores[genuine], scores[~genuine])))
-    tests = []
-    for (first, eer_a), (second, eer_b) in combinations(found, 2):
-        differences = finite(first - second).round(12)
-        rarer = min(np.sum(differences <= 0), np.sum(differences >= 0))
-        p = min(1.0, float(2 * (rarer + 1) / (len(differences) + 1)))
-        tests.append(PairedTest(eer_a - eer_b, _percentiles(differences), p))
-    return tests
+    found = [
+        (drawn.eers(scores), eer(scores[drawn.genuine], scores[~drawn.genuine]))
+        for scores, drawn in _drawn_alike(systems)
+    ]
+    return [_tested(a - b, first - second) for (first, a), (second, b) in combinations(found, 2)]
+
+
+def paired_frr_tests(systems: Sequence[tuple[ArrayLike, ArrayLike]]) -> list[PairedTest]:
+    """Test whether each pair of systems' FRRs differ, in the order of `itertools.combinations`.
+
+    Each system is (rejected, person), with an entry for each genuine trial. This is the
+    permutation test that swaps the two systems within people, which holds its level with few
+    people too. The interval inverts it: that of the difference in random halves of the people.
+
+    Examples:
+        >>> people = np.arange(20)
+        >>> (test,) = paired_frr_tests([(people < 4, people), (people < 0, people)])
+        >>> test.difference, round(test.p, 1)  # Four people all one way: 2 / 2**4.
+        (0.2, 0.1)
+    """
+    trials = [(rejected, person, person) for rejected, person in systems]
+    found = [
+        (drawn.shares(rejected != 0), float(np.mean(rejected != 0)))
+        for rejected, drawn in _drawn_alike(trials, halves=True)
+    ]
+    # An empty half swaps nobody, which is a tie.
+    return [
+        _tested(a - b, np.nan_to_num(first - second))
+        for (first, a), (second, b) in combinations(found, 2)
+    ]
 
 
 def gap_interval(
-    errors: ArrayLike,
-    first: ArrayLike,
-    second: ArrayLike,
-    claimed: ArrayLike,
-    actual: ArrayLike,
-    *,
-    draws: int = 1000,
-    seed: int = 0,
+    errors: ArrayLike, first: ArrayLike, second: ArrayLike, claimed: ArrayLike, actual: ArrayLike
 ) -> Interval:
     """The interval of the error rate among the `first` trials minus that among the `second`.
 
@@ -145,7 +144,7 @@ def gap_interval(
     """
     wrong = as_scores(errors, "trial") != 0
     masks = [np.asarray(mask, dtype=bool) for mask in (first, second)]
-    resampled = Replicates(claimed, actual, len(wrong), draws, seed)
+    resampled = Replicates(claimed, actual, len(wrong))
     low, high = _percentiles(resampled.shares(wrong, masks[0]) - resampled.shares(wrong, masks[1]))
     ids = np.asarray(claimed), np.asarray(actual)
     unseen = [
@@ -155,13 +154,7 @@ def gap_interval(
 
 
 def det_band(
-    scores: ArrayLike,
-    claimed: ArrayLike,
-    actual: ArrayLike,
-    far: ArrayLike,
-    *,
-    draws: int = 1000,
-    seed: int = 0,
+    scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, far: ArrayLike
 ) -> tuple[Array, Array]:
     """At each of these FARs, the low and the high end of the interval of `frr_at_far`.
 
@@ -169,7 +162,7 @@ def det_band(
     reaches at least the `zero_error_bound` for the number of people.
     """
     values = as_scores(scores, "trial")
-    resampled = Replicates(claimed, actual, len(values), draws, seed)
+    resampled = Replicates(claimed, actual, len(values))
     fars, frrs = resampled.curves(values)
     ends = [
         _percentiles(np.where(fars > most + 1e-12, 1, frrs).min(axis=1)) for most in np.ravel(far)
@@ -178,17 +171,35 @@ def det_band(
     return low, np.maximum(high, zero_error_bound(resampled.own_people))
 
 
+def _drawn_alike(
+    systems: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]], halves: bool = False
+) -> Iterator[tuple[Array, "Replicates"]]:
+    """Each system's values, with the same draws of people for all."""
+    trials = [(as_scores(values, "trial"), claimed, actual) for values, claimed, actual in systems]
+    everyone = reduce(np.union1d, (number_people(c, a, len(v))[0] for v, c, a in trials))
+    for values, claimed, actual in trials:
+        yield values, Replicates(claimed, actual, len(values), everyone, halves)
+
+
+def _tested(difference: float, replicates: Array) -> PairedTest:
+    differences = finite(replicates).round(12)
+    rarer = min(np.sum(differences <= 0), np.sum(differences >= 0))
+    p = min(1.0, float(2 * (rarer + 1) / (len(differences) + 1)))
+    return PairedTest(difference, _percentiles(differences), p)
+
+
 def _percentiles(replicates: Array) -> Interval:
     if not len(held := finite(replicates)):
-        raise InputError("No replicate held the trials needed; raise `draws`.")
+        raise InputError("There are too few people for an interval.")
     return Interval(*np.quantile(held, [0.025, 0.975]).tolist())
 
 
 class Replicates:
-    """The same trials under `draws` resamplings of their people.
+    """The same trials under many resamplings of their people.
 
-    Other trials get the same resamplings if they have the same seed and `everyone`: sorted ids
+    Other trials get the same resamplings if they have the same `everyone`: sorted ids
     among which are all of their people. A replicate that lacks the trials for a figure gives NaN.
+    With `halves`, each person is instead in or out by the toss of a coin.
 
     Attributes:
         genuine: Whether each trial is genuine.
@@ -201,14 +212,11 @@ class Replicates:
         claimed: ArrayLike,
         actual: ArrayLike,
         trials: int,
-        draws: int,
-        seed: int,
         everyone: Array | None = None,
+        halves: bool = False,
     ) -> None:
         import pandas as pd
 
-        if draws < 1:
-            raise InputError(f"draws must be 1 or more, got {draws!r}.")
         people, target, source = number_people(claimed, actual, trials)
         if everyone is not None:
             place = everyone.searchsorted(people)
@@ -218,13 +226,16 @@ class Replicates:
         self._pair, met = pd.factorize(np.minimum(*others) * len(people) + np.maximum(*others))
         self.own_people, self.pairs = int(np.count_nonzero(np.bincount(own))), len(met)
 
-        rng = np.random.default_rng(seed)
+        rng, draws = np.random.default_rng(0), _HALVES if halves else _DRAWS
         groups = min(len(people), _MAX_GROUPS)
         group = rng.permutation(len(people)) % groups
         self._own = group[own]
         self._members = group[met // len(people)], group[met % len(people)]
-        drawn = rng.integers(groups, size=(draws, groups))
-        self._counts = _tally(np.arange(draws).repeat(groups), drawn.ravel(), (draws, groups))
+        if halves:
+            self._counts = rng.integers(2, size=(draws, groups)).astype(float)
+        else:
+            drawn = rng.integers(groups, size=(draws, groups))
+            self._counts = _tally(np.arange(draws).repeat(groups), drawn.ravel(), (draws, groups))
 
     def shares(self, events: Array, among: Array | bool = True) -> Array:
         """The share of these trials that have the event, in each replicate."""

@@ -1,7 +1,7 @@
 """Error rates at one threshold, the threshold for a FAR, and detection costs."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,50 +17,24 @@ from biochord.metrics.inputs import (
 )
 
 
-@dataclass(frozen=True)
-class Rates:
-    """What happened to the trials at one threshold.
+class Rates(NamedTuple):
+    """The error rates at one threshold.
 
     Attributes:
-        genuine: The number of genuine trials.
-        impostor: The number of impostor trials.
-        genuine_unscored: Genuine trials without a score: failures to acquire or to enrol.
-        impostor_unscored: Impostor trials without a score.
-        false_non_matches: Genuine trials with a score below the threshold.
-        false_matches: Impostor trials with a score at or above it.
+        far: The share of all impostor trials that was accepted.
+        frr: The share of all genuine trials that was not, with or without a score.
+        fmr: The FAR among the trials with a score, and `fnmr` the FRR. NaN if none has one.
+        hter: The half total error rate, (FAR + FRR) / 2.
+        genuine: The number of genuine trials, and `impostor` of the others.
     """
 
+    far: float
+    frr: float
+    fmr: float
+    fnmr: float
+    hter: float
     genuine: int
     impostor: int
-    genuine_unscored: int
-    impostor_unscored: int
-    false_non_matches: int
-    false_matches: int
-
-    @property
-    def fmr(self) -> float:
-        """False matches over the compared impostor trials; NaN if there were none."""
-        return self.false_matches / (self.impostor - self.impostor_unscored or math.nan)
-
-    @property
-    def fnmr(self) -> float:
-        """False non-matches over the compared genuine trials; NaN if there were none."""
-        return self.false_non_matches / (self.genuine - self.genuine_unscored or math.nan)
-
-    @property
-    def far(self) -> float:
-        """The share of all impostor trials that was accepted."""
-        return self.false_matches / self.impostor
-
-    @property
-    def frr(self) -> float:
-        """The share of all genuine trials that was not accepted, with or without a score."""
-        return (self.false_non_matches + self.genuine_unscored) / self.genuine
-
-    @property
-    def hter(self) -> float:
-        """The half total error rate, (FAR + FRR) / 2."""
-        return (self.far + self.frr) / 2
 
 
 def rates(genuine: ArrayLike, impostor: ArrayLike, threshold: float) -> Rates:
@@ -73,14 +47,11 @@ def rates(genuine: ArrayLike, impostor: ArrayLike, threshold: float) -> Rates:
     """
     checked_threshold(threshold)
     mated, others = both_classes(genuine, impostor)
-    return Rates(
-        genuine=len(mated),
-        impostor=len(others),
-        genuine_unscored=int(np.sum(~np.isfinite(mated))),
-        impostor_unscored=int(np.sum(~np.isfinite(others))),
-        false_non_matches=int(np.sum(finite(mated) < threshold)),
-        false_matches=int(np.sum(finite(others) >= threshold)),
-    )
+    own, rivals = finite(mated), finite(others)
+    missed, matched = int(np.sum(own < threshold)), int(np.sum(rivals >= threshold))
+    far, frr = matched / len(others), (missed + len(mated) - len(own)) / len(mated)
+    fmr, fnmr = matched / (len(rivals) or math.nan), missed / (len(own) or math.nan)
+    return Rates(far, frr, fmr, fnmr, (far + frr) / 2, len(mated), len(others))
 
 
 def threshold_at_far(impostor: ArrayLike, far: float, genuine: ArrayLike | None = None) -> float:

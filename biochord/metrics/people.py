@@ -1,4 +1,4 @@
-"""Identification ranks, failures, and how error rates differ between people and groups."""
+"""Measures over people: identification ranks, gaps between people and groups, and linkage."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike
 from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.metrics.curves import crossing, roc
-from biochord.metrics.inputs import as_scores, check_fraction, number_ids, number_people
+from biochord.metrics.inputs import (
+    as_scores,
+    both_classes,
+    check_fraction,
+    number_ids,
+    number_people,
+)
+
+_SHUFFLES = 100
 
 
 class PersonRates(NamedTuple):
@@ -52,13 +60,6 @@ class Zoo(NamedTuple):
     genuine: Array
     impostor: Array
     animal: Array
-
-
-class Failures(NamedTuple):
-    """The share of probes that could not be used, and of people who could not be enrolled."""
-
-    to_acquire: float
-    to_enrol: float
 
 
 def person_rates(
@@ -176,28 +177,6 @@ def zoo(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> Zoo:
     return Zoo(people, genuine, impostor, animal)
 
 
-def failure_rates(
-    scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLike
-) -> Failures:
-    """The failure to acquire and failure to enrol rates, as the missing scores show them.
-
-    A probe was not acquired if none of its trials has a score. A person was not enrolled if no
-    trial that claims them has one.
-
-    Examples:
-        >>> scores = [0.9, np.nan, 0.1, np.nan]
-        >>> failure_rates(scores, ["a", "b", "a", "b"], ["a", "a", "b", "b"], [1, 1, 2, 2])
-        Failures(to_acquire=0.0, to_enrol=0.5)
-    """
-    scored = np.isfinite(as_scores(scores, "trial"))
-    _, target, source = number_people(claimed, actual, len(scored))
-
-    def never_scored(index: Array) -> float:
-        return float(np.mean(np.bincount(index, scored)[np.bincount(index) > 0] == 0))
-
-    return Failures(never_scored(_number_probes(probe, source)), never_scored(target))
-
-
 def _number_probes(probe: ArrayLike, source: Array) -> Array:
     names, name = number_ids(probe, len(source), "probe")
     # Different people may use the same probe names, such as "1" and "2".
@@ -241,3 +220,43 @@ def differential(rates: ArrayLike) -> Differential:
         float(worst / np.exp(np.log(positive).mean())),
         float(apart / (2 * values.mean())) if worst else 0.0,
     )
+
+
+class Unlinkability(NamedTuple):
+    """`d_sys` from 0 (unlinkable) to 1, and the mean `baseline` that shuffled labels give."""
+
+    d_sys: float
+    baseline: float
+
+
+def unlinkability(mated: ArrayLike, non_mated: ArrayLike, *, seed: int = 0) -> Unlinkability:
+    """D_sys of Gomez-Barrero et al. 2018, from scores between templates under different keys.
+
+    With LR(s) the ratio of the mated and non-mated densities, D(s) = max(0, 2 LR / (1 + LR) - 1),
+    and D_sys is its mean over the mated scores. The densities are histograms with bins of equal
+    count, so the scale and direction of the scores do not matter. Few scores bias D_sys upward:
+    only what exceeds the baseline is evidence of linkage.
+
+    Args:
+        mated: Scores between two templates of one person.
+        non_mated: Scores between templates of two people.
+        seed: Seeds the shuffles.
+    """
+    same, different = both_classes(mated, non_mated, compared_only=True)
+    bins = int(np.clip(np.sqrt(min(len(same), len(different))), 2, 100))
+    # Edges from each class, or the rarer one could fall into a single bin.
+    levels = np.linspace(0, 1, bins // 2 + 1)
+
+    def d_sys(scores: Array) -> float:
+        classes = scores[: len(same)], scores[len(same) :]
+        edges = np.unique([np.quantile(part, levels) for part in classes])
+        p, q = (
+            np.bincount(np.searchsorted(edges, part), minlength=len(edges) + 1) / len(part)
+            for part in classes
+        )
+        linked = p > q
+        return float(np.sum(p[linked] * (p - q)[linked] / (p + q)[linked]))
+
+    pooled, rng = np.concatenate([same, different]), np.random.default_rng(seed)
+    shuffled = [d_sys(rng.permutation(pooled)) for _ in range(_SHUFFLES)]
+    return Unlinkability(d_sys(pooled), float(np.mean(shuffled)))

@@ -21,7 +21,7 @@ ModalitySpec: TypeAlias = str | Modality | Sequence[str | Modality] | Mapping[st
 """Modalities by name or as objects: one, a list, or a mapping from labels of your choice."""
 
 # The other columns of scores.csv.
-_RESERVED_LABELS = ("fold", "claimed", "actual", "probe", "fused", "accepted")
+_RESERVED_LABELS = ("fold", "claimed", "actual", "probe", "fused", "accepted", "net")
 
 
 class FunctionModality(Modality):

@@ -93,6 +93,7 @@ def starter(
         if name in DETECTED
     }
     model.best_ = np.concatenate([one.best_ for one in models])
+    model.pretrained_ = True
     calibration.fit(trials.showing(far), names).check_reach(model.best_)
     return auth.from_records(auth.get_params(deep=False), model, calibration, trials)
 

@@ -48,6 +48,7 @@ def test_figures_hold_and_beat_the_peers(name, data, tmp_path, features, check_b
     scores = pd.read_csv(tmp_path / name / "scores.csv", dtype={"claimed": str, "actual": str})
     genuine = scores["claimed"] == scores["actual"]
     assert (genuine.sum(), (~genuine).sum()) == TRIALS[name]
+    assert ((scores["net"] >= 0) == scores["accepted"]).all()
     compared = name == "blinks"
     eer = bc.metrics.eer(
         scores["fused"][genuine], scores["fused"][~genuine], compared_only=compared
@@ -62,8 +63,8 @@ def test_every_fusion_holds_its_far_on_real_people(data):
     assert len(table) == 17
     assert (table["far"] <= 0.02).all()
     assert (table["frr"].drop("signal") <= 0.15).all()
-    best = table.loc[["feature", "weighted-sum", "logistic", "stacking"], "eer"]
-    assert (best < table.loc[["eeg", "ecg"], "eer"].min()).all()
+    best = table.loc[["feature", "weighted-sum", "logistic", "stacking"], "matcher_eer"]
+    assert (best < table.loc[["eeg", "ecg"], "matcher_eer"].min()).all()
 
 
 def test_recordings_without_a_heartbeat_are_failures(data):

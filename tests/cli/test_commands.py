@@ -11,6 +11,7 @@ import typer
 import biochord as bc
 from biochord.cli import main
 from biochord.cli.app import app
+from biochord.cli.evaluate import Costs
 from biochord.registry import FUSIONS
 
 
@@ -84,7 +85,7 @@ def test_fuse_reads_declared_distances_and_failure_codes(run, tmp_path):
     assert "finger looks like distances" in run("fuse", "face.csv", "finger.csv")[1]
 
 
-def test_evaluate_takes_folds_and_gives_rates_by_a_column(run, tmp_path):
+def test_evaluate_takes_folds_a_column_a_starter_and_a_store(run, tmp_path):
     rows = ["person,session,path,modality,rate,unit,Time of day"]
     for number, entry in enumerate(bc.datasets.simulated(8, ["ecg"], seconds=10)):
         np.savetxt(tmp_path / f"{number}.txt", (ecg := entry.load()["ecg"]).data[0])
@@ -96,3 +97,35 @@ def test_evaluate_takes_folds_and_gives_rates_by_a_column(run, tmp_path):
     scores = pd.read_csv(tmp_path / "out/scores.csv")
     assert (code, scores["fold"].nunique(), "night" in text) == (0, 4, True)
     assert set(scores.query("actual == 'p002'")["probe_time_of_day"]) == {"night"}
+
+    bc.Store.create("people.db", bc.starter("ecg", far=0.02))
+    for given in (["--starter", "ecg", "--far", 0.02], ["--store", "people.db"]):
+        code, text = run("evaluate", "people.csv", *given)
+        assert (code, "56 impostor trials, at a FAR of 2%" in text, "as it is" in text) == (
+            0,
+            True,
+            True,
+        )
+    assert run("evaluate", "people.csv", "--store", "people.db", "--window", 5)[0] == 2
+
+
+def test_fuse_takes_the_costs_of_the_a_dcf_and_prints_no_control_characters(
+    run, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(bc.evaluation.Report, "page", lambda *_: "")  # Its plots take the time.
+    rng, people = np.random.default_rng(0), range(21)
+    rows = [(c, a, "", 5 * (c == a)) for c in people for a in people]
+    rows += [(c, c, "tts\x1b[2J", 4) for c in people]
+    table = pd.DataFrame(rows, columns=["claimed", "actual", "attack", "asv"])
+    table.assign(asv=table["asv"] + rng.normal(size=len(rows))).to_csv("asv.csv", index=False)
+    options = ["--attack-prior", 0.2, "--attack-cost", 3, "--miss-cost", 2, "--out", "out"]
+    code, text = run("fuse", "asv.csv", *options)
+    rates = json.loads((tmp_path / "out/report.json").read_text())["rates"]["fused"]
+    cost = 2 * 0.75 * rates["frr"] + 10 * 0.05 * rates["far"] + 3 * 0.2 * rates["iapar"]
+    assert (code, rates["a_dcf"]) == (0, pytest.approx(cost / (0.5 + 0.6)))
+    assert "\x1b" not in text
+    assert run("fuse", "asv.csv", "--attack-prior", 1)[0] == 2
+
+
+def test_the_costs_default_to_those_of_the_metric():
+    assert Costs()._asdict() == vars(bc.metrics.AttackCosts())

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 
 import biochord as bc
 from biochord.datasets import chimeric, read_scores
-from biochord.evaluation import Report, compare_scores, evaluate_scores
+from biochord.evaluation import Report, compare_scores, evaluate_scores, plots
 from biochord.evaluation.folds import Fold, decide
 from biochord.fusion import CalibratedRule, Sum
 from biochord.fusion.trials import Trials
@@ -108,7 +109,38 @@ def test_the_detectors_rates_by_hand():
         assert found == pytest.approx([0.25, 0.25, 2 / 3, 0.2, 0.25, (0.225 + 0.2) / 0.9])
     assert with_attacks.attack_table.loc["fused", "apcer"].to_dict() == {"loop": 2 / 3, "noise": 0}
     assert with_attacks.scores["flagged"].tolist() == [1, 0, 0, 0, 0, 0, 0, 1, 0, 1]
+    costs = bc.metrics.AttackCosts(0.1, 0.4, miss_cost=2, false_accept_cost=1, attack_cost=10)
+    weighed = replace(with_attacks, costs=costs).table.loc["fused", "a_dcf"]
+    assert weighed == pytest.approx(0.5 * 2 * 0.25 + 0.4 * 10 * 0.2)
     assert without.summary()["BPCER %"].tolist() == ["25.00"]
+
+
+def checked_report():
+    """x has the lower EER by its matcher, but the checks cost it three of its eight owners."""
+    people, cause = np.array([*"abcdefgh"], dtype=object), np.zeros((16, 2), np.uint8)
+    scores, penalty = np.repeat([[9.0, 9.0], [0.0, 0.0]], 8, axis=0), np.zeros((16, 2))
+    scores[7, 1], penalty[0, 0] = -1, 30
+    cause[1:3, 0] = bc.Cause.FORGERY.code, bc.Cause.UNUSABLE.code
+    ids = np.tile(people, 2), np.r_[people, np.roll(people, 1)], np.arange(16)
+    test = Trials(*ids, scores, np.ones((16, 2)), np.ones((16, 2), bool), penalty, cause)
+    fold, settings = Fold(toy.normal_trials(20, [5, 5]), test), {"far": 0.01, "fusion": "sum"}
+    decided = decide(CalibratedRule(Sum(), far=0.01), [fold, fold], ["x", "y"])
+    return Report(decided, ["x", "y"], settings=settings)
+
+
+def test_the_eer_and_the_curves_count_the_checks():
+    report = checked_report()
+    scores, table = report.scores, report.table
+    assert ((scores["net"] >= 0) == scores["accepted"]).all()
+    void = np.isin(scores.index % 16, [1, 2])
+    assert scores["net"][void].max() < scores["net"][~void].min()
+    for row in ("x", "fused"):
+        assert table.loc[row, ["matcher_eer", "eer", "frr"]].tolist() == [0, 3 / 8, 3 / 8]
+    assert report.best_single == "y"
+    assert "25.00 points higher, which may be chance" in report.answer()
+    lines = [line.get_xydata() for line in plots.det(report).axes[0].lines]
+    for curve, (ring,) in zip(lines[::2], lines[1::2], strict=True):
+        assert np.isclose(curve, ring).all(axis=1).any()
 
 
 def score_table(seed):

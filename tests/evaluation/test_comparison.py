@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import permutation_test
 
 import biochord as bc
 from biochord.evaluation import compare_scores, evaluate_scores, plots
@@ -33,8 +34,27 @@ def test_a_strategy_scores_as_it_does_in_evaluate(comparison, fusion):
 
 
 def test_dropping_one_of_two_leaves_the_other(comparison):
-    assert comparison.dropping.loc["tones", "eer"] == comparison.table.loc["hums", "eer"]
+    left = comparison.dropping.loc["tones", ["eer", "matcher_eer", "frr"]]
+    assert left.tolist() == comparison.table.loc["hums", left.index].tolist()
     assert abs(comparison.correlation.loc[("impostor", "tones"), "hums"]) < 0.3
+
+
+def test_the_headline_tests_the_frr_that_it_quotes(comparison):
+    scores = comparison.reports[comparison.recommended].scores.query("claimed == actual")
+    accepts = scores.groupby("actual")[["accepted", "tones_accepted", "hums_accepted"]].mean()
+    best = accepts.iloc[:, 1:].mean().idxmax()
+    pair = accepts["accepted"], accepts[best]
+    peer = permutation_test(
+        pair, lambda a, b, axis: (a - b).mean(axis), permutation_type="samples", random_state=0
+    )
+    row = comparison.table.loc[comparison.recommended]
+    assert comparison.best_single == best.removesuffix("_accepted")
+    assert row[["frr_gain", "frr_p"]].tolist() == pytest.approx(
+        [peer.statistic, peer.pvalue], abs=0.02
+    )
+    assert f"{100 * peer.statistic:.2f} points lower" in comparison.answer()
+    assert f"p = {row['frr_p']:.2g}" in comparison.answer()
+    assert "correlation" not in repr(comparison)
 
 
 def test_features_are_computed_once(monkeypatch):
@@ -57,6 +77,8 @@ def test_plots_show_each_system_and_say_simulated(comparison):
         (axes,) = plot(report).axes
         assert [text.get_text() for text in axes.get_legend().texts] == ["tones", "hums", "fused"]
         assert "simulated" in axes.get_title()
+        names = [text.get_text() for text in plot(comparison).axes[0].get_legend().texts]
+        assert (names[0], names[3:]) == (comparison.recommended, ["tones alone", "hums alone"])
     with pytest.raises(bc.InputError, match="two modalities"):
         plots.boundary(comparison.reports["feature"])
 
@@ -71,6 +93,14 @@ def test_other_systems_trials_are_each_decided_once():
     assert len(report.scores) == len(report.scores.drop_duplicates(["claimed", "actual"])) == 4900
     assert report.table.loc["fused", "far"] < 0.012
     assert report.table["eer"].idxmin() == "fused"
+
+
+def test_another_systems_eer_is_that_of_its_file():
+    scores = matrices()["a"]
+    report = evaluate_scores(bc.datasets.read_scores({"\x1b[2J": scores}), far=0.01)
+    own = np.eye(len(scores), dtype=bool)
+    assert report.table["eer"].iloc[0] == bc.metrics.eer(scores[own], scores[~own])
+    assert "\x1b" not in repr(report)
 
 
 def test_a_persons_own_trials_never_shape_their_rule():

@@ -144,6 +144,55 @@ def test_impostors_stay_within_a_trait_but_not_within_a_task(report):
         report.by("height")
 
 
+def test_several_columns_are_crossed(report):
+    groups, scores = report.by(["sex", "age"], {"age": [20, 44, 70]}), report.scores
+    assert groups.table["people"].to_dict() == {
+        f"{sex}, {ages}": 6 for sex in "fm" for ages in ("20 to under 44", "44 to under 70")
+    }
+    # Even numbers are women, and the first twelve are young.
+    young_women = PEOPLE.people[:12:2]
+    among = scores[scores["claimed"].isin(young_women) & scores["actual"].isin(young_women)]
+    first, genuine = groups.table.iloc[0], among["claimed"] == among["actual"]
+    assert first[["frr", "impostor"]].tolist() == pytest.approx(
+        [1 - among["accepted"][genuine].mean(), (~genuine).sum()]
+    )
+    assert len(report.by(["sex", "age"]).table) == 2 * 3
+    assert report.by(["task", "age"], 2).table["people"].tolist() == [12] * 4
+    assert "Gini" in groups.gap_summary() and "Gini" not in repr(groups)
+    with pytest.raises(bc.InputError, match="bins only for those"):
+        report.by(["sex"], {"age": 2})
+
+
+def test_tied_groups_are_not_ranked(report):
+    def gaps(rejected):
+        net = np.where(report.decided.trials.genuine, 1.0, -1.0)
+        net[np.isin(report.decided.trials.actual, rejected)] = -1
+        return replace(report, decided=report.decided._replace(net=net)).by("age", [20, 36, 52, 68])
+
+    even, odd = gaps([]), gaps(["p00", "p08"])
+    assert even.gap[["highest", "lowest"]].isna().all(axis=None)
+    assert "The FRR is the same in every group" in repr(even)
+    assert even.gap_summary().loc["FRR", "Highest"] == "-"
+    assert odd.gap.loc["frr", "highest"] == "20 to under 36 = 36 to under 52"
+
+
+def test_chimeric_people_have_no_lapse(report):
+    with pytest.raises(bc.InputError, match="Chimeric people have no time lapse"):
+        replace(report, caveats=["chimeric"]).by(["sex", "Lapse"])
+
+
+def test_control_characters_in_cells_are_shown_as_text(report):
+    probes = report.probes.assign(task=report.probes["task"] + "\x1b]0;x\x07\n")
+    text = repr(replace(report, probes=probes).by("task\x1b"))
+    assert text.replace("\n", "").isprintable()
+    assert r"rest\x1b]0;x\x07\n" in text
+
+
+def test_a_sweep_of_the_far_shows_no_tests(report):
+    assert "Holm" in repr(bc.evaluation.Systems({1: report, 2: report}, "window"))
+    assert "Holm" not in repr(bc.evaluation.Systems({0.1: report, 0.2: report}, "far"))
+
+
 def test_latex_is_escaped(report):
     assert r"& FAR \% & FRR \%" in report.summary()[["FAR %", "FRR %"]].to_latex()
     assert r"sums\_\&\_50\%" in report.by("task").summary().to_latex()
@@ -164,6 +213,9 @@ def test_systems_are_tested_in_pairs_on_the_same_trials():
     eer, tests = systems.table["eer"], systems.tests
     assert tests["difference"].tolist() == [eer["all"] - eer["few"], 0, eer["few"] - eer["all"]]
     assert tests["p"].iloc[0] < 0.05
+    frr = systems.table["frr"]
+    assert tests["frr_difference"].iloc[:2].tolist() == pytest.approx([frr["all"] - frr["few"], 0])
+    assert tests["frr_p_holm"].iloc[1] == 1
     assert tests["p_holm"].tolist() == pytest.approx(
         [3 * tests["p"].iloc[0], 1, 3 * tests["p"].iloc[0]]
     )

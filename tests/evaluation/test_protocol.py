@@ -7,6 +7,7 @@ import pytest
 
 import biochord as bc
 from biochord.matching import WhitenedCosine
+from biochord.pipeline.model import Model
 from tests import toy
 
 PEOPLE = toy.cohort(24)
@@ -25,7 +26,7 @@ def test_trials_follow_the_protocol(report):
     scores = report.scores
     assert list(scores) == [
         *["fold", "claimed", "actual", "probe", "tones", "hums", "fused", "accepted"],
-        *["tones_accepted", "hums_accepted", "probe_session"],
+        *["tones_accepted", "hums_accepted", "net", "probe_session"],
     ]
     assert len(scores) == 3 * 8 * 8 * 3
     assert sorted(set(scores.query("fold == 1")["claimed"])) == PEOPLE.people[1::3]
@@ -132,3 +133,70 @@ def test_an_interrupted_save_leaves_nothing_half_written(report, tmp_path, monke
     with pytest.raises(KeyboardInterrupt):
         report.save(tmp_path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return toy.authenticator().fit(PEOPLE.subset(PEOPLE.people[8:]))
+
+
+def test_a_fitted_model_is_tested_as_it_is_on_everyone(fitted, monkeypatch):
+    tested = PEOPLE.subset(PEOPLE.people[:8])
+    expected = bc.evaluate(fitted, tested, background=PEOPLE.subset(PEOPLE.people[8:]))
+    monkeypatch.delattr(Model, "learn")
+    report = bc.evaluate(fitted, tested, refit=False)
+    pd.testing.assert_frame_equal(report.scores, expected.scores)
+    assert "tested as it is" in repr(report)
+    assert not fitted.templates
+
+
+def test_a_model_is_not_tested_on_its_own_background(fitted, monkeypatch):
+    renamed = bc.Cohort(
+        replace(e, person=f"new {e.person}") for e in PEOPLE.subset(PEOPLE.people[5:9])
+    )
+    with pytest.raises(bc.InputError, match="fitted on 2 of these 8 recordings"):
+        bc.evaluate(fitted, renamed, refit=False)
+    monkeypatch.setattr(fitted.model_, "fingerprints_", [None])
+    assert "too old to know" in repr(bc.evaluate(fitted, renamed, refit=False))
+
+
+def test_refit_false_needs_a_fitted_model_and_no_background(fitted):
+    with pytest.raises(bc.errors.NotFittedError):
+        bc.evaluate(toy.authenticator(), PEOPLE, refit=False)
+    with pytest.raises(bc.InputError, match="takes no background"):
+        bc.evaluate(fitted, PEOPLE, refit=False, background=PEOPLE)
+
+
+def test_a_starter_is_never_fitted_unasked(monkeypatch):
+    monkeypatch.delattr(Model, "learn")
+    auth, people = bc.starter("ecg", far=0.01), bc.datasets.simulated(4, ["ecg"], seconds=12)
+    report = bc.evaluate(auth, people)
+    assert report.decided.calibrations == [auth.calibration_]
+    assert len(report.scores) == 16
+    swept = bc.sweep(auth, people, "far", [0.01, 0.1])
+    pd.testing.assert_frame_equal(swept[0.01].scores, report.scores)
+    assert swept[0.1].scores["net"].max() > report.scores["net"].max()
+    with pytest.raises(bc.InputError, match="needs a new fit"):
+        bc.sweep(auth, people, "window", [5])
+
+
+def test_a_starters_rules_are_compared_on_its_own_matchers(monkeypatch):
+    monkeypatch.delattr(Model, "learn")
+    auth, people = (
+        bc.starter(["ecg", "keystroke"], far=0.01),
+        bc.datasets.simulated(3, ["ecg", "keystroke"]),
+    )
+    comparison = bc.compare(auth, people, ["max", "feature"])
+    assert (list(comparison.reports), list(comparison.skipped)) == (
+        ["weighted-sum", "max"],
+        ["feature"],
+    )
+
+
+def test_a_combined_model_is_tested_as_it_is(fitted):
+    heart = bc.starter("ecg", far=0.01)
+    people = bc.datasets.simulated(4, [toy.Tones(), toy.Hums(), "ecg"], seconds=12, seed=5)
+    report = bc.evaluate(bc.combine(fitted, heart, far=0.01), people)
+    assert report.table.index.tolist() == ["tones", "hums", "ecg", "fused"]
+    assert "tested as it is" in repr(report)
+    assert report.table.loc["fused", ["fta", "fte"]].tolist() == [0, 0]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import beta
+from scipy.stats import beta, permutation_test
 
 from biochord import metrics
 from biochord.metrics import intervals
@@ -105,3 +105,18 @@ def test_differentials_worked_by_hand():
     assert metrics.differential([0.01, 0.02, 0.04]) == pytest.approx((0.03, 4, 2, 2 / (14 / 3)))
     assert metrics.differential([0.2, 0.2]) == pytest.approx((0, 1, 1, 0))
     assert metrics.differential([0, 0, 0.1]) == pytest.approx((0.1, np.nan, np.nan, 1), nan_ok=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_frr_test_is_the_exact_permutation_test(seed):
+    rng = np.random.default_rng(seed)
+    people = np.repeat(np.arange(11), rng.integers(1, 9, 11))
+    first, second = (rng.random(len(people)) < rate for rate in (0.35, 0.15))
+    errors = [np.bincount(people, rejected) for rejected in (first, second)]
+    exact = permutation_test(
+        errors, lambda a, b, axis: (a - b).sum(axis), permutation_type="samples"
+    )
+    (test,) = metrics.paired_frr_tests([(first, people), (second, people)])
+    assert test.difference == pytest.approx(exact.statistic / len(people))
+    assert test.p == pytest.approx(exact.pvalue, abs=0.03)  # Three standard errors.
+    assert (test.interval.low > 0) == (test.p < 0.05)

@@ -32,13 +32,6 @@ def test_person_rates_worked_by_hand(column):
     assert result.eer.tolist() == [0, 0.5]
 
 
-def test_failure_rates_tell_probes_from_people():
-    scores = np.ones((4, 3))
-    scores[1], scores[:, 2] = np.nan, np.nan
-    ids = np.tile(list("abc"), 4), np.repeat(list("aabc"), 3), np.repeat([1, 2, 1, 1], 3)
-    assert metrics.failure_rates(scores, *ids) == (1 / 4, 1 / 3)
-
-
 @pytest.mark.parametrize("claimed", [["a"], ["a", None]])
 def test_every_trial_needs_ids(claimed):
     with pytest.raises(InputError, match="claimed id"):

@@ -216,5 +216,5 @@ def test_a_dry_headset_is_scored_in_spite_of_its_railed_channels(data):
     people = bc.Cohort.from_manifest(data / "muse" / "manifest.csv")
     eeg = bc.evaluate(bc.Authenticator(["eeg"], far=0.01, window=10), people).table.loc["eeg"]
     assert eeg.fta < 0.01
-    assert eeg.eer < 0.11
+    assert eeg.matcher_eer < 0.11
     assert eeg.far < 0.02
