@@ -1,4 +1,4 @@
-"""Verifying one person in a store of 100,000, against a store of 10."""
+"""Verifying one person in a store of 100,000, against a store of 10 and against no store."""
 
 import resource
 import tempfile
@@ -37,5 +37,11 @@ def measure() -> list[Ratio]:
             store.enroll("alice", first)
             unseen = iter(probes)
             jobs.append(lambda store=store, unseen=unseen: store.verify("alice", next(unseen)))
-        large, small = side_by_side(*jobs, rounds=ROUNDS)
-    return [Ratio("Guarded verify among 100,000", "among 10", large, small, must=1 / 1.5, aim=1)]
+        auth.enroll("alice", first)
+        large, small, bare = side_by_side(
+            *jobs, lambda: auth.verify("alice", probes[0]), rounds=ROUNDS
+        )
+    return [
+        Ratio("Guarded verify among 100,000", "among 10", large, small, must=1 / 1.5, aim=1),
+        Ratio("Store.verify", "Authenticator.verify", small, bare, must=1 / 3, aim=1 / 1.5),
+    ]

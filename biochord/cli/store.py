@@ -17,13 +17,17 @@ from biochord.errors import BiochordError, InputError, UnknownPersonError, Unusa
 if TYPE_CHECKING:
     from biochord.signals import Sample
 
-REJECTED, UNUSABLE, LOCKED, CRASHED = 1, 3, 4, 5
+REJECTED, UNUSABLE, LOCKED, CRASHED, MORE = 1, 3, 4, 5, 6
 
 BEHIND = "People on an older model keep it until `biochord enroll --overwrite`."
 FORMAT_1 = (
     "Model 0 is from biochord 0.1. It does not adapt, has learned no troubles, and cannot tell\n"
     "unknown conditions or sensors, under which strangers may get in. For that, run\n"
     "`biochord refit`, and then enrol each person again."
+)
+NEEDS_CONFIRM = (
+    "This store used to learn from accepts, and now learns only from tries that you `confirm`.\n"
+    "`biochord configure --adapt-confirmed` ends this note, and `--adapt` goes back."
 )
 
 StorePath = Annotated[
@@ -99,8 +103,12 @@ def configure(
     store: StorePath,
     far: NewFar = None,
     adapt: Annotated[
-        bool | None, Option("--adapt/--no-adapt", help="Whether templates learn from accepts.")
+        bool | None, Option("--adapt/--no-adapt", help="Learn from accepts too, or from nothing.")
     ] = None,
+    adapt_confirmed: Annotated[
+        bool | None, Option("--adapt-confirmed", help="Learn only from confirmed tries (default).")
+    ] = None,
+    attempt_seconds: Annotated[float | None, _limit("SECONDS", "To confirm a try.")] = None,
     free_failures: Annotated[int | None, _limit("N", "Failures in a row before a wait.")] = None,
     wait: Annotated[float | None, _limit("SECONDS", "From a failure to the next try.")] = None,
     lock_at: Annotated[str | None, _limit("N", "Failures that lock; auto follows the FAR.")] = None,
@@ -116,6 +124,8 @@ def configure(
     Example: biochord configure --far 0.001 --lock-at 20 --store people.db
     """
     given = {name: v for name, v in locals().items() if v is not None and name != "store"}
+    if given.pop("adapt_confirmed", None):
+        given["adapt"] = "confirmed"
     if lock_at is not None:
         if lock_at != "auto" and not lock_at.isdecimal():
             raise InputError(f"--lock-at must be a whole number or auto, got {lock_at!r}.")
@@ -124,8 +134,9 @@ def configure(
     if given:
         opened.configure(**given)
     for name, value in {"far": opened.authenticator.far, **vars(opened.policy)}.items():
-        print(f"{name.replace('_', '-'):<20} {value if isinstance(value, bool) else f'{value:g}'}")
-    if adapt and not opened.authenticator.model_.conditions_:
+        shown = value if isinstance(value, bool | str) else f"{value:g}"
+        print(f"{name.replace('_', '-'):<20} {shown}")
+    if given.get("adapt") and not opened.authenticator.model_.conditions_:
         print(f"\n{FORMAT_1}")
 
 
@@ -226,23 +237,43 @@ def verify(
     files: Files,
     store: StorePath,
     reading: options.Reading,
-    explain: Annotated[bool, Option("--explain", help="Show the scores too.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Show the scores and the cause.")] = False,
+    extend: Annotated[bool, Option("--extend", help="Ask for more before rejecting.")] = False,
+    attempt: Annotated[str | None, Option(metavar="ID", help="The open try to continue.")] = None,
 ) -> None:
     """Decide whether a recording comes from a person.
 
     Exits with 0 if accepted, 1 if rejected, 2 for a bad call or file, 3 if unusable, 4 if locked
-    or made to wait, and 5 after a crash.
+    or made to wait, 5 after a crash, and 6 if more is needed.
 
     Example: biochord verify alice now.edf --start 30 --store people.db
     """
     opened = bc.Store.open(store)
     if person not in opened:
         raise UnknownPersonError.about(person)
-    decision = opened.verify(person, _read(opened, files, reading))
+    decision = opened.verify(person, _read(opened, files, reading), extend=extend, attempt=attempt)
     word = "locked" if decision.locked else decision.outcome
-    print(decision if explain and not decision.locked else f"{word}: {decision.reason}", flush=True)
+    print(decision if explain and not decision.locked else f"{word}: {decision.reason}")
+    if explain and decision.cause:
+        print(f"cause: {decision.cause} {', '.join(decision.failed)}".rstrip())
+    if explain or not decision.accepted:
+        print(f"attempt: {decision.attempt}\ntries left: {decision.tries_left}")
+    sys.stdout.flush()
     if not decision.accepted:
-        raise Exit({"locked": LOCKED, "unusable": UNUSABLE}.get(word, REJECTED))
+        raise Exit({"locked": LOCKED, "unusable": UNUSABLE, "more": MORE}.get(word, REJECTED))
+
+
+def confirm(
+    person: Person,
+    attempt: Annotated[str, Argument(metavar="ATTEMPT", help="As `verify` printed it.")],
+    store: StorePath,
+) -> None:
+    """Say that another factor has shown a try to be the owner's. It clears failures, and teaches.
+
+    Example: biochord confirm alice 5f0c2e... --store people.db
+    """
+    learned = bc.Store.open(store).confirm(person, attempt)
+    print(f"Confirmed. The templates of {person} learned {'from it' if learned else 'nothing'}.")
 
 
 def list_people(store: StorePath) -> None:
@@ -260,16 +291,18 @@ def list_people(store: StorePath) -> None:
         print(f"\nThe newest model is {opened.generation}. {BEHIND}")
     if not opened.authenticator.model_.conditions_:
         print(f"\n{FORMAT_1}")
+    if opened.needs_confirm:
+        print(f"\n{NEEDS_CONFIRM}")
 
 
 def drift(person: Person, store: StorePath) -> None:
-    """Show a person's accepts: their scores, and what the unadapted templates gave.
+    """Show a person's tries: their scores, what was learned, and the cause of each rejection.
 
     Example: biochord drift alice --store people.db
     """
     table = bc.Store.open(store).drift(person)
     table["time"] = [f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in table["time"]]
-    print(table.round(3).to_string(index=False) if len(table) else "There is no accept yet.")
+    print(table.round(3).to_string(index=False) if len(table) else "There is no try yet.")
 
 
 def revert(person: Person, store: StorePath) -> None:
@@ -338,7 +371,7 @@ def audit(
     last: Annotated[int | None, Option(metavar="N", min=1, help="Only the newest entries.")] = None,
     as_json: Annotated[bool, Option("--json", help="A line of JSON per entry.")] = False,
 ) -> None:
-    """Show who tried what, when (in UTC), and with what outcome.
+    """Show who tried what, when (in UTC), with what outcome, and the cause of a rejection.
 
     Example: biochord audit alice --last 20 --store people.db
     """

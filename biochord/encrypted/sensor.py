@@ -28,7 +28,7 @@ from biochord.pipeline.front_end import Windows, usable
 from biochord.pipeline.gallery import Reference
 from biochord.pipeline.pooling import one_by_one
 from biochord.pipeline.wording import MATCH, MISMATCH, refusals, sentences
-from biochord.service.people.attempt import GuardedDecision, refusal
+from biochord.service.people.answers import GuardedDecision, refusal
 
 _MOST_CIPHERTEXTS = 64
 _MOST_WAITING = 1000

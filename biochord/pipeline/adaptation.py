@@ -5,7 +5,7 @@ so it stays anchored to the first enrolment. Kept features also let another mode
 """
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from copy import copy
 from typing import Any, TypeAlias
 
@@ -138,39 +138,42 @@ def _determinants(part: Component) -> dict[str, Any]:
 MOST_RECENT = 40
 # Recent windows for each enrolled one, so that the enrolment stays a fifth of a template.
 _RECENT_PER_ENROLLED = 4
-# The percentage of strangers that a sample has to beat whatever the FAR, and that it still has to
-# beat against the first enrolment.
-_CONFIDENT_PERCENTILE, _ANCHOR_PERCENTILE = 99, 75
+# The percentages of strangers that a sample has to beat whatever the FAR: against the first
+# enrolment, and against today's template. Less is asked once another factor has confirmed it.
+_ACCEPTED_PERCENTILES, _CONFIRMED_PERCENTILES = (75, 99), (50, 75)
+# The numbers of newest feature vectors whose medians join a template. Confirmed rejections are the
+# owner's odd tries, and their medians are more like the usual ones.
+_MEDIAN_SPANS = (2, 4, 8, 16, 32)
 # In deviations of strangers' scores. Every recording has some slight chance of each trouble.
 # No finding of a check costs less.
 _NO_PENALTY = 0.1
 
 
-def mean_scores(model: Model, references: Sequence[Templates], probe: Windows) -> Array:
-    """The probe's mean score against one person's references, (modalities,); NaN for none."""
-    scores = np.full(len(model.matchers_), np.nan)
-    for i, (label, matcher) in enumerate(model.matchers_.items()):
-        if templates := [own[label] for own in references if label in own]:
-            scores[i] = score_probes(matcher, templates, [probe], label).mean()
-    return scores
+def adaptable(model: Model, prompted: bool) -> list[str]:
+    """The labels that may learn from a login. Free text tells what was typed, unless `prompted`."""
+    modalities = model.front_end.modalities_ if keeps_features(model) else {}
+    return [label for label, modality in modalities.items() if prompted or may_adapt(modality)]
 
 
 def worth_learning(
     model: Model,
-    calibration: CalibratedRule,
+    calibration: CalibratedRule | None,
     claims: Sequence[tuple[str, Templates]],
-    first_scores: Array,
+    first: Sequence[Templates],
     probe: Windows,
+    labels: Container[str],
     peers: Peers,
 ) -> Kept:
-    """A window of each modality that is confident by itself; none if any check objects.
+    """A window of each modality that resembles the enrolment; none if conditions are in doubt.
 
     Args:
         model: One that knows conditions.
-        calibration: Under which the probe was accepted.
+        calibration: Under which each modality has to pass by itself. None if another factor has
+            shown that the probe is the owner's.
         claims: The person's references as they are now, with their name among the peers.
-        first_scores: The `mean_scores` against the references as they were enrolled.
-        probe: The accepted sample.
+        first: The references as they were enrolled.
+        probe: The sample.
+        labels: The modalities that may learn.
         peers: Everyone enrolled.
     """
     # A trouble that only the probe has costs it nothing, but would help strangers once it is in
@@ -188,12 +191,15 @@ def worth_learning(
         known, having = model.conditions_[label], compared.enrolled[:-1, i]
         if void[i] or compared.penalty[0, :, i].max() >= np.float32(_NO_PENALTY * known.spread_):
             return {}
-        least = max(calibration.modality_thresholds_[i], known.strangers_[_CONFIDENT_PERCENTILE])
-        if (
-            first_scores[i] >= known.strangers_[_ANCHOR_PERCENTILE]
-            and compared.scores[0, :-1, i][having].mean() >= least
-            and may_adapt(model.front_end.modalities_[label])
-        ):
+        if not (label in labels and having.any() and usable(probe, label)):
+            continue
+        anchors = [own[label] for own in first if label in own]
+        anchored = score_probes(matcher, anchors, [probe], label).mean()
+        bars = _CONFIRMED_PERCENTILES if calibration is None else _ACCEPTED_PERCENTILES
+        least_anchored, least = known.strangers_[list(bars)]
+        if calibration is not None:
+            least = max(least, calibration.modality_thresholds_[i])
+        if anchored >= least_anchored and compared.scores[0, :-1, i][having].mean() >= least:
             template = claims[int(having.argmax())][1][label]
             scores = matcher.compare([template], usable_values(probe, label))[:, 0]
             chosen[label] = [usable(probe, label)[np.argsort(scores)[len(scores) // 2]]]
@@ -201,7 +207,7 @@ def worth_learning(
 
 
 def still_recent(enrolled: Sequence[Kept], recent: Sequence[Kept]) -> list[int]:
-    """Which accepts, oldest first, hold one of the newest windows that a modality has room for."""
+    """Which logins, oldest first, hold one of the newest windows that a modality has room for."""
     wanted: set[int] = set()
     for label in {label for one in recent for label in one}:
         having = [i for i, one in enumerate(recent) if label in one]
@@ -220,7 +226,16 @@ def adapted(model: Model, first: Templates, enrolled: Kept, recent: Sequence[Kep
     for label in templates.keys() & enrolled.keys():
         if later := [window for one in recent for window in one.get(label, ())]:
             room = min(_RECENT_PER_ENROLLED * len(enrolled[label]), MOST_RECENT)
-            windows = enrolled[label] + later[-room:]
+            values = [one[0] for one in later[-room:]]
+            windows = [*(one[0] for one in enrolled[label]), *values, *_medians(values)]
             with contextlib.suppress(UnusableError):
-                templates[label] = model.matchers_[label].enroll([one[0] for one in windows])
+                templates[label] = model.matchers_[label].enroll(windows)
     return copy(as_reference(first)).set_params(templates=templates)
+
+
+def _medians(values: Sequence[Values]) -> list[Array]:
+    """Only of plain vectors. Frames and sequences do not line up from one window to the next."""
+    vectors = [one for one in values if isinstance(one, np.ndarray) and one.ndim == 1]
+    if len(vectors) < len(values) or len({len(one) for one in vectors}) > 1:
+        return []
+    return [np.median(vectors[-span:], axis=0) for span in _MEDIAN_SPANS if span <= len(vectors)]

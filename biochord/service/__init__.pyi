@@ -1,6 +1,6 @@
 from .api_keys import ApiKeys
 from .guards import Policy
-from .people.attempt import GuardedDecision
+from .people.answers import GuardedDecision
 from .store import Store
 from .streams.feeds import play
 from .streams.lsl import listen

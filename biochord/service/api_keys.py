@@ -17,6 +17,8 @@ from biochord.service.storage.store_records import CLIENTS, policy
 from biochord.service.store import Store
 
 _MOST_TOKENS_PER_PERSON = 20
+# How long an enrolment may be under way. The largest upload at the slowest rate takes 6,400 s.
+_UPLOAD_SECONDS = 7200
 
 
 class Client(NamedTuple):
@@ -69,7 +71,10 @@ class ApiKeys:
 
 
 class Token(NamedTuple):
-    """What a token allows. `client` and `key` are the name and the hash of the issuing API key."""
+    """What a token allows. `client` and `key` are the name and the hash of the issuing API key.
+
+    It opens the try `attempt`, or `continues` it. `upload` names an enrolment that is under way.
+    """
 
     person: str
     purpose: str
@@ -83,6 +88,11 @@ class Token(NamedTuple):
     overwrite: bool = False
     add: bool = False
     spoken_prompt: str = ""
+    extend: bool = False
+    attempt: str = ""
+    continues: bool = False
+    tries_left: bool = False
+    upload: str = ""
 
 
 class Tokens:
@@ -100,8 +110,7 @@ class Tokens:
         filed = checked_id(token.person)
         secret = f"{base64.b32encode(filed.encode()).decode().rstrip('=')}.{secrets.token_hex(32)}"
         with self._database.transaction(about=filed) as records:
-            kept = [*_unused(records, filed).items(), (fingerprint(secret), token)]
-            _save(records, filed, dict(kept[-_MOST_TOKENS_PER_PERSON:]))
+            _save(records, filed, _unused(records, filed) | {fingerprint(secret): token})
         return secret
 
     def redeem(self, secret: str) -> Token | None:
@@ -119,12 +128,36 @@ class Tokens:
             unused = _unused(records, filed)
             token = unused.pop(fingerprint(secret), None)
             _save(records, filed, unused)
-            return token if token and token.key in records.get(CLIENTS, {}) else None
+            if not token or token.key not in records.get(CLIENTS, {}):
+                return None
+            return _under_way(records, filed, token) if token.purpose == "enroll" else token
+
+    def begin_enrolment(self, token: Token) -> Token:
+        """Note an API key's enrolment before its upload, as `redeem` notes a token's."""
+        with self._database.transaction(about=(filed := checked_id(token.person))) as records:
+            return _under_way(records, filed, token)
+
+    def end_enrolment(self, token: Token, records: SealedRecords) -> None:
+        """Refuse an enrolment whose note or API key has gone meanwhile, as it is being written."""
+        records.hold(filed := checked_id(token.person))
+        unused = _unused(records, filed)
+        if not unused.pop(token.upload, None) or token.key not in records.get(CLIENTS, {}):
+            raise InputError(
+                "The person was revoked or erased, or the API key withdrawn, during this enrolment."
+            )
+        _save(records, filed, unused)
 
     def backed(self, token: Token) -> bool:
         """Whether the API key that asked for a token still holds."""
         with self._database.transaction(write=False) as records:
             return token.key in records.get(CLIENTS, {})
+
+
+def _under_way(records: SealedRecords, filed: str, token: Token) -> Token:
+    """The note lies among the tokens, under a name that is no secret's hash."""
+    noted = token._replace(upload=secrets.token_hex(8), expires=time.time() + _UPLOAD_SECONDS)
+    _save(records, filed, _unused(records, filed) | {noted.upload: noted})
+    return noted
 
 
 def _unused(records: SealedRecords, filed: str) -> dict[str, Token]:
@@ -135,7 +168,9 @@ def _unused(records: SealedRecords, filed: str) -> dict[str, Token]:
 def _save(records: SealedRecords, filed: str, tokens: dict[str, Token]) -> None:
     name = records.name(TOKENS, filed)
     if tokens:
-        rows = [[digest, token._asdict()] for digest, token in tokens.items()]
+        rows = [[digest, token._asdict()] for digest, token in tokens.items()][
+            -_MOST_TOKENS_PER_PERSON:
+        ]
         records.put(name, rows, max(token.expires for token in tokens.values()))
     else:
         records.delete(name)

@@ -1,11 +1,12 @@
 """A store's guards as plain rules: its policy, the counts of failed tries, and limits on input."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from biochord.authenticator import person_id, plain_samples
 from biochord.errors import InputError
@@ -18,9 +19,11 @@ def check_positive(settings: Any) -> None:
         value = getattr(settings, setting.name)
         if value is None and setting.default is None:
             continue
-        if isinstance(setting.default, bool):
-            if not isinstance(value, bool):
-                raise InputError(f"{setting.name} must be True or False, got {value!r}.")
+        if isinstance(setting.default, str):
+            if not isinstance(value, bool) and value != setting.default:
+                raise InputError(
+                    f"{setting.name} must be {setting.default!r}, True or False, got {value!r}."
+                )
         elif not isinstance(value, int | float) or not 0 < value < math.inf:
             raise InputError(f"{setting.name} must be a positive number, got {value!r}.")
 
@@ -57,7 +60,10 @@ class Policy:
         client_ids: A named client that has failed against this many ids within `client_seconds`
             has to `wait` after each failure. It is never locked.
         client_seconds: How long a failure counts against the client.
-        adapt: Whether templates learn from confident accepts.
+        adapt: What templates learn from. "confirmed" is the tries given to `Store.confirm`. True
+            adds confident accepts, by which a similar stranger can get into a template. False is
+            nothing.
+        attempt_seconds: How long a try can be continued or confirmed, from its last piece.
     """
 
     free_failures: int = _FREE_FAILURES
@@ -69,7 +75,8 @@ class Policy:
     longest: float = 600.0
     client_ids: int = 10
     client_seconds: float = 600.0
-    adapt: bool = True
+    adapt: bool | Literal["confirmed"] = "confirmed"
+    attempt_seconds: float = 900.0
 
     def __post_init__(self) -> None:
         check_positive(self)
@@ -121,15 +128,18 @@ class Account:
     model: int = 0
     lacks: str = ""
 
-    def wait(self, policy: Policy, now: float) -> float:
-        """Seconds until the next try: 0 if it may go ahead, and infinite when locked."""
+    def wait(self, policy: Policy, now: float, counted: bool = False) -> float:
+        """Seconds until the next try: 0 if it may go ahead, and infinite when locked.
+
+        A further piece of a try that is `counted` already does not wait for failures.
+        """
         # A clock that was set back must not stretch a wait into years.
         self.failures = {ticket: min(time, now) for ticket, time in self.failures.items()}
         self.unusable = [min(time, now) for time in self.unusable if time > now - 60]
-        if self.locked or policy.locks(len(self.failures)):
+        if self.locked or (policy.locks(len(self.failures)) and not counted):
             return math.inf
         until = now
-        if len(self.failures) >= policy.free_failures:
+        if len(self.failures) >= policy.free_failures and not counted:
             until = max(until, max(self.failures.values()) + policy.wait)
         if len(self.unusable) >= policy.unusable_per_minute:
             until = max(until, min(self.unusable) + 60)
@@ -146,6 +156,17 @@ class Account:
             tickets = list(self.failures)
             for earlier in tickets[: tickets.index(ticket) + 1]:
                 del self.failures[earlier]
+
+    def forgive(self, tickets: Sequence[str], policy: Policy) -> None:
+        """These tries were the owner's. A lock ends, unless the failures after them suffice."""
+        if self.failures.keys() & tickets:
+            for ticket in tickets:
+                self.succeed(ticket)
+            self.locked &= policy.locks(len(self.failures))
+
+    def tries_left(self, policy: Policy) -> int:
+        """The failures that it takes to lock the id."""
+        return 0 if self.locked else max((policy.lock_at or _LATEST_LOCK) - len(self.failures), 0)
 
     def excuse(self, ticket: str, now: float) -> None:
         """The sample was unusable, which is no failure."""
@@ -203,6 +224,19 @@ MOST_KEYS = 20_000
 LEAST_COSTED_RATE = 250
 
 
+# Real names hold these, though Python does not call them printable: wide and no-break spaces, newer
+# emoji and Han characters, and, after a character beyond ASCII, joiners and the tags of flags.
+_IN_NAMES = re.compile(
+    "[\u00a0\u2000-\u200a\u202f\u3000\U0001f000-\U0003fffd]"
+    "|(?<=[^\0-\x7f])[\u180e\u200c\u200d\U000e0020-\U000e007f]"
+)
+
+
+def showable(text: str) -> bool:
+    """Whether text can be shown as it is, in a log or a terminal."""
+    return _IN_NAMES.sub("", text).isprintable()
+
+
 def checked_id(person: object) -> str:
     """A person's id in its plain spelling, if it is safe to keep and to print in a log."""
     return checked_name(person_id(person), "A person's id")
@@ -211,7 +245,7 @@ def checked_id(person: object) -> str:
 def checked_name(name: object, of: str) -> str:
     """A name that is safe to keep and to print in a log."""
     text = str(name) if isinstance(name, str | Integral) else ""
-    if not 0 < len(text) <= LONGEST_NAME or not text.isprintable():
+    if not 0 < len(text) <= LONGEST_NAME or not showable(text):
         raise InputError(
             f"{of} must be 1 to {LONGEST_NAME} printable characters, got {name!r:.40}."
         )

@@ -12,7 +12,7 @@ from biochord import state
 from biochord.authenticator import plain_id
 from biochord.errors import StoreError
 from biochord.service.guards import DAY, Policy
-from biochord.service.people import audit
+from biochord.service.people import audit, changes
 from biochord.service.people.records import ACCOUNT, LOG, MEMORY, PersonRecords
 from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
@@ -26,6 +26,7 @@ def open_current(database: Database) -> None:
     def upgrade(records: SealedRecords, found: int) -> None:
         if found == 1:
             _from_format_1(records, database.keys.file)
+        changes.require_confirm(records)
 
     database.open(upgrade)
     database.backend.update_schema()

@@ -3,27 +3,29 @@
 import math
 import secrets
 import time
+import warnings
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from biochord.arrays import Array
 from biochord.authenticator import Authenticator, plain_id
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError, StoreError, UnknownPersonError
-from biochord.pipeline.adaptation import keep
+from biochord.pipeline.adaptation import keep, keeps_features
 from biochord.pipeline.gallery import Gallery, conditions_of
 from biochord.pipeline.replay import marks_of, used
 from biochord.service import guards, maintenance
 from biochord.service.guards import Account, Caller, Policy, as_policy
-from biochord.service.people import audit, changes, templates
-from biochord.service.people.attempt import Attempt, GuardedDecision, refusal
-from biochord.service.people.peers import ROSTER, update_roster
+from biochord.service.people import adapting, audit, changes, enrolling, tries
+from biochord.service.people.answers import GuardedDecision
+from biochord.service.people.attempt import Attempt
+from biochord.service.people.peers import StoredPeers, list_person, update_roster
 from biochord.service.people.records import (
     ENROLMENT,
     Adaptation,
@@ -162,6 +164,12 @@ class Store:
         return (setup := self._setup()).sources, setup.policy
 
     @property
+    def needs_confirm(self) -> bool:
+        """Whether an upgrade stopped it learning from accepts, and `adapt` was not set since."""
+        with self.database.transaction(write=False) as records:
+            return bool(records.get(changes.NEEDS_CONFIRM))
+
+    @property
     def people(self) -> list[str]:
         """The enrolled ids, sorted."""
         return list(self.status().index)
@@ -173,74 +181,135 @@ class Store:
         overwrite: bool = False,
         add: bool = False,
         client: str = "",
+        generation: int | None = None,
+        allowed: Callable[[SealedRecords], None] | None = None,
     ) -> None:
         """Make and keep a person's templates. It is on disk when this returns.
-
-        `add` works up to 20 times for one person.
 
         Args:
             person: Their id.
             samples: One or more samples.
             overwrite: Whether to replace the templates of someone enrolled, which moves them
                 to the newest model. A lock stays.
-            add: Whether these are further samples of someone enrolled. A probe then scores the
-                mean over their enrolments.
+            add: Whether these are further samples of someone enrolled, up to 20 times. A probe
+                then scores the mean over their enrolments.
             client: Who asks, for the audit log.
+            generation: The number of the model to enrol on, if not the newest.
+            allowed: Called in the transaction that writes. If it raises, nothing is changed.
 
         Raises:
-            UnusableError: A required modality has no usable recording. Nothing is changed.
+            UnusableError: A required modality has no usable recording, or an addition would make
+                the templates much worse. Nothing is changed.
         """
-        person, caller = self._filed(person), Caller.checked(client)
-        with self._about(person, write=False) as own:
-            setup = self._read(own.records)
-            account = templates.checked(own.account(), overwrite, add)
-            generation = templates.generation_for(account, setup, add)
-        auth = setup.models[generation]
+        filed, caller = self._filed(person), Caller.checked(client)
+        with self._about(filed, write=False) as own:
+            setup, before = (
+                self._read(own.records),
+                enrolling.checked(own.account(), overwrite, add),
+            )
+            number = enrolling.generation_for(before, setup, add, generation)
+            earlier = (own.enrolment().templates, own.features()) if add else None
+        auth = setup.models[number]
         given = guards.checked_samples(auth.sources, samples, setup.policy.longest)
         windows = auth.observe(given)
         reference = auth.make_templates(windows)
+        if earlier:
+            peers = StoredPeers(partial(self._about, filed), auth, number)
+            decide = partial(auth.decide, peers=peers, person=own.name(ENROLMENT))
+            enrolling.check_addition(decide, *earlier, reference, windows)
         marks = marks_of(auth.front_end_, used(auth.front_end_, given, windows))
-        with self._about(person) as own:
-            account = templates.checked(own.account(), overwrite, add)
-            if same := generation == templates.generation_for(
-                account, self._read(own.records), add
-            ):
-                outcome = "added" if add else "replaced" if account.enrolments else "new"
-                own.log("enroll", outcome, caller)
-                new = Enrolment([reference], marks, generation)
-                write = templates.extend if add else templates.start
-                write(own, account, auth, new, keep(auth.model_, windows))
-        if not same:  # A refit came in between.
-            self.enroll(person, *samples, overwrite=overwrite, add=add, client=client)
-        elif not add:
-            self._list(person, conditions_of(reference), generation)
+        with self._about(filed) as own:
+            account, setup = (
+                enrolling.checked(own.account(), overwrite, add),
+                self._read(own.records),
+            )
+            if before.enrolments and not account.enrolments:
+                raise UnknownPersonError(f"{filed!r} was revoked or erased during this enrolment.")
+            same = not add or account.enrolment == before.enrolment
+            if same and number == enrolling.generation_for(account, setup, add, generation):
+                if allowed:
+                    allowed(own.records)
+                own.log(
+                    "enroll",
+                    "added" if add else "replaced" if account.enrolments else "new",
+                    caller,
+                )
+                new, kept = Enrolment([reference], marks, number), keep(auth.model_, windows)
+                (enrolling.extend if add else enrolling.start)(own, account, auth, new, kept)
+                if not add:
+                    list_person(own, setup, number, conditions_of(reference))
+                return
+        # A refit or another enrolment came in between.
+        options: dict[str, Any] = {"client": client, "generation": generation, "allowed": allowed}
+        self.enroll(person, *samples, overwrite=overwrite, add=add, **options)
 
     def verify(
-        self, person: str, *samples: Any, client: str = "", visitor: str = ""
+        self,
+        person: str,
+        *samples: Any,
+        extend: bool = False,
+        attempt: str | None = None,
+        prompted: bool = False,
+        client: str = "",
+        visitor: str = "",
     ) -> GuardedDecision:
         """Decide a claim, under the guards. An unknown id is rejected like a wrong person.
 
         Args:
             person: The id claimed.
             samples: One or more samples.
+            extend: Whether to answer "more" instead of rejecting, up to the authenticator's
+                `most_pieces`. The try counts as one failure until it is accepted.
+            attempt: That of an open try, of which these samples are the next piece. Without
+                `extend` they are the last.
+            prompted: Whether you have checked that the typing follows a text that you showed.
+                Other free text may be private, so no template learns from it.
             client: Who asks. A named client that fails against many ids is rate-limited.
             visitor: For a client that serves many, such as a site: a label for this one, such
                 as their address. It is then the visitor who is limited.
 
         Returns:
             The decision. A wait, a lock and a replay are a "reject", with `wait` or `replay` set.
+            An "unusable" piece does not count, and leaves its try open.
+
+        Raises:
+            InputError: The attempt has ended or expired, or is not this person's.
         """
-        setup = self._setup()
-        given = guards.checked_samples(setup.sources, samples, setup.policy.longest)
-        attempt = self._attempt(person, "verify", Caller.checked(client, visitor))
-        return refusal(attempt.wait) if attempt.wait else attempt.verify(given)
+        tried = self._attempt(person, "verify", Caller.checked(client, visitor), attempt)
+        given = guards.checked_samples(tried.sources, samples, tried.policy.longest)
+        return tried.refusal if tried.begin().wait else tried.verify(given, extend, prompted)
+
+    def confirm(self, person: str, attempt: str, *, client: str = "") -> bool:
+        """Say that another factor has shown this very try to be the owner's, accepted or not.
+
+        That clears the failures up to it, with their lock. The templates learn from it if it still
+        resembles the first enrolment, and is no replay, forgery or junk. `revert` undoes that.
+
+        Returns:
+            Whether the templates learned from it.
+
+        Raises:
+            InputError: The attempt has expired, was confirmed before, or is not this enrolment's.
+        """
+        with self._enrolled(person) as own:
+            tried, probe = adapting.confirm(own, attempt)
+            own.log("confirm", "done", Caller.checked(client))
+            account = own.account()
+            auth = self._read(own.records).models[account.model]
+        return adapting.learn(partial(self._about, own.person), auth, account, tried, probe)
+
+    def standing(self, person: str) -> tuple[float, int]:
+        """An id's `wait` and `tries_left`, as a decision gives them. Asking counts as no try."""
+        with self._about(self._filed(person), write=False) as own:
+            account = own.account()
+            return account.wait(own.policy, own.now), account.tries_left(own.policy)
 
     def monitor(
         self, person: str, trust: TrustPolicy | None = None, *, client: str = "", visitor: str = ""
     ) -> GuardedMonitor:
         """Start continuous authentication. It counts as a try, so it may begin locked."""
         attempt = self._attempt(person, "stream", Caller.checked(client, visitor))
-        return GuardedMonitor(attempt, trust)
+        return GuardedMonitor(attempt.begin(), trust)
 
     def configure(self, *, far: float | None = None, client: str = "", **policy: Any) -> None:
         """Change the FAR or the policy, all or nothing. Everything else stays.
@@ -266,6 +335,8 @@ class Store:
             if far is not None:
                 changes.set_far(records, self._read(records), far)
             changes.set_policy(records, before, after, now)
+            if "adapt" in policy:
+                records.delete(changes.NEEDS_CONFIRM)
             changed = [f"far={far}"] * (far is not None) + [f"{k}={v}" for k, v in policy.items()]
             PersonRecords(records, "", after, now).log("configure", " ".join(changed), caller)
 
@@ -305,7 +376,9 @@ class Store:
         setup, caller = self._setup(), Caller.checked(client)
         if not isinstance(background, Authenticator):
             auth = clone(earlier := setup.models[setup.newest]).set_params(**settings)
-            auth.fit(background, n_jobs=n_jobs, cache=cache, earlier=earlier)
+            # The old layout is worth keeping only for the sake of people's kept features.
+            followed = earlier if keeps_features(earlier.model_) else None
+            auth.fit(background, n_jobs=n_jobs, cache=cache, earlier=followed)
         elif settings or background.templates:
             raise InputError("Give a fitted Authenticator with no settings and nobody enrolled.")
         else:
@@ -329,27 +402,25 @@ class Store:
             nobody.log("refit", refit.commit(records, nobody.now), caller)
 
     def drift(self, person: str) -> "pd.DataFrame":
-        """A person's accepts since they enrolled, oldest first. Older ones are thinned out.
+        """A person's tries since they enrolled, oldest first.
+
+        Older accepts are thinned out. Of each other outcome there are the newest 32.
 
         Returns:
-            `time`, `model`, `score`, `threshold`, the score that the `unadapted` templates gave,
-            and whether the templates `learned` from it.
+            `time`, `model`, `score`, `threshold`, an accept's score under the `unadapted`
+            templates, whether they `learned` from it, and `outcome`, `cause` and `modality`.
         """
-        import pandas as pd
-
         with self._enrolled(person, write=False) as own:
-            table = pd.DataFrame(list(own.adaptation().scores), columns=templates.DRIFT_COLUMNS)
-        table["time"] = pd.to_datetime(table["time"], unit="s", utc=True)
-        return table.astype({"model": int, "learned": bool})
+            return adapting.drift(own)
 
-    def revert(self, person: str, *, client: str = "") -> None:
-        """Undo all adaptation of a person's templates."""
+    def revert(self, person: str, *, attempt: str | None = None, client: str = "") -> None:
+        """Undo all adaptation of a person's templates, or what they learned from one `attempt`."""
         with self._enrolled(person) as own:
-            templates.revert(own)
+            adapting.revert(own, self._read(own.records).models[own.account().model], attempt)
             own.log("revert", "done", Caller.checked(client))
 
     def revoke(self, person: str, *, client: str = "") -> None:
-        """Wipe a person's templates and counts. Their log entries and replay fingerprints stay."""
+        """Wipe a person's templates and tries. Their log entries and replay fingerprints stay."""
         with self._about(self._filed(person)) as own:
             memory = own.retire_marks()
             if ENROLMENT not in own.wipe():
@@ -357,7 +428,7 @@ class Store:
             own.save(memory)
             own.save(Account(own.person))
             own.log("revoke", "done", Caller.checked(client))
-        self._list(own.person, {}, None)
+            list_person(own, self._read(own.records))
 
     def erase(self, person: str, *, client: str = "") -> None:
         """Wipe all that is kept about an id, enrolled or not, and take it out of the log.
@@ -372,17 +443,22 @@ class Store:
             own = PersonRecords(records, person, setup.policy, time.time())
             if not any([own.wipe(), own.anonymise()]):
                 raise _nothing_kept(person)
-            _update_rosters(records, setup, person, {}, None)
+            list_person(own, setup)
             nobody = PersonRecords(records, "", setup.policy, own.now)
             nobody.log("erase", "done", "" if client == person else Caller.checked(client))
-        self.database.backend.compact()
+        try:
+            self.database.backend.compact()
+        except StoreError as error:
+            # Compacting needs room for a second copy of the store, which a full disk lacks.
+            message = f"{person!r} is erased, but the store could not be compacted. {error}"
+            warnings.warn(message, stacklevel=2)
 
     def export(self, person: str, *, client: str = "") -> dict[str, Any]:
         """All that is kept about an id, as data for `json.dumps`. It holds their templates.
 
         Returns:
             `person`, `log`, and each record by its kind: `account`, `templates`, `features`,
-            `adaptation` and `marks`.
+            `adaptation`, `marks` and `tries`. A recent try's `probe` is given encrypted.
         """
         with self._about(self._filed(person)) as own:
             kept, log = own.everything(), [entry._asdict() for entry in own.history()]
@@ -419,7 +495,10 @@ class Store:
         return pd.DataFrame(sorted(rows), columns=columns).set_index("person")
 
     def audit(self, person: str | None = None, *, last: int | None = None) -> "pd.DataFrame":
-        """The log, oldest first: `time`, `person`, `action`, `outcome` and `client`."""
+        """The log, oldest first: `time`, `person`, `action`, `outcome` and `client`.
+
+        A try that was not accepted has a `cause`, and the `modality` to which that applies.
+        """
         import pandas as pd
 
         if person is None:
@@ -503,15 +582,11 @@ class Store:
         with self.database.transaction(write=False) as records:
             return self._read(records)
 
-    def _attempt(self, person: str, action: str, caller: Caller) -> Attempt:
-        return Attempt(self._about, self._read, self._filed(person), action, caller)
-
-    def _list(self, person: str, conditions: Mapping[str, Array], generation: int | None) -> None:
-        """Apart from the person's own transaction, so that no try waits for the roster."""
-        with self.database.transaction(about=ROSTER) as records:
-            # A refit that came in between has listed them already.
-            if generation in (None, (setup := self._read(records)).newest):
-                _update_rosters(records, setup, person, conditions, generation)
+    def _attempt(
+        self, person: str, action: str, caller: Caller, attempt: str | None = None
+    ) -> Attempt:
+        secret = tries.NewAttempt() if attempt is None else attempt
+        return Attempt(self._about, self._read, self._filed(person), action, caller, secret)
 
 
 def _from_its_store(auth: Authenticator, model_only: bool) -> Authenticator:
@@ -529,19 +604,6 @@ def _from_its_store(auth: Authenticator, model_only: bool) -> Authenticator:
             )
         return store_records.with_trials(records, generation, auth)
     return auth
-
-
-def _update_rosters(
-    records: SealedRecords,
-    setup: Setup,
-    person: str,
-    conditions: Mapping[str, Array],
-    generation: int | None,
-) -> None:
-    """List a person under this generation, and under no other."""
-    for number, auth in setup.models.items():
-        own = conditions if number == generation else {}
-        update_roster(records, auth.model_, number, {person: own})
 
 
 def _nothing_kept(person: str) -> UnknownPersonError:

@@ -52,6 +52,12 @@ def test_a_day_in_the_life_of_a_store(run, tmp_path, monkeypatch):
     assert verify("p013-2.npy", person="alcie")[0] == 2
     assert [verify("p013-1.npy", "--start", 3)[0] for _ in range(6)] == [1] * 5 + [4]
     assert run("list")[1].split()[-4:] == ["alice", "1", "5", "waiting"]
+    attempt = verify("p013-2.npy")[1].split("attempt: ")[1].split()[0]
+    assert [run("confirm", "alice", attempt)[0] for _ in range(2)] == [0, 2]
+    status, shown = verify("p013-1.npy", "--extend")
+    assert (status, shown.split()[0], shown.split()[-1]) == (6, "more:", "9")
+    last = verify("p013-2.npy", "--attempt", shown.split()[-4], "--stop", 10, "--explain")
+    assert last[0] == 1 and "cause: replay ecg" in last[1]
     assert run("unlock", "alice")[0] == run("rotate-key")[0] == 0
     store = bc.Store.open("s.db")
     with store.database.transaction() as records:
@@ -116,7 +122,7 @@ def test_configure_refit_drift_and_revert(run, tmp_path):
         "0.1, from 7 background people. 1 of 1" in run("refit", "m.csv", "--modalities", "ecg")[1]
     )
     assert run("verify", "alice", rest, *OPTIONS, "--start", 10)[0] == 0
-    assert run("drift", "alice")[1].split()[7] == "1"
+    assert run("drift", "alice")[1].splitlines()[1].split()[1] == "1"
     assert (run("revert", "alice")[0], run("revert", "bob")[0]) == (0, 2)
     assert "0 of 1" in run("refit", "m.csv", "--window", 20)[1]
     assert "ecg in the new layout" in run("list")[1]

@@ -20,14 +20,19 @@ ENTRIES_A_DAY, LATE = 50, 5
 
 
 def play(auth, tries, adapt):
-    """By kind, the share accepted of tries given as (kind, person claimed, sample)."""
+    """By kind, the share accepted of tries given as (kind, person claimed, sample).
+
+    Under "confirmed", owners confirm their own rejected tries, and nothing else is confirmed.
+    """
     policy = bc.service.Policy(free_failures=10**6, lock_at=10**6, adapt=adapt)
     accepted = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         store = bc.Store.create(Path(folder, "s.db"), auth, policy=policy, key=new_key())
         for kind, person, sample in tries:
-            accepted[kind].append(store.verify(person, sample).accepted)
-    return {k: f"{np.mean(v):.1%} of {len(v)}" for k, v in accepted.items() if k}
+            accepted[kind].append(bool(decision := store.verify(person, sample)))
+            if adapt == "confirmed" and kind.startswith("owners") and not decision:
+                store.confirm(person, decision.attempt)
+    return {k: f"{np.mean(v):.1%} of {len(v)}" for k, v in accepted.items() if "early" not in k}
 
 
 @cache
@@ -46,15 +51,15 @@ def logins(typed, owners, stranger, first_day=0):
     for day in range(first_day, 8):
         for login in range(12):
             for person in owners:
-                at, late = day * ENTRIES_A_DAY + 10 + login, day >= LATE
-                yield "strangers" * late, person, typed[stranger(person, 12 * day + login)][at]
-                yield "owners" * late, person, typed[person][at]
+                at, when = day * ENTRIES_A_DAY + 10 + login, ", early" * (day < LATE)
+                yield "strangers" + when, person, typed[stranger(person, 12 * day + login)][at]
+                yield "owners" + when, person, typed[person][at]
 
 
 def compare(label, owners, stranger):
     auth, typed = typists()
     # Without adaptation the early days leave no trace.
-    for adapt, first_day in ((True, 0), (False, LATE)):
+    for adapt, first_day in (("confirmed", 0), (True, 0), (False, LATE)):
         found = play(auth, logins(typed, owners, stranger, first_day), adapt)
         print(f"{label}, adapt={adapt}:", found, flush=True)
 
@@ -91,7 +96,7 @@ def heart():
             other = users[(at + 1 + len(tries) % 29) % len(users)]
             tries.append((f"strangers, {when}", other, sample))
             tries.append((f"owners, {when}", entry.person, sample))
-    for adapt in (True, False):
+    for adapt in ("confirmed", True, False):
         print(f"heartprint, adapt={adapt}:", play(auth, tries, adapt), flush=True)
 
 

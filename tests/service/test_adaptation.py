@@ -1,4 +1,4 @@
-"""Templates that follow their person."""
+"""Templates that learn from confident accepts, under `Policy(adapt=True)`."""
 
 import numpy as np
 import pytest
@@ -6,16 +6,16 @@ import pytest
 import biochord as bc
 from biochord.pipeline import adaptation
 from biochord.pipeline.calibration import checks
-from biochord.service.people import templates as adapting
-from tests.service.users import _chord, _shape, only_sqlite, sample
+from biochord.service.people import adapting
+from tests.service.users import only_sqlite, sample, towards_carol
 
 pytestmark = only_sqlite
 
 
-def towards_carol(share, take=0):
-    shape = (1 - share) * _shape("alice") + share * _shape("carol")
-    rng = np.random.default_rng([round(1000 * share), take])
-    return {source: _chord(shape, rng, 6) for source in ("tones", "hums")}
+@pytest.fixture
+def store(store):
+    store.configure(adapt=True)
+    return store
 
 
 def templates(store):

@@ -30,7 +30,8 @@ def test_enrol_verify_open_the_door_and_revoke(serve):
         assert served.post("bob/enroll", sample("bob"), "admin", add="true").status_code == 201
         assert served.post("carol/enroll", junk(), "admin").status_code == 422
         answer = served.verify("bob", sample("bob")).json()
-        assert answer.keys() == {"outcome", "grant"} and answer["outcome"] == "accept"
+        assert answer.keys() == {"outcome", "grant", "attempt", "tries_left"}
+        assert answer["outcome"] == "accept"
         public = served.http.get("/public-key").text
         for status in (200, 404):
             assert (
@@ -143,13 +144,14 @@ def test_an_unknown_id_looks_like_a_wrong_person(serve, clock):
             for number, one in enumerate(tries):
                 clock.now += 31 * (number == 7)
                 answer = served.verify(person, one)
-                yield answer.status_code, answer.json(), answer.headers.get("Retry-After")
+                told = answer.json() | {"attempt": len(answer.json()["attempt"])}
+                yield answer.status_code, told, answer.headers.get("Retry-After")
 
         known = list(story("alice"))
         assert known == list(story("nobody"))
         assert [status for status, *_ in known] == [200] * 6 + [429, 200, 423]
         assert known[0][1]["outcome"] == "try-again" and known[6][2] == "30"
-        assert known[1][1] == known[2][1] == {"outcome": "reject"}
+        assert known[1][1] | {"tries_left": 4} == known[2][1] and known[2][1]["outcome"] == "reject"
         assert served.post("alice/unlock", client="admin").status_code == 200
         assert served.verify("alice", sample("alice")).json()["outcome"] == "accept"
 

@@ -4,6 +4,7 @@ import os
 import signal
 import sqlite3
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import biochord as bc
 from biochord.errors import AlreadyEnrolledError, NotFittedError, StoreError, UnknownPersonError
 from biochord.registry import FUSIONS
 from biochord.service import Policy
+from biochord.service.people.peers import StoredPeers
 from tests.service.users import Chord, crop, fit, junk, only_sqlite, sample, sql
 
 fork = multiprocessing.get_context("fork")
@@ -58,6 +60,55 @@ def test_further_samples_are_averaged(store, auth):
     assert store.verify("alice", more).replay
     with pytest.raises(UnknownPersonError):
         store.enroll("carol", sample("carol"), add=True)
+
+
+@only_sqlite
+def test_an_addition_that_would_shut_the_owner_out_is_refused(store):
+    before = store.export("alice")["templates"]
+    for poor in (sample("mallory"), sample("bob")):
+        with pytest.raises(bc.UnusableError, match=r"rejected more often.*tones, hums"):
+            store.enroll("alice", poor, add=True)
+    assert store.export("alice")["templates"] == before
+
+
+@pytest.mark.parametrize("ending", ["erase", "revoke"])
+def test_an_enrolment_does_not_bring_back_who_was_removed_meanwhile(store, monkeypatch, ending):
+    def overtaken(*given):
+        monkeypatch.setattr(bc.Authenticator, "observe", observe)
+        getattr(store, ending)("alice")
+        return observe(*given)
+
+    observe = bc.Authenticator.observe
+    monkeypatch.setattr(bc.Authenticator, "observe", overtaken)
+    with pytest.raises(UnknownPersonError, match="during this enrolment"):
+        store.enroll("alice", sample("alice"), overwrite=True)
+    assert store.people == ["bob"]
+
+
+def test_the_roster_changes_in_the_persons_own_transaction(store, monkeypatch):
+    def listed():
+        roster = StoredPeers(partial(store._about, ""), store.authenticator, 0).roster
+        return len(roster.people["tones"])
+
+    with monkeypatch.context() as patch:
+        patch.setattr("biochord.service.people.peers.update_roster", lambda *_: 1 / 0)
+        for change in (lambda: store.revoke("alice"), lambda: store.enroll("eve", sample("carol"))):
+            with pytest.raises(ZeroDivisionError):
+                change()
+    assert (store.people, listed()) == (["alice", "bob"], 2)
+    store.revoke("alice")
+    assert listed() == 1
+
+
+@only_sqlite
+def test_erasing_succeeds_though_there_is_no_room_to_compact(store, monkeypatch):
+    def full():
+        raise StoreError("The disk is full.")
+
+    monkeypatch.setattr(store.database.backend, "compact", full)
+    with pytest.warns(UserWarning, match="is erased, but"):
+        store.erase("alice")
+    assert store.people == ["bob"]
 
 
 def test_an_unusable_enrolment_changes_nothing(store):
@@ -119,7 +170,15 @@ def test_the_log_says_who_when_and_what(store, clock):
         store.verify(person, given)
     store.revoke("bob")
     log = store.audit(last=6)
-    assert list(log.columns) == ["time", "person", "action", "outcome", "client"]
+    assert list(log.columns) == [
+        "time",
+        "person",
+        "action",
+        "outcome",
+        "client",
+        "cause",
+        "modality",
+    ]
     assert list(log["outcome"]) == ["accept", "replay", "unusable", "reject", "unknown", "done"]
     assert log["client"][0] == "door"
     assert log["time"][0].timestamp() == pytest.approx(clock.now, abs=1e-3)

@@ -16,6 +16,7 @@ from biochord.service import ApiKeys, Policy
 from biochord.service.api_keys import Tokens
 from biochord.service.server import create_app
 from biochord.service.server.prompts import check_followed, fresh_prompt
+from biochord.service.server.uploads import Upload
 from tests.service.served import say, serving
 from tests.service.users import failures, only_sqlite, sample
 
@@ -196,3 +197,55 @@ def test_administrators_see_people_and_the_log(serve):
         assert served.post("alice/erase").status_code == 403
         assert served.post("alice/erase", client="admin").status_code == 200
         assert "alice" not in get("/audit").text
+
+
+@only_sqlite
+def test_a_try_is_extended_token_by_token_and_only_an_administrator_confirms(serve):
+    with serve() as served:
+        issued = served.token("alice", extend=True).json()
+        attempt = issued["attempt"]
+        answer = served.post("/sample", sample("mallory"), issued["token"]).json()
+        assert (answer["outcome"], answer["attempt"], issued["tries_left"]) == ("more", attempt, 10)
+        assert "tries_left" not in answer
+        assert served.post("/sample", sample("alice"), issued["token"]).status_code == 401
+        bobs = served.token("bob", extend=True, attempt=attempt).json()["token"]
+        assert served.post("/sample", sample("bob"), bobs).status_code == 400
+        last = served.token("alice", attempt=attempt, tries_left=True).json()["token"]
+        answer = served.post("/sample", sample("mallory"), last).json()
+        assert (answer["outcome"], answer["tries_left"]) == ("reject", 9)
+
+        def confirm(client):
+            route, headers = "/people/alice/confirm", served.headers(client)
+            return served.http.post(route, json={"attempt": attempt}, headers=headers).status_code
+
+        token = served.token("alice").json()["token"]
+        assert [confirm(one) for one in (token, "gate", "admin", "admin")] == [401, 403, 200, 400]
+        assert failures(served.store) == 0
+        first = served.verify("alice", sample("mallory"), extend="true").json()
+        assert (first["outcome"], first["tries_left"]) == ("more", 9)
+        last = served.verify("alice", sample("mallory"), attempt=first["attempt"]).json()
+        assert (last["outcome"], last["tries_left"]) == ("reject", 9)
+
+
+@pytest.mark.parametrize("route", ["key", "token"])
+@pytest.mark.parametrize("meanwhile", ["erase", "withdraw"])
+@only_sqlite
+def test_an_enrolment_does_not_outlive_its_person_or_its_key(serve, monkeypatch, route, meanwhile):
+    with serve() as served:
+        parse = Upload.of.__func__
+
+        async def slow_upload(cls, request):
+            if meanwhile == "erase":
+                served.store.erase("bob")
+            else:
+                ApiKeys(served.store).withdraw("admin")
+            return await parse(cls, request)
+
+        monkeypatch.setattr(Upload, "of", classmethod(slow_upload))
+        if route == "key":
+            answer = served.post("bob/enroll", sample("bob"), "admin")
+        else:
+            token = served.token("bob", "enroll", "admin").json()["token"]
+            answer = served.post("/sample", sample("bob"), token)
+        assert "during this enrolment" in answer.json()["detail"]
+        assert served.store.people == ["alice"] and served.store.audit("bob").empty

@@ -34,7 +34,7 @@ def old(tmp_path, monkeypatch):
 def check_whole(store):
     assert store.status().reset_index().iloc[:, :4].to_numpy().tolist() == THEN["status"]
     log = [[*event, client.replace("\x1b", r"\x1b")] for *event, client in THEN["log"]]
-    assert store.audit().drop(columns="time").to_numpy().tolist()[: len(log)] == log
+    assert store.audit().loc[:, "person":"client"].to_numpy().tolist()[: len(log)] == log
     assert ApiKeys(store).find(THEN["api key"]) == ("desk ", True)
     assert store.policy.lock_at == 50
 

@@ -73,6 +73,12 @@ def sample(person, take=None, seconds=6):
     return {source: _chord(_shape(person), rng, seconds) for source in ("tones", "hums")}
 
 
+def towards_carol(share, take=0):
+    shape = (1 - share) * _shape("alice") + share * _shape("carol")
+    rng = np.random.default_rng([round(1000 * share), take])
+    return {source: _chord(shape, rng, 6) for source in ("tones", "hums")}
+
+
 def junk(seconds=6):
     noise = bc.Signal(np.random.default_rng(0).normal(size=seconds * RATE), RATE, "mV")
     return {"tones": noise, "hums": noise}

@@ -2,264 +2,300 @@
 
 import contextlib
 import math
-import secrets
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-from biochord.decision import Decision, Outcome
-from biochord.errors import BiochordError, InputError, UnusableError
-from biochord.pipeline import replay
-from biochord.pipeline.front_end import Windows, usable, why_unusable
+from biochord.decision import Cause, Decision, Outcome
+from biochord.errors import BiochordError, InputError
+from biochord.pipeline import adaptation, replay
+from biochord.pipeline.front_end import Windows, pool, usable, why_unusable
 from biochord.pipeline.replay import marks_of, used
-from biochord.pipeline.wording import MISMATCH, sentences
-from biochord.service.guards import Account, Caller, Policy
+from biochord.pipeline.wording import sentences
+from biochord.service.guards import Account, Caller
+from biochord.service.people import adapting, answers
+from biochord.service.people.answers import GuardedDecision, refusal
 from biochord.service.people.peers import StoredPeers
-from biochord.service.people.records import ACCOUNT, ENROLMENT, Memory, PersonRecords
-from biochord.service.people.templates import Accept, follow
+from biochord.service.people.records import ACCOUNT, ENROLMENT, About, PersonRecords
+from biochord.service.people.tries import (
+    SPOILING,
+    ClientPace,
+    NewAttempt,
+    Probe,
+    Tries,
+    Try,
+    ticket_of,
+)
 from biochord.service.storage.records import SealedRecords
 from biochord.service.storage.store_records import Setup
 from biochord.signals import Sample
 
+# Outcomes of a piece that was not scored.
+_UNSCORED = ("unusable", "bad call", "wait", "locked")
 
-class ClientPace:
-    """One try, as it counts against its client. A caller with no name is never rate-limited.
-
-    Unlike an id's count, this one is written only when a try fails, so that a busy client's good
-    tries do not queue on its row. It is checked again before an outcome is told, and so parallel
-    tries learn no more than they would in turn.
-    """
-
-    def __init__(
-        self,
-        about: Callable[..., AbstractContextManager[PersonRecords]],
-        caller: Caller,
-        claimed: PersonRecords,
-        policy: Policy,
-    ) -> None:
-        self._about = partial(about, caller.filed_as) if caller.filed_as else None
-        self._claimed, self._policy, self._began = claimed.digest, policy, claimed.now
-        # Read in the try's own first transaction, which saves each request one.
-        client = PersonRecords(claimed.records, caller.filed_as, policy, claimed.now)
-        self._earlier = client.client_failures() if caller.filed_as else None
-
-    def begin(self, stream: bool) -> float:
-        """Seconds to wait before trying. A rate-limited client's stream fails from its start."""
-        if (failures := self._earlier) is None:
-            return 0.0
-        wait = failures.wait(self._policy, self._began)
-        if stream and not wait and failures.rate_limited(self._policy):
-            return self.end(accepted=False)
-        return wait
-
-    def end(self, accepted: bool) -> float:
-        """Count an outcome and give 0; or give the seconds to wait, if it must not be told."""
-        return self._record(accepted, may_refuse=True)
-
-    def count(self, accepted: bool) -> None:
-        """Count an outcome that is told in any case."""
-        self._record(accepted, may_refuse=False)
-
-    def _record(self, accepted: bool, may_refuse: bool) -> float:
-        if self._about is None:
-            return 0.0
-        if accepted:
-            with self._about(write=False) as client:
-                failures = client.client_failures()
-            if self._claimed not in failures.times:
-                return failures.wait(self._policy, client.now)
-        with self._about() as client:
-            failures = client.client_failures()
-            if may_refuse and (wait := failures.wait(self._policy, client.now)):
-                return wait
-            if accepted:
-                failures.times.pop(self._claimed, None)
-            else:
-                failures.times[self._claimed] = client.now
-            client.save(failures)
-        return 0.0
-
-
-@dataclass(frozen=True, repr=False)
-class GuardedDecision(Decision):
-    """A store's answer. What a guard refused is a "reject" without a score.
-
-    Attributes:
-        wait: If the try was not let in, the seconds until one will be; infinite when locked.
-        replay: Whether the recording was presented or enrolled before.
-        person: If accepted, the id as it is enrolled, however the claim spelled it.
-    """
-
-    wait: float = 0.0
-    replay: bool = False
-    person: str = ""
-
-    @property
-    def locked(self) -> bool:
-        """Whether the try was refused unscored, for a while or until `unlock`."""
-        return self.wait > 0
-
-
-def refusal(wait: float) -> GuardedDecision:
-    """The answer to a try that may not go ahead."""
-    if math.isinf(wait):
-        reason = "Locked after too many failures. An administrator has to unlock this person."
-    else:
-        reason = f"Too many tries. Wait {math.ceil(wait)} s and try again."
-    return GuardedDecision(Outcome.REJECT, reason, wait=wait)
-
-
-_REPLAY = GuardedDecision(
-    Outcome.REJECT, "This is a replay: the recording was used before. Record anew.", replay=True
-)
-_MISMATCH = GuardedDecision(Outcome.REJECT, MISMATCH)
+_Change = Callable[[Account, float], None]
+_Recordings = list[tuple[str, Any]]
 
 
 class Attempt:
-    """A try under one id. Making one counts a failure, which only its outcome can take back.
+    """A try under one id. `begin` counts a failure, which only its outcome can take back.
+
+    Args:
+        about: Opens a transaction on an id's records.
+        setup: Reads the store's policy and models.
+        person: The id claimed.
+        action: "verify" or "stream".
+        caller: Who asks.
+        attempt: That of an open try to continue, or a `NewAttempt`.
 
     Attributes:
         wait: 0 if the try was let in. Otherwise nothing was counted, and nothing may be judged.
+        refusal: The answer, if `wait` is not 0.
         person: The id as it is enrolled.
+        sources: The sensors that any of the store's models reads.
         auth: The model that the person is on, and `policy` the store's, as the try began.
         void: Whether the person was found revoked or enrolled anew while the try was under way.
     """
 
     def __init__(
         self,
-        about: Callable[..., AbstractContextManager[PersonRecords]],
+        about: About,
         setup: Callable[[SealedRecords], Setup],
         person: str,
         action: str,
         caller: Caller,
+        attempt: str,
     ) -> None:
-        self._about = partial(about, person)
-        self._action, self._client = action, caller
-        self._ticket, self.void = secrets.token_hex(8), False
+        self._about, self._action, self._client = partial(about, person), action, caller
+        self._attempt, self.void, self._judged = attempt, False, answers.MISMATCHED
         with self._about(write=False) as own:
             self._account = own.account()
             self._enrolment = own.enrolment() if self._account.enrolments else own.decoy()
             # An unknown id gets its decoy's model, so each model answers for both kinds of id.
-            _, policy, models, _ = current = setup(own.records)
+            current = setup(own.records)
             generation = self._enrolment.generation if self._enrolment.templates else current.newest
-            self.auth, self.policy, self._version = (
-                models[generation],
-                policy,
-                own.version(ENROLMENT),
-            )
-            self._pace = ClientPace(about, caller, own, policy)
-            self._record = own.records.name(ENROLMENT, person)
-        self._peers = StoredPeers(partial(self._about, write=False), generation)
-        self.person, self.wait = self._account.person, self._pace.begin(action == "stream")
+            self.auth, self.policy = current.models[generation], current.policy
+            self._pace = ClientPace(about, caller, own, self.policy)
+            self._peers = StoredPeers(self._about, self.auth, generation)
+            self._record, self._memory = own.name(ENROLMENT), own.memory()
+        self.person, self.sources, self._generation = (
+            self._account.person,
+            current.sources,
+            generation,
+        )
+
+    def begin(self) -> Self:
+        """Count the try, or refuse it."""
+        self.wait = self._pace.begin(self._action == "stream")
         with self._about() as own:
             account = own.account()
-            self.wait = max(self.wait, account.wait(policy, own.now))
-            if self.wait:
-                own.log(action, "locked" if math.isinf(self.wait) else "wait", caller)
+            if isinstance(self._attempt, NewAttempt):
+                previous = next(reversed(account.failures), "")
+                self._try = Try(ticket_of(self._attempt), previous, own.now, self._generation)
+                self._probe = Probe()
             else:
-                account.failures[self._ticket] = own.now
+                self._try, self._probe = self._resume(own)
+            # A try waits once, before its first piece.
+            self._continued = self._try.pieces > 0
+            own_wait = account.wait(self.policy, own.now, counted=self._continued)
+            self.wait = own_wait if self._continued else max(self.wait, own_wait)
+            if not self.wait:
+                account.failures[self._try.ticket] = own.now
             own.save(account)
+            if self.wait:
+                outcome = "locked" if math.isinf(self.wait) else "wait"
+                self.refusal = self._settle(own, outcome, refusal(self.wait), None)
+        return self
 
-    def verify(self, samples: Sequence[Sample]) -> GuardedDecision:
-        """Decide on a sample, and settle the try."""
+    def verify(self, samples: Sequence[Sample], extend: bool, prompted: bool) -> GuardedDecision:
+        """Decide on a sample together with the try's earlier pieces, and settle the try."""
+        auth, current = self.auth, self._try
         try:
-            windows = self.auth.observe(samples)
+            piece = auth.observe(samples)
         except InputError:
-            self._finish("bad call", self._excuse)
+            self._finish("bad call", answers.BAD_CALL, self._excuse, extend)
             raise
-        decision = self._score(windows)
+        windows, sequential = piece, extend or self._continued
+        forged = ", ".join(label for label in piece if auth.model_.machine_made(piece, label))
+        if forged or any(usable(piece, label) for label in piece):
+            windows = pool([adaptation.as_windows(self._probe.features), piece])
+        decision = self._score(windows, current.pieces + 1 if sequential else None)
         if decision.outcome == Outcome.UNUSABLE:
-            told = self._tells_of_template(decision, windows)
-            if told and (wait := self._pace.end(accepted=False)):
-                return self._withhold(wait)
-            self._finish("undecided" if told else "unusable", self.fail if told else self._excuse)
-            return decision if self._account.enrolments else replace(decision, evidence={})
-        recordings = used(self.auth.front_end_, samples, windows)
-        marks = marks_of(self.auth.front_end_, recordings)
-        if decision := self._guard(decision, recordings, marks, {}, final=True):
-            accept = Accept(decision, windows, marks, self._version)
+            if not self._tells_of_template(decision, windows):
+                return self._finish("unusable", decision, self._excuse, extend)
+            if not sequential:
+                if wait := self._pace.end(accepted=False):
+                    return self._withhold(wait)
+                return self._finish("undecided", decision, self._fail)
+            decision = replace(answers.MISMATCHED, cause=decision.cause, evidence=decision.evidence)
+        if forged and self._continued:
+            # The usable windows of earlier pieces would hide it.
+            decision = answers.spoiled(Cause.FORGERY, forged)
+        if current.cause in SPOILING:
+            decision = answers.spoiled(Cause(current.cause), current.modality)
+
+        recordings = used(auth.front_end_, samples, piece)
+        marks = marks_of(auth.front_end_, recordings)
+        decision = self._checked(decision, recordings, {})
+        if wait := self._pace.end(decision.accepted, may_refuse=not self._continued):
+            return self._withhold(wait)
+        unadapted = self._unadapted(decision, windows)
+        current.pieces, current.prompted = current.pieces + 1, current.prompted and prompted
+        self._probe = Probe(adaptation.as_kept(windows), replay.merge([self._probe.marks, marks]))
+        with self._about() as own:
+            decision = self._remember(own, decision, recordings, marks, {})
+            ended = decision.accepted or decision.locked or self.void
+            more = extend and not ended and current.pieces < auth.most_pieces
+            current.time, outcome = own.now, Outcome.MORE if more else self._logged(decision)
+            change = self._succeed if decision else self._pend if more else self._fail
+            decision = self._settle(own, outcome, decision, change, more)
+            if decision:
+                adapting.note_accept(own, current, unadapted)
+        if decision and self.policy.adapt is True:
             # The accept is on disk already, and stands whatever becomes of this.
             with contextlib.suppress(BiochordError):
-                follow(self._about, self.auth, self._peers, accept, self.policy.adapt)
-        return decision
+                adapting.learn(self._about, auth, self._account, current, self._probe)
+        if more:
+            return answers.ask_for_more(decision, auth.sources)
+        return answers.advised(decision, [recording for _, recording in recordings])
 
     def judge(
         self, sample: Sample, since: Mapping[str, float], overlapping: replay.ReplayMarks
     ) -> tuple[GuardedDecision, dict[str, replay.ReplayMarks]]:
-        """Decide on one window of a stream, and give the marks that were kept of each sensor.
+        """Decide on one window of a stream, and give the fingerprints kept of each sensor.
 
         Args:
             sample: The window.
-            since: By sensor, the seconds at its start that earlier windows have marked.
+            since: By sensor, the seconds at its start that earlier windows have covered.
                 A sensor is left out if its recording was checked before and is only held.
-            overlapping: Those windows' marks, which are no sign of a replay.
+            overlapping: Those windows' fingerprints, which are no sign of a replay.
         """
-        windows = self.auth.observe(sample)
-        decision = self._score(windows)
+        windows, front_end = self.auth.observe(sample), self.auth.front_end_
+        self._judged = decision = self._score(windows, None)
         if decision.outcome == Outcome.UNUSABLE:
             return decision, {}
-        fresh = [pair for pair in used(self.auth.front_end_, [sample], windows) if pair[0] in since]
-        marks = {
-            source: marks_of(self.auth.front_end_, [(source, r)], since) for source, r in fresh
-        }
-        together = replay.merge(marks.values())
-        return self._guard(decision, fresh, together, overlapping, final=False), marks
+        fresh = [pair for pair in used(front_end, [sample], windows) if pair[0] in since]
+        marks = {source: marks_of(front_end, [(source, one)], since) for source, one in fresh}
+        with self._about(write=False) as own:
+            self._memory = own.memory()
+        decision, together = (
+            self._checked(decision, fresh, overlapping),
+            replay.merge(marks.values()),
+        )
+        with self._about() as own:
+            self._judged = self._remember(own, decision, fresh, together, overlapping)
+        return self._judged, marks
 
-    def settle(self, outcome: str, change: Callable[[Account, float], None]) -> None:
-        """Log a stream's outcome, and apply `fail` or `succeed` to the id's account."""
-        self._finish(outcome, change)
-        self._pace.count(accepted=change == self.succeed)
+    def settle(self, outcome: str, trusted: bool) -> None:
+        """Log a stream's outcome with the cause of its last window, and count it."""
+        self._finish(outcome, self._judged, self._succeed if trusted else self._fail)
+        self._pace.end(trusted, may_refuse=False)
 
-    def fail(self, account: Account, now: float) -> None:
-        """Count this try as a failure for good."""
-        account.fail(self._ticket, self.policy, now)
+    def _resume(self, own: PersonRecords) -> tuple[Try, Probe]:
+        """Take an open try out of the store, so that no two pieces continue from one point."""
+        tries = Tries(own)
+        found = tries.find(self._attempt)
+        if not found or not found.open or found.model != self._generation:
+            raise InputError("This attempt is not open: it has ended or expired. Start a new try.")
+        del tries.kept[found.ticket]
+        tries.save(self._account.enrolments > 0)
+        return found, tries.take_probe(self._attempt)
 
-    def succeed(self, account: Account, now: float) -> None:
-        """End the run of failures."""
-        account.succeed(self._ticket)
+    def _fail(self, account: Account, now: float) -> None:
+        account.fail(self._try.ticket, self.policy, now)
+
+    def _pend(self, account: Account, now: float) -> None:
+        """An open try counts as a failure, but does not lock out its own further pieces."""
+        account.failures[self._try.ticket] = now
+
+    def _succeed(self, account: Account, now: float) -> None:
+        account.succeed(self._try.ticket)
 
     def _excuse(self, account: Account, now: float) -> None:
-        account.excuse(self._ticket, now)
+        """Junk is no failure, but it does not take back the pieces before it."""
+        account.excuse("" if self._continued else self._try.ticket, now)
 
     def _withhold(self, wait: float) -> GuardedDecision:
         """The client was rate-limited while this try was scored, so it learns nothing from it."""
-        self._finish("wait", self._excuse)
-        return refusal(wait)
+        return self._finish("wait", refusal(wait), self._excuse)
 
-    def _finish(self, outcome: str, change: Callable[[Account, float], None]) -> None:
+    def _finish(
+        self, outcome: str, decision: GuardedDecision, change: _Change, stays_open: bool = False
+    ) -> GuardedDecision:
         with self._about() as own:
-            self._settle(own, outcome, change)
+            return self._settle(own, outcome, decision, change, stays_open)
 
     def _settle(
-        self, own: PersonRecords, outcome: str, change: Callable[[Account, float], None]
-    ) -> None:
-        if ACCOUNT not in own.kinds():
-            return  # The id was erased meanwhile, and must not come back into the log.
-        account = own.account()
-        if account.enrolment == self._account.enrolment:
-            change(account, own.now)
-            own.save(account)
-        own.log(self._action, outcome, self._client)
-
-    def _score(self, windows: Windows) -> GuardedDecision:
-        templates = self._enrolment.templates
-        if not templates:
-            # Nobody at all is enrolled, so the sample stands in for the decoy.
-            try:
-                templates = [self.auth.make_templates(windows)]
-            except UnusableError as error:
-                if any(self.auth.model_.machine_made(windows, label) for label in windows):
-                    return _MISMATCH
-                return GuardedDecision(Outcome.UNUSABLE, str(error).removeprefix("Cannot enrol. "))
-        decision = GuardedDecision(
-            **vars(self.auth.decide(templates, windows, self._peers, self._record))
+        self,
+        own: PersonRecords,
+        outcome: str,
+        decision: GuardedDecision,
+        change: _Change | None,
+        stays_open: bool = False,
+    ) -> GuardedDecision:
+        """Count the try, keep it and log it. The decision gains what only the store knows."""
+        account, why = own.account(), (str(decision.cause or ""), ", ".join(decision.failed))
+        # An id that was erased meanwhile must not come back.
+        if ACCOUNT in own.kinds():
+            if account.enrolment == self._account.enrolment:
+                if change:
+                    change(account, own.now)
+                    own.save(account)
+                if self._action == "verify":
+                    self._keep(own, outcome, why, decision, stays_open)
+            own.log(self._action, outcome, self._client, *why)
+        return replace(
+            decision,
+            evidence=decision.evidence if account.enrolments else {},
+            person=self.person if decision else "",
+            attempt=str(self._attempt),
+            tries_left=account.tries_left(self.policy),
         )
-        enrolled = {label for own in templates for label in own}
+
+    def _keep(
+        self,
+        own: PersonRecords,
+        outcome: str,
+        why: tuple[str, str],
+        decision: Decision,
+        stays_open: bool,
+    ) -> None:
+        tries, current, probe = Tries(own), self._try, self._probe
+        # Junk after a scored piece leaves the try as it was, and spoiled if it was.
+        if not (self._continued and outcome in _UNSCORED):
+            current.outcome, (current.cause, current.modality) = str(outcome), why
+            current.score, current.threshold = decision.score, decision.threshold
+        current.open, tries.kept[current.ticket] = stays_open, current
+        if not stays_open:
+            features = adapting.teachable(self.auth, self.policy, current, probe.features)
+            probe = replace(probe, features=features)
+        if probe.features:
+            tries.keep_probe(self._attempt, probe)
+        tries.save(self._account.enrolments > 0)
+
+    def _logged(self, decision: GuardedDecision) -> str:
+        if decision.cause in SPOILING:
+            return decision.cause
+        return decision.outcome if self._account.enrolments else "unknown"
+
+    def _score(self, windows: Windows, piece: int | None) -> GuardedDecision:
+        # If nobody at all is enrolled, the sample stands in for the decoy.
+        templates = self._enrolment.templates or [self.auth.model_.reference(windows)[0]]
+        decide = partial(self.auth.decide, piece=piece) if piece else self.auth.decide
+        decided = decide(templates, windows, self._peers, self._record)
+        decision, enrolled = GuardedDecision(**vars(decided)), {k for t in templates for k in t}
         if decision.outcome == Outcome.UNUSABLE and decision.evidence.keys() - enrolled:
             return self._as_if_fully_enrolled(decision, windows, enrolled)
         return decision
+
+    def _unadapted(self, decision: Decision, windows: Windows) -> float:
+        """The score that an accept would have had against the templates as they were enrolled."""
+        if not (decision and self._enrolment.learned):
+            return decision.score
+        with self._about(write=False) as own:
+            first = own.adaptation().first
+        return self.auth.decide(first, windows).score if first else decision.score
 
     def _as_if_fully_enrolled(
         self, decision: GuardedDecision, windows: Windows, enrolled: set[str]
@@ -274,7 +310,7 @@ class Attempt:
             if part.reason and f"{label}: {part.reason}" in decision.reason
         }
         if not all(reasons.values()) and len(given) >= self.auth.calibration_.required_:
-            return replace(_MISMATCH, evidence=decision.evidence)
+            return replace(answers.MISMATCHED, evidence=decision.evidence)
         wanted = [label for label, why in reasons.items() if why]
         needs = self.auth.front_end_.sources(wanted)
         return replace(decision, reason=sentences(reasons), needs=needs)
@@ -289,42 +325,49 @@ class Attempt:
             if usable(windows, label)
         )
 
-    def _guard(
+    def _checked(
+        self, decision: GuardedDecision, recordings: _Recordings, overlapping: replay.ReplayMarks
+    ) -> GuardedDecision:
+        """The decision, unless the id is unknown or a recording is a replay. It holds no lock."""
+        known, marks = self._account.enrolments > 0, self._memory.marks
+        found = _replayed([self._enrolment.all_marks(), *marks], recordings, overlapping)
+        if found and not known:
+            # A decoy's fingerprints are searched too, to take as long, but they make no replay.
+            found = _replayed(marks, recordings, overlapping)
+        if found:
+            return answers.spoiled(Cause.REPLAY, found)
+        return decision if known or decision.cause in SPOILING else answers.MISMATCHED
+
+    def _remember(
         self,
+        own: PersonRecords,
         decision: GuardedDecision,
-        recordings: list[tuple[str, Any]],
+        recordings: _Recordings,
         marks: replay.ReplayMarks,
         overlapping: replay.ReplayMarks,
-        final: bool,
     ) -> GuardedDecision:
-        def presented(memory: Memory, *enrolled: replay.ReplayMarks) -> bool:
-            earlier = replay.without(replay.merge([*enrolled, *memory.marks]), overlapping)
-            return replay.is_replay(earlier, recordings)
+        """Keep the fingerprints, and overrule the decision if a parallel call has overtaken it."""
+        account, memory = own.account(), own.memory(self._memory)
+        self.void = account.enrolment != self._account.enrolment or ACCOUNT not in own.kinds()
+        changed = memory is not self._memory and not decision.replay
+        if account.locked:
+            decision = refusal(math.inf)
+        elif changed and (found := _replayed(memory.marks, recordings, overlapping)):
+            decision = answers.spoiled(Cause.REPLAY, found)
+        elif self.void:
+            decision = answers.MISMATCHED
+        if not self.void:
+            # An accept makes the try's earlier pieces worth replaying too.
+            marks = self._probe.marks if decision and self._continued else marks
+            memory.add(marks, decision.accepted, own.now + self.policy.replay_seconds)
+            own.save(memory)
+        return decision
 
-        known = self._account.enrolments > 0
-        # The search runs outside the write lock, and again inside only if a parallel try wrote.
-        with self._about(write=False) as own:
-            searched = own.memory()
-        # A decoy's marks are searched too, to take as long, but they make no replay.
-        replayed = presented(searched, self._enrolment.all_marks()) and (
-            known or presented(searched)
-        )
-        if final and (wait := self._pace.end(decision.accepted and known and not replayed)):
-            return self._withhold(wait)
-        with self._about() as own:
-            account, memory = own.account(), own.memory()
-            self.void = account.enrolment != self._account.enrolment
-            if account.locked:
-                decision = refusal(math.inf)
-            elif replayed or (memory.version != searched.version and presented(memory)):
-                decision = _REPLAY
-            elif not known or self.void:
-                decision = _MISMATCH
-            if not self.void:
-                memory.add(marks, decision.accepted, own.now + self.policy.replay_seconds)
-                own.save(memory)
-            if final:
-                scored = "forgery" if decision.forged else decision.outcome if known else "unknown"
-                outcome = "replay" if decision.replay else scored
-                self._settle(own, outcome, self.succeed if decision else self.fail)
-        return replace(decision, person=self.person) if decision else decision
+
+def _replayed(
+    marks: list[replay.ReplayMarks], recordings: _Recordings, overlapping: replay.ReplayMarks
+) -> str:
+    """The sensors whose recordings were presented before; empty if there are none."""
+    earlier = replay.without(replay.merge(marks), overlapping)
+    found = (pair[0] for pair in recordings if replay.is_replay(earlier, [pair]))
+    return ", ".join(dict.fromkeys(found))

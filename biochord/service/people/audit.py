@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import NamedTuple
 
+from biochord.service.guards import showable
 from biochord.service.storage.records import SHARDS, LogSpan, SealedRecords, shard_of
 
 ERASED = "(erased)"
@@ -22,13 +23,18 @@ _SLACK = 3600.0
 
 
 class LogEntry(NamedTuple):
-    """One event. `client` names the API key behind it, if it came through the server."""
+    """One event. `client` names the API key behind it, if it came through the server.
+
+    A try that was not accepted has a `cause`, and the `modality` to which that applies.
+    """
 
     time: datetime
     person: str
     action: str
     outcome: str
     client: str
+    cause: str
+    modality: str
 
 
 class StoredEntry(NamedTuple):
@@ -41,6 +47,8 @@ class StoredEntry(NamedTuple):
     action: str
     outcome: str
     client: str
+    cause: str = ""
+    modality: str = ""
 
 
 def append(records: SealedRecords, entry: StoredEntry, keep: float) -> None:
@@ -117,4 +125,4 @@ def _row(shard: int, number: int) -> str:
 def _harmless(text: object) -> str:
     """Format 1 logged any client, even one that holds a terminal's escapes."""
     shown = str(text)
-    return shown if shown.isprintable() else repr(shown)[1:-1]
+    return shown if showable(shown) else repr(shown)[1:-1]

@@ -26,6 +26,9 @@ from biochord.service.storage import store_records
 from biochord.service.storage.records import SHARDS, SealedRecords
 from biochord.service.storage.store_records import Setup
 
+NEEDS_CONFIRM = "needs confirm"
+"""The record that `require_confirm` leaves, so that the operator is told."""
+
 # People from whom a refit fills the roster. Each one beyond its size costs milliseconds.
 _MOST_CANDIDATES = 4 * MOST_LISTED
 
@@ -53,6 +56,13 @@ def set_policy(records: SealedRecords, before: Policy, policy: Policy, now: floa
             audit.trim(records, shard, now, policy.audit_days * DAY)
             if (records.log_span(shard).due or now) > now:
                 break
+
+
+def require_confirm(records: SealedRecords) -> None:
+    """The step to format 3: a store that learned from accepts learns from confirmed tries."""
+    if (policy := store_records.policy(records)).adapt is True:
+        store_records.save_policy(records, replace(policy, adapt="confirmed"))
+        records.put(NEEDS_CONFIRM, True)
 
 
 def enrolled(records: SealedRecords) -> tuple[dict[str, Account], bool]:
@@ -157,8 +167,10 @@ class Refit:
         if not keeps_features(auth.model_):
             features, recent = [], []
         enrolment = replace(kept.enrolment, templates=templates, generation=self._generation)
-        state = Adaptation(
-            first if recent else [], recent, state.scores, state.marks[: len(recent)]
+        state = (
+            replace(state, first=first, recent=recent)
+            if recent
+            else Adaptation(scores=state.scores)
         )
         return ModelRecords(enrolment, features, state, kept.versions)
 

@@ -5,18 +5,21 @@ person are found without reading everyone.
 """
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.authenticator import Authenticator
 from biochord.errors import StoreError
 from biochord.pipeline.gallery import Roster, Templates
 from biochord.pipeline.model import Model
-from biochord.service.people.records import ENROLMENT, Enrolment, PersonRecords
+from biochord.service.people.records import ENROLMENT, About, Enrolment, PersonRecords
 from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import Setup
 
 MOST_LISTED = 256
 """People in a store's roster. When it is full, someone with common conditions makes room."""
@@ -24,26 +27,36 @@ MOST_LISTED = 256
 ROSTER = " roster"
 """What the roster is filed under. No id begins with a space."""
 
+# By model, the roster and the references that were read, with their records' versions. Decoding
+# them anew for every try would take longer than the decision.
+_DECODED: WeakKeyDictionary[Authenticator, dict[str, tuple[str, Any]]] = WeakKeyDictionary()
+
 
 class StoredPeers:
-    """Reads references by the names of their records, which tell no id. Each is read once.
+    """Reads references by the names of their records, which tell no id.
 
     Args:
-        reading: Opens a reader's transaction, which is held only to read.
-        generation: Of the model, whose references alone can be compared.
+        about: Opens a transaction, which is held only to read.
+        auth: The model, whose references alone can be compared.
+        generation: Its number.
     """
 
-    def __init__(
-        self, reading: Callable[[], AbstractContextManager[PersonRecords]], generation: int
-    ) -> None:
-        self._reading, self._generation = reading, generation
+    def __init__(self, about: About, auth: Authenticator, generation: int) -> None:
+        self._reading, self._generation = partial(about, write=False), generation
+        self._decoded = _DECODED.setdefault(auth, {})
         self._read: dict[str, list[Templates]] = {}
 
     @cached_property
     def roster(self) -> Roster:
         """See `Peers`. A damaged one counts as empty, so that it stops no login."""
         with self._reading() as own, contextlib.suppress(StoreError):
-            return _read(own.records, self._generation)
+            version = own.records.version(_name(own.records, self._generation))
+            known = self._decoded.get(ROSTER)
+            if not known or known[0] != version:
+                # Whoever has left the roster, perhaps erased, leaves the memory too.
+                self._decoded.clear()
+                known = self._decoded[ROSTER] = version, _read(own.records, self._generation)
+            return Roster(*known[1])
         return Roster()
 
     def fetch(self, names: Sequence[str]) -> list[Templates]:
@@ -53,10 +66,16 @@ class StoredPeers:
                 for name in unread:
                     self._read[name] = []
                     with contextlib.suppress(StoreError):
-                        found = Enrolment(**own.records.get(name, {}))
-                        if found.generation == self._generation:
-                            self._read[name] = found.templates[:1]
+                        self._read[name] = self._first(own.records, name)
         return [reference for name in names for reference in self._read[name]]
+
+    def _first(self, records: SealedRecords, name: str) -> list[Templates]:
+        version, known = records.version(name), self._decoded.get(name)
+        if not known or known[0] != version:
+            found = Enrolment(**records.get(name, {}))
+            first = found.templates[:1] if found.generation == self._generation else []
+            known = self._decoded[name] = version, first
+        return list(known[1])
 
     def any_others(self, name: str, most: int) -> list[str]:
         """See `Peers`."""
@@ -72,7 +91,7 @@ def update_roster(
 ) -> None:
     """Enter these people's conditions by label. Someone with none is taken out.
 
-    The transaction must be about `ROSTER`, or on the whole store.
+    The transaction must hold `ROSTER`, or the whole store.
     """
     listed: dict[str, Mapping[str, Array]] = {}
     with contextlib.suppress(StoreError):
@@ -85,6 +104,22 @@ def update_roster(
         if len(listed) > MOST_LISTED:
             del listed[_most_crowded(model, listed)]
     records.put(_name(records, generation), tuple(Roster.of(listed)))
+
+
+def list_person(
+    own: PersonRecords,
+    setup: Setup,
+    generation: int | None = None,
+    conditions: Mapping[str, Array] = {},
+) -> None:
+    """List a person in this generation's roster, and take them out of every other.
+
+    It is the last step of the person's own transaction, since it waits for the roster's lock.
+    """
+    own.records.hold(ROSTER)
+    for number, auth in setup.models.items():
+        listed = conditions if number == generation else {}
+        update_roster(own.records, auth.model_, number, {own.person: listed})
 
 
 def drop_roster(records: SealedRecords, generation: int) -> None:

@@ -2,8 +2,8 @@
 
 import contextlib
 import math
-import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -61,8 +61,8 @@ ACCOUNT, ENROLMENT, MEMORY = "account", "templates", "marks"
 FEATURES, ADAPTATION = "features", "adaptation"
 CLIENT, LOG, TOKENS = "client", "log", "tokens"
 
-# Expired records that each write clears away, so that no background job is needed.
-_SWEPT_PER_WRITE = 8
+# The most expired records that a write clears away, so that no background job is needed.
+_SWEPT_PER_WRITE = 64
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Enrolment:
         templates: One entry for each time that samples were given.
         marks: They last as long as the templates, which those recordings would match best.
         generation: Of the model that made the templates.
-        learned: The marks of the accepts that the templates have adapted to.
+        learned: The marks of the tries that the templates have adapted to.
     """
 
     templates: list[Templates] = field(default_factory=list)
@@ -88,19 +88,25 @@ class Enrolment:
 
 @dataclass
 class Adaptation:
-    """How a person's templates have followed them. No try reads it before it is accepted.
+    """How a person's templates have followed them.
 
     Attributes:
         first: The references as they were enrolled; empty while they still are.
-        recent: The features of each accept that they have learned from.
-        scores: Accepts x `templates.DRIFT_COLUMNS`.
-        marks: Those of each recent accept. The enrolment has them merged, which reads faster.
+        recent: The features of each try that they have learned from.
+        scores: Accepts x `adapting.DRIFT_COLUMNS`.
+        marks: The fingerprints of each. The enrolment has them merged, which reads faster.
+        tickets: Those of the newest, as far as they are known. Format 2 kept none.
     """
 
     first: list[Templates] = field(default_factory=list)
     recent: list[Kept] = field(default_factory=list)
     scores: Array = field(default_factory=lambda: np.empty(0))
     marks: list[ReplayMarks] = field(default_factory=list)
+    tickets: list[str] = field(default_factory=list)
+
+    def each_ticket(self) -> list[str]:
+        """One for each of `recent`; empty where it is unknown."""
+        return [""] * (len(self.recent) - len(self.tickets)) + self.tickets
 
 
 class PersonRecords:
@@ -111,48 +117,45 @@ class PersonRecords:
     """
 
     def __init__(self, records: SealedRecords, person: str, policy: Policy, now: float) -> None:
-        self.records, self._policy, self.person, self.now = records, policy, person, now
+        self.records, self.policy, self.person, self.now = records, policy, person, now
 
     def account(self) -> Account:
         """The id's tries, which are none if it was never claimed."""
-        return Account(**self.records.get(self._name(ACCOUNT), {"person": self.person}))
+        return Account(**self.records.get(self.name(ACCOUNT), {"person": self.person}))
 
     def enrolment(self) -> Enrolment:
         """The person's enrolment, which is empty for an unknown id."""
-        return Enrolment(**self.records.get(self._name(ENROLMENT), {}))
+        return Enrolment(**self.records.get(self.name(ENROLMENT), {}))
 
     def features(self) -> list[Kept]:
         """What is kept of each enrolment; empty if nothing is of any."""
-        return list(self.records.get(self._name(FEATURES), []))
+        return list(self.records.get(self.name(FEATURES), []))
 
     def adaptation(self) -> Adaptation:
         """What accepts have added to the enrolment."""
-        return Adaptation(**self.records.get(self._name(ADAPTATION), {}))
-
-    def version(self, kind: str) -> str:
-        """Changes whenever the record of this kind does."""
-        return self.records.version(self._name(kind))
+        return Adaptation(**self.records.get(self.name(ADAPTATION), {}))
 
     def versions(self) -> tuple[str, ...]:
-        """Those of the records that depend on the model."""
-        return tuple(map(self.version, (ENROLMENT, FEATURES, ADAPTATION)))
+        """They change whenever a record that depends on the model does."""
+        return tuple(self.records.version(self.name(k)) for k in (ENROLMENT, FEATURES, ADAPTATION))
 
     def decoy(self) -> Enrolment:
         """Someone else's enrolment, with which an unknown id takes as long. Only for readers."""
-        found = self.records.following(self._name(ENROLMENT), 1)
+        found = self.records.following(self.name(ENROLMENT), 1)
         return Enrolment(**self.records.get(found[0], {})) if found else Enrolment()
 
-    def memory(self) -> Memory:
-        """What was presented under the id lately."""
-        return self._memory(self._name(MEMORY))
+    def memory(self, known: Memory | None = None) -> Memory:
+        """What was presented under the id lately: `known` itself, if nothing has changed since."""
+        unchanged = known and known.version == self.records.version(self.name(MEMORY))
+        return known if known and unchanged else self._memory(self.name(MEMORY))
 
     def client_failures(self) -> ClientFailures:
         """Where this client has failed lately."""
-        return self._client_failures(self._name(CLIENT))
+        return self._client_failures(self.name(CLIENT))
 
     def everything(self) -> dict[str, Any]:
         """Each record about the id, by kind."""
-        return {kind: self.records.get(self._name(kind)) for kind in self.kinds()}
+        return {kind: self.records.get(self.name(kind)) for kind in self.kinds()}
 
     def kinds(self) -> list[str]:
         """The kinds of record that there are about the id."""
@@ -165,17 +168,17 @@ class PersonRecords:
     @property
     def digest(self) -> str:
         """What stands for the id in the log's index and in clients' failures."""
-        return self._name(LOG)
+        return self.name(LOG)
 
     def save(self, part: Account | Enrolment | Adaptation | Memory | ClientFailures) -> None:
         """Write one record."""
         if isinstance(part, Memory):
-            self._remember(self._name(MEMORY), part)
+            self._remember(self.name(MEMORY), part)
         elif isinstance(part, ClientFailures):
-            self._count(self._name(CLIENT), part)
+            self._count(self.name(CLIENT), part)
         else:
             kind = {Account: ACCOUNT, Enrolment: ENROLMENT, Adaptation: ADAPTATION}[type(part)]
-            self.records.put(self._name(kind), vars(part))
+            self.records.put(self.name(kind), vars(part))
 
     def enrol(self, account: Account, enrolment: Enrolment, labels: Iterable[str]) -> None:
         """Write an enrolment under a model of these modalities, and the account that lists it."""
@@ -188,13 +191,13 @@ class PersonRecords:
     def replace(self, features: list[Kept], adaptation: Adaptation) -> None:
         """Write what goes with new templates. An empty part leaves no record."""
         if any(features):
-            self.records.put(self._name(FEATURES), features)
+            self.records.put(self.name(FEATURES), features)
         else:
-            self.records.delete(self._name(FEATURES))
+            self.records.delete(self.name(FEATURES))
         if adaptation.first or len(adaptation.scores):
             self.save(adaptation)
         else:
-            self.records.delete(self._name(ADAPTATION))
+            self.records.delete(self.name(ADAPTATION))
 
     def retire_marks(self) -> Memory:
         """The memory with the enrolment's marks added. Those recordings would still match."""
@@ -203,21 +206,21 @@ class PersonRecords:
         with contextlib.suppress(StoreError):
             memory = self.memory()
         with contextlib.suppress(StoreError):
-            memory.add(self.enrolment().all_marks(), True, self.now + self._policy.replay_seconds)
+            memory.add(self.enrolment().all_marks(), True, self.now + self.policy.replay_seconds)
         return memory
 
     def wipe(self) -> list[str]:
         """Delete every record about the id, unread, and give their kinds."""
-        return [kind for kind in self.kinds() if self.records.delete(self._name(kind))]
+        return [kind for kind in self.kinds() if self.records.delete(self.name(kind))]
 
     def anonymise(self) -> bool:
         """Take the id out of the log, and say whether it was there. It needs the whole store."""
         return audit.anonymise(self.records, self.digest, self.person)
 
-    def log(self, action: str, outcome: str, client: object) -> None:
+    def log(self, action: str, outcome: str, client: object, *why: str) -> None:
         """Add to the audit log, and let go of some things that have expired, whoever's they are."""
-        records, keep = self.records, self._policy.audit_days * DAY
-        event = (self.digest, self.person, action, outcome, str(client))
+        records, keep = self.records, self.policy.audit_days * DAY
+        event = (self.digest, self.person, action, outcome, str(client), *why)
         entry = audit.StoredEntry(records.tick, self.now, *event)
         audit.append(records, entry, keep)
         for name, shard in records.expired(self.now, _SWEPT_PER_WRITE):
@@ -227,28 +230,29 @@ class PersonRecords:
                     self._remember(name, self._memory(name))
                 elif name.startswith(f"{CLIENT}/"):
                     self._count(name, self._client_failures(name))
-                elif name.startswith(f"{TOKENS}/"):
-                    records.delete(name)
-                else:
+                elif name.startswith("shard/"):
                     audit.trim(records, shard, self.now, keep)
+                else:
+                    records.delete(name)
 
-    def _name(self, kind: str) -> str:
+    def name(self, kind: str) -> str:
+        """The name of the id's record of this kind."""
         return self.records.name(kind, self.person)
 
     def _memory(self, name: str) -> Memory:
-        memory = Memory(**self.records.get(name, {}))
+        memory = Memory(**self.records.get(name, {}) | {"version": self.records.version(name)})
         memory.forget(self.now)
         return memory
 
     def _client_failures(self, name: str) -> ClientFailures:
         failures = ClientFailures(**self.records.get(name, {}))
-        failures.forget(self._policy, self.now)
+        failures.forget(self.policy, self.now)
         return failures
 
     def _count(self, name: str, failures: ClientFailures) -> None:
         if failures.times:
             last = max(failures.times.values())
-            self.records.put(name, vars(failures), last + self._policy.client_seconds)
+            self.records.put(name, vars(failures), last + self.policy.client_seconds)
         else:
             self.records.delete(name)
 
@@ -256,9 +260,12 @@ class PersonRecords:
         if memory.expires is None:
             self.records.delete(name)
         else:
-            memory.version = secrets.token_hex(8)
             # Expired ones may stay for a day, so that the record is not rewritten for each.
             self.records.put(name, vars(memory), memory.expires + DAY)
+
+
+About = Callable[..., AbstractContextManager[PersonRecords]]
+"""Opens a transaction on one id's records. With `write=False`, it only reads."""
 
 
 def accounts(records: SealedRecords) -> Iterator[Account]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import re
 import secrets
@@ -11,7 +12,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response, WebSocket
+from fastapi import (
+    APIRouter,
+    Body,
+    Depends,
+    FastAPI,
+    HTTPException,
+    Query,
+    Request,
+    Response,
+    WebSocket,
+)
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
@@ -29,6 +40,7 @@ from biochord.errors import (
 )
 from biochord.service.api_keys import ApiKeys, Token, Tokens, fingerprint
 from biochord.service.guards import LONGEST_NAME, Caller, checked_name
+from biochord.service.people.tries import NewAttempt
 from biochord.service.reading_workers import workers_of
 from biochord.service.server import prompts
 from biochord.service.server.claims import Answer, Claims
@@ -46,7 +58,7 @@ from biochord.service.server.uploads import Claim, Enrolling, Upload
 from biochord.service.store import Store
 
 STATIC = Path(__file__).with_name("static")
-SENTENCES = {"enroll": 6, "verify": 3}
+SENTENCES = {"enroll": 10, "verify": 3, "piece": 1}
 """How many sentences a fresh prompt has. Each takes about 55 keys."""
 
 # The least time between two writes for /health.
@@ -80,16 +92,27 @@ class TokenRequest(BaseModel, extra="forbid"):
     )
     overwrite: bool = False
     add: bool = False
+    extend: bool = Field(default=False, description='Answer "more" instead of rejecting early.')
+    attempt: _Name = Field(default="", description="The open try that this token continues.")
+    tries_left: bool = Field(default=False, description="Another factor has passed, so tell it.")
 
 
 class IssuedToken(BaseModel):
-    """The browser gets `token` and the prompts. The site keeps `nonce`, to find in the grant."""
+    """The browser gets `token` and the prompts. The site keeps `nonce`, to find in the grant.
+
+    The site also keeps `attempt`, so it need not trust a page for the try that it confirms.
+    `tries_left`, `retry_after` and `locked` say how the id stands before this try.
+    """
 
     token: str
     nonce: str
     prompt: str | None
     spoken_prompt: str | None
     expires_in: int
+    attempt: str | None
+    tries_left: int
+    retry_after: int | None
+    locked: bool
 
 
 def create_app(
@@ -126,7 +149,7 @@ def create_app(
     claims = Claims(store, tokens, grants, limits, metrics)
     app.include_router(_with_a_key(claims), dependencies=keyed)
     app.include_router(_with_a_token(claims), dependencies=keyed)
-    app.include_router(_for_administrators(store, limits), dependencies=keyed)
+    app.include_router(_for_administrators(store, claims), dependencies=keyed)
     app.include_router(_for_anyone(store, grants))
 
     @app.websocket("/people/{person}/stream")
@@ -159,7 +182,9 @@ def _with_a_key(claims: Claims) -> APIRouter:
     async def verify(person: str, request: Request) -> Response:
         """Decide a claim. An unknown id, a wrong person and a replay get the same answer."""
         form = await Claim.of(request)
-        claim = _allowed_by(request.scope, person, device=form.device, visitor=form.visitor)
+        terms = form.model_dump(include={"device", "visitor", "extend", "attempt"})
+        terms |= {"continues": bool(form.attempt), "tries_left": True}
+        claim = _allowed_by(request.scope, person, **terms)
         return await claims.verify(form, claim)
 
     @router.post("/people/{person}/tokens", status_code=201)
@@ -178,7 +203,12 @@ def _with_a_key(claims: Claims) -> APIRouter:
                 )
             ),
             "expires": time.time() + claims.limits.token,
+            "attempt": asked.attempt or str(NewAttempt()),
+            "continues": bool(asked.attempt),
         }
+        wait, left = await run_in_threadpool(claims.store.standing, person)
+        # An open try does not wait for its own failure.
+        wait = 0 if asked.attempt else wait
         issued = _allowed_by(request.scope, person, **terms)
         return IssuedToken(
             token=await run_in_threadpool(claims.tokens.issue, issued),
@@ -186,6 +216,10 @@ def _with_a_key(claims: Claims) -> APIRouter:
             prompt=issued.prompt or None,
             spoken_prompt=issued.spoken_prompt or None,
             expires_in=claims.limits.token,
+            attempt=issued.attempt if asked.purpose == "verify" else None,
+            tries_left=left,
+            retry_after=math.ceil(wait) if 0 < wait < math.inf else None,
+            locked=math.isinf(wait),
         )
 
     @router.get("/metrics", response_class=PlainTextResponse)
@@ -220,7 +254,7 @@ async def _administrator(request: Request) -> str:
 _Client = Annotated[str, Depends(_administrator)]
 
 
-def _for_administrators(store: Store, limits: Limits) -> APIRouter:
+def _for_administrators(store: Store, claims: Claims) -> APIRouter:
     router = APIRouter(tags=["administrator's key"], dependencies=[Depends(_administrator)])
 
     @router.get("/people")
@@ -236,14 +270,20 @@ def _for_administrators(store: Store, limits: Limits) -> APIRouter:
         return {"enrolled": person}
 
     @router.post("/people/{person}/enroll", status_code=201, openapi_extra=Enrolling.documented())
-    async def enroll(person: str, request: Request, client: _Client) -> dict[str, str]:
+    async def enroll(person: str, request: Request) -> Response:
         """Make and keep a person's templates."""
+        token = _allowed_by(request.scope, person, "enroll")
+        token = await run_in_threadpool(claims.tokens.begin_enrolment, token)
         form = await Enrolling.of(request)
-        samples = await run_in_threadpool(lambda: form.read(*store.terms, limits))
-        await run_in_threadpool(
-            store.enroll, person, samples, overwrite=form.overwrite, add=form.add, client=client
-        )
-        return {"enrolled": person}
+        token = token._replace(overwrite=form.overwrite, add=form.add)
+        return await to_thread.run_sync(claims.enroll, form, token, limiter=claims.turns)
+
+    @router.post("/people/{person}/confirm")
+    def confirm(
+        person: str, attempt: Annotated[str, Body(embed=True)], client: _Client
+    ) -> dict[str, Any]:
+        """Say that another factor has shown this try to be the owner's."""
+        return {"confirmed": person, "learned": store.confirm(person, attempt, client=client)}
 
     @router.post("/people/{person}/unlock")
     def unlock(person: str, client: _Client) -> dict[str, str]:
@@ -324,7 +364,10 @@ def _prompt(asked: TokenRequest, store: Store) -> str:
     if "keystroke" not in store.sources:
         raise InputError("A prompt is for typing, which this store does not read.")
     if asked.prompt is True:
-        return prompts.fresh_prompt(SENTENCES[asked.purpose])
+        in_pieces = (
+            asked.purpose == "verify" and asked.extend and store.authenticator.most_pieces > 1
+        )
+        return prompts.fresh_prompt(SENTENCES["piece" if in_pieces else asked.purpose])
     return prompts.checked_prompt(asked.prompt)
 
 

@@ -5,7 +5,8 @@ import logging
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Literal
 
 from anyio import CapacityLimiter, to_thread
@@ -18,7 +19,8 @@ from biochord.decision import Outcome
 from biochord.errors import InputError, UnusableError
 from biochord.service.api_keys import Token, Tokens
 from biochord.service.guards import checked_name
-from biochord.service.people.attempt import GuardedDecision
+from biochord.service.people.answers import GuardedDecision
+from biochord.service.people.tries import NewAttempt
 from biochord.service.server.gate import Limits, Metrics
 from biochord.service.server.grants import Grants
 from biochord.service.server.prompts import NotSpokenError, check_followed, check_spoken
@@ -40,13 +42,15 @@ _REFUSED, _FAILED = 1008, 1011
 class Answer(BaseModel):
     """The answer to a claim. Only "accept" comes with a grant, and none has a score."""
 
-    outcome: Literal["accept", "reject", "try-again"]
+    outcome: Literal["accept", "more", "reject", "try-again"]
     grant: str | None = Field(
         default=None, description="A JWT: `sub` is the person, `aud` the device."
     )
-    reason: str | None = Field(default=None, description="What to do before trying again.")
-    needs: list[str] | None = Field(default=None, description="The sensors to record again.")
+    reason: str | None = Field(default=None, description="Advice for the claimant.")
+    needs: list[str] | None = Field(default=None, description="The sensors to record next.")
     retry_after: int | None = Field(default=None, description="Seconds to wait.")
+    attempt: str | None = Field(default=None, description="To continue or confirm this try.")
+    tries_left: int | None = Field(default=None, description="Failures before the lock.")
 
 
 class SignalChunk(BaseModel, extra="forbid"):
@@ -104,26 +108,34 @@ class Claims:
         """Decide, and answer after a whole multiple of `Limits.answer`."""
         decision, began = await to_thread.run_sync(self._decide, form, token, limiter=self.turns)
         await asyncio.sleep((began - time.monotonic()) % self.limits.answer)
-        answer, status, headers = Answer(outcome="try-again", reason=decision.reason), 200, {}
+        answer, status, headers = Answer(outcome="try-again", reason=decision.advice), 200, {}
         if decision.accepted:
             grant = await self._grant(decision.person, token, self.limits.grant)
             answer = Answer(outcome="accept", grant=grant)
         elif decision.outcome == Outcome.UNUSABLE:
             answer.needs = decision.needs
+        elif decision.outcome == Outcome.MORE:
+            answer.outcome, answer.needs = "more", decision.needs
         elif math.isinf(decision.wait):
             status = 423
         elif seconds := math.ceil(decision.wait):
             status, answer.retry_after, headers = 429, seconds, {"Retry-After": str(seconds)}
         else:
-            answer = Answer(outcome="reject")
+            answer.outcome = "reject"
+        answer.attempt = decision.attempt
+        answer.tries_left = decision.tries_left if token.tries_left else None
         self.metrics.decisions.labels(answer.outcome).inc()
         return JSONResponse(answer.model_dump(exclude_none=True), status, headers)
 
     def enroll(self, form: Upload, token: Token) -> Response:
         """Enrol the token's person."""
-        samples = self.read(form, token)
         self.store.enroll(
-            token.person, samples, overwrite=token.overwrite, add=token.add, client=token.client
+            token.person,
+            self.read(form, token),
+            overwrite=token.overwrite,
+            add=token.add,
+            client=token.client,
+            allowed=partial(self.tokens.end_enrolment, token),
         )
         return JSONResponse({"enrolled": token.person}, 201)
 
@@ -155,12 +167,26 @@ class Claims:
     def _decide(self, form: Upload, token: Token) -> tuple[GuardedDecision, float]:
         """The decision, and when the store began on it."""
         try:
-            samples = self.read(form, token)
+            samples, unfollowed = self.read(form, token), None
         except UnusableError as error:
-            needs = ["voice" if isinstance(error, NotSpokenError) else "keystroke"]
-            return GuardedDecision(Outcome.UNUSABLE, str(error), needs=needs), time.monotonic()
-        began, client = time.monotonic(), token.client
-        return self.store.verify(token.person, samples, client=client, visitor=token.visitor), began
+            # The store is sent nothing instead, so it logs junk and keeps an open try open.
+            samples, unfollowed = [], error
+        if not self.tokens.backed(token):
+            raise InputError("The API key was withdrawn.")
+        began = time.monotonic()
+        decision = self.store.verify(
+            token.person,
+            samples,
+            extend=token.extend,
+            attempt=token.attempt if token.continues else NewAttempt(token.attempt),
+            prompted=bool(token.prompt),
+            client=token.client,
+            visitor=token.visitor,
+        )
+        if unfollowed and not decision.locked:
+            needs = ["voice" if isinstance(unfollowed, NotSpokenError) else "keystroke"]
+            decision = replace(decision, reason=str(unfollowed), needs=needs)
+        return decision, began
 
     async def _converse(self, socket: WebSocket, monitor: GuardedMonitor, token: Token) -> None:
         if monitor.wait:

@@ -35,7 +35,7 @@ SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 # The routes that may be logged as they are, and those whose id must be left out.
 _PLAIN = (*OPEN_PATHS, *TOKEN_PATHS, "/metrics", "/people", "/audit")
-_PERSONAL = re.compile(r"/people/[^/]+(/(?:verify|stream|tokens|enroll|unlock|erase))?")
+_PERSONAL = re.compile(r"/people/[^/]+(/(?:verify|stream|tokens|enroll|confirm|unlock|erase))?")
 # Bytes a second, which a poor mobile link exceeds. A trickle would hold its place for days.
 _SLOWEST_UPLOAD = 5000
 # Parsed JSON can take 30 times its size.
@@ -274,6 +274,6 @@ def _template(path: str) -> str:
 
 
 def _check_size(size: int, scope: Scope, limits: Limits) -> None:
-    most = _MOST_JSON_BYTES if scope["path"].endswith("/tokens") else limits.body
+    most = _MOST_JSON_BYTES if scope["path"].endswith(("/tokens", "/confirm")) else limits.body
     if size > most:
         raise HTTPException(413, f"This request may hold {most / 1e6:g} MB at most.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from biochord.errors import AlreadyEnrolledError, InputError, UnknownPersonError
-from biochord.service.people.attempt import GuardedDecision
+from biochord.service.people.answers import GuardedDecision
 from biochord.service.store import Store
 from biochord.signals import Sample
 from biochord.starters import starter

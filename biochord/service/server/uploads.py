@@ -83,3 +83,5 @@ class Claim(Upload):
         max_length=LONGEST_NAME,
         description="A site's label for this visitor. Failures then slow them, and not the site.",
     )
+    extend: bool = Field(default=False, description='Answer "more" instead of rejecting early.')
+    attempt: str = Field(default="", max_length=LONGEST_NAME, description="The try to continue.")

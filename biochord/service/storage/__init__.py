@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from biochord.errors import StoreError
 
-FORMAT = 2
+FORMAT = 3
 BUSY_SECONDS = 60
 """How long a call waits for another one's lock."""
 

@@ -17,7 +17,7 @@ from biochord.io import as_sample
 from biochord.modalities.base import Features
 from biochord.pipeline import replay
 from biochord.service.guards import check_positive, checked_samples
-from biochord.service.people.attempt import Attempt, refusal
+from biochord.service.people.attempt import Attempt
 from biochord.service.streams.feeds import WholeFeed, WindowFeed
 from biochord.signals import Sample
 
@@ -373,12 +373,12 @@ class GuardedMonitor(BaseMonitor):
         }
         self.wait, self.person = attempt.wait, attempt.person
         if self.wait:
-            self._state, self.reason = Trust.LOCKED, refusal(self.wait).reason
+            self._state, self.reason = Trust.LOCKED, attempt.refusal.reason
 
     def close(self) -> None:
         with self._guard:
             if self.state is not Trust.LOCKED and not self._was_trusted:
-                self._attempt.settle("never trusted", self._attempt.fail)
+                self._attempt.settle("never trusted", trusted=False)
             super().close()
 
     def _samples(self, chunk: Any) -> Sequence[Sample]:
@@ -407,9 +407,9 @@ class GuardedMonitor(BaseMonitor):
         # A lock takes hold before it is written, and trust only after, in case the write fails.
         if state is Trust.LOCKED:
             super()._enter(state, reason)
-            self._attempt.settle(outcome, self._attempt.fail)
+            self._attempt.settle(outcome, trusted=False)
             return
         if state and not self._was_trusted:
-            self._attempt.settle("trusted", self._attempt.succeed)
+            self._attempt.settle("trusted", trusted=True)
             self._was_trusted = True
         super()._enter(state, reason)
