@@ -13,7 +13,7 @@ from biochord.errors import InputError
 from biochord.service.guards import checked_id, checked_name
 from biochord.service.people.records import TOKENS, PersonRecords
 from biochord.service.storage.records import SealedRecords
-from biochord.service.storage.store_records import CLIENTS, policy
+from biochord.service.storage.store_records import CLIENTS, Setup
 from biochord.service.store import Store
 
 _MOST_TOKENS_PER_PERSON = 20
@@ -67,7 +67,9 @@ class ApiKeys:
         self, records: SealedRecords, clients: dict[str, Client], done: str, name: str
     ) -> None:
         records.put(CLIENTS, clients)
-        PersonRecords(records, "", policy(records), time.time()).log("api key", done, name)
+        PersonRecords(records, "", Setup.without_models(records), time.time()).log(
+            "api key", done, name
+        )
 
 
 class Token(NamedTuple):

@@ -178,35 +178,6 @@ class Account:
         self.failures, self.unusable, self.locked = {}, [], False
 
 
-@dataclass
-class ClientFailures:
-    """The ids against which one client has failed lately.
-
-    Attributes:
-        times: By the digest of an id, the last failure. An accept under that id takes it back.
-    """
-
-    times: dict[str, float] = field(default_factory=dict)
-
-    def forget(self, policy: Policy, now: float) -> None:
-        """Drop the failures that no longer count, and those that a wrong clock put ahead."""
-        self.times = {
-            who: time
-            for who, time in self.times.items()
-            if now - policy.client_seconds < time <= now + policy.wait
-        }
-
-    def rate_limited(self, policy: Policy) -> bool:
-        """Whether each failure now brings a wait."""
-        return len(self.times) >= policy.client_ids
-
-    def wait(self, policy: Policy, now: float) -> float:
-        """Seconds until the client's next try."""
-        return (
-            max(max(self.times.values()) + policy.wait - now, 0) if self.rate_limited(policy) else 0
-        )
-
-
 def as_policy(policy: object) -> Policy:
     """The argument if it is a `Policy`, and the default one for None."""
     if not isinstance(policy, Policy | None):

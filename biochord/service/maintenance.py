@@ -18,6 +18,7 @@ from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
 from biochord.service.storage.key_files import KeyFile, read_private
 from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import Setup
 
 
 def open_current(database: Database) -> None:
@@ -61,7 +62,7 @@ def move(database: Database, place: str | PathLike[str], keep: bool) -> Database
 def log(database: Database, action: str) -> None:
     """Add an entry that is about nobody to the audit log."""
     with database.transaction(about="") as records:
-        nobody = PersonRecords(records, "", store_records.policy(records), time.time())
+        nobody = PersonRecords(records, "", Setup.without_models(records), time.time())
         nobody.log(action, "done", "")
 
 
@@ -90,7 +91,7 @@ def _from_format_1(records: SealedRecords, key_file: Path | None) -> None:
     span = take("log")
     for name, nonce in listed.items():
         records.enter(name, nonce)
-    apart = _file_under_plain_ids(records, policy)
+    apart = _file_under_plain_ids(records)
     for tick, when, person, *event in logged_events(records.read, span):
         about = records.name(LOG, person if person in apart else plain_id(person))
         entry = audit.StoredEntry(tick, when, about, person, *event)
@@ -104,7 +105,7 @@ def _from_format_1(records: SealedRecords, key_file: Path | None) -> None:
             shutil.rmtree(draft.parent, ignore_errors=True)
 
 
-def _file_under_plain_ids(records: SealedRecords, policy: Policy) -> set[str]:
+def _file_under_plain_ids(records: SealedRecords) -> set[str]:
     """Let every spelling reach a person. Give the ids that stay apart, as another has theirs."""
     enrolled = {}
     for name in records.names(ACCOUNT):
@@ -112,11 +113,11 @@ def _file_under_plain_ids(records: SealedRecords, policy: Policy) -> set[str]:
             account = records.get(name)
             enrolled[account["person"]] = account["enrolments"] > 0
     sharing = Counter(plain_id(person) for person, known in enrolled.items() if known)
-    apart, now = set(), time.time()
+    apart, setup, now = set(), Setup.without_models(records), time.time()
     for person, known in enrolled.items():
         if (plain := plain_id(person)) == person:
             continue
-        old, new = (PersonRecords(records, one, policy, now) for one in (person, plain))
+        old, new = (PersonRecords(records, one, setup, now) for one in (person, plain))
         try:
             if known and plain and sharing[plain] == 1:
                 kept = old.everything()

@@ -1,13 +1,12 @@
 """The store: a fitted authenticator and its people, encrypted and behind guards."""
 
 import math
-import secrets
 import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,23 +16,15 @@ from biochord.authenticator import Authenticator, plain_id
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError, StoreError, UnknownPersonError
-from biochord.pipeline.adaptation import keep, keeps_features
+from biochord.pipeline.adaptation import keeps_features
 from biochord.pipeline.gallery import Gallery, conditions_of
-from biochord.pipeline.replay import marks_of, used
 from biochord.service import guards, maintenance
 from biochord.service.guards import Account, Caller, Policy, as_policy
-from biochord.service.people import adapting, audit, changes, enrolling, tries
+from biochord.service.people import adapting, audit, changes, enrolling
 from biochord.service.people.answers import GuardedDecision
 from biochord.service.people.attempt import Attempt
-from biochord.service.people.peers import StoredPeers, list_person, update_roster
-from biochord.service.people.records import (
-    ENROLMENT,
-    Adaptation,
-    Enrolment,
-    PersonRecords,
-    accounts,
-    as_json,
-)
+from biochord.service.people.peers import list_person, update_roster
+from biochord.service.people.records import ACCOUNT, ENROLMENT, Enrolment, PersonRecords, as_json
 from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
 from biochord.service.storage.records import SealedRecords
@@ -108,22 +99,18 @@ class Store:
         policy = as_policy(policy)
         people = Gallery() if model_only else auth.templates
         auth = _from_its_store(auth, model_only)
-        database, now = Database(path, key), time.time()
-        with database.creating(overwrite) as records:
+        with (database := Database(path, key)).creating(overwrite) as records:
             store_records.add_model(records, auth)
             store_records.save_policy(records, policy)
+            nobody = PersonRecords(records, "", Setup(0, policy, {0: auth}, {}), time.time())
+            listed = {}
             for person, reference in people.items():
-                own = PersonRecords(records, guards.checked_id(person), policy, now)
-                account = Account(own.person, enrolment=secrets.token_hex(8))
-                enrolment = Enrolment([reference], people.marks.get(person, {}))
-                own.enrol(account, enrolment, auth.front_end_.modalities)
-                if features := people.features.get(person):
-                    own.replace([features], Adaptation())
-            listed = {
-                guards.checked_id(person): conditions_of(own) for person, own in people.items()
-            }
+                own = nobody.other(guards.checked_id(person))
+                new = Enrolment([reference], people.marks.get(person, {}))
+                enrolling.start(own, own.account(), new, people.features.get(person, {}))
+                listed[own.person] = conditions_of(reference)
             update_roster(records, auth.model_, 0, listed)
-            PersonRecords(records, "", policy, now).log("create", f"{len(people)} people", "")
+            nobody.log("create", f"{len(people)} people", "")
         return cls(database)
 
     @classmethod
@@ -201,47 +188,9 @@ class Store:
             UnusableError: A required modality has no usable recording, or an addition would make
                 the templates much worse. Nothing is changed.
         """
-        filed, caller = self._filed(person), Caller.checked(client)
-        with self._about(filed, write=False) as own:
-            setup, before = (
-                self._read(own.records),
-                enrolling.checked(own.account(), overwrite, add),
-            )
-            number = enrolling.generation_for(before, setup, add, generation)
-            earlier = (own.enrolment().templates, own.features()) if add else None
-        auth = setup.models[number]
-        given = guards.checked_samples(auth.sources, samples, setup.policy.longest)
-        windows = auth.observe(given)
-        reference = auth.make_templates(windows)
-        if earlier:
-            peers = StoredPeers(partial(self._about, filed), auth, number)
-            decide = partial(auth.decide, peers=peers, person=own.name(ENROLMENT))
-            enrolling.check_addition(decide, *earlier, reference, windows)
-        marks = marks_of(auth.front_end_, used(auth.front_end_, given, windows))
-        with self._about(filed) as own:
-            account, setup = (
-                enrolling.checked(own.account(), overwrite, add),
-                self._read(own.records),
-            )
-            if before.enrolments and not account.enrolments:
-                raise UnknownPersonError(f"{filed!r} was revoked or erased during this enrolment.")
-            same = not add or account.enrolment == before.enrolment
-            if same and number == enrolling.generation_for(account, setup, add, generation):
-                if allowed:
-                    allowed(own.records)
-                own.log(
-                    "enroll",
-                    "added" if add else "replaced" if account.enrolments else "new",
-                    caller,
-                )
-                new, kept = Enrolment([reference], marks, number), keep(auth.model_, windows)
-                (enrolling.extend if add else enrolling.start)(own, account, auth, new, kept)
-                if not add:
-                    list_person(own, setup, number, conditions_of(reference))
-                return
-        # A refit or another enrolment came in between.
-        options: dict[str, Any] = {"client": client, "generation": generation, "allowed": allowed}
-        self.enroll(person, *samples, overwrite=overwrite, add=add, **options)
+        about, caller = partial(self._about, self._filed(person)), Caller.checked(client)
+        while not enrolling.enroll(about, samples, overwrite, add, generation, caller, allowed):
+            continue
 
     def verify(
         self,
@@ -275,7 +224,8 @@ class Store:
         Raises:
             InputError: The attempt has ended or expired, or is not this person's.
         """
-        tried = self._attempt(person, "verify", Caller.checked(client, visitor), attempt)
+        caller = Caller.checked(client, visitor)
+        tried = Attempt(self._about, self._filed(person), "verify", caller, attempt)
         given = guards.checked_samples(tried.sources, samples, tried.policy.longest)
         return tried.refusal if tried.begin().wait else tried.verify(given, extend, prompted)
 
@@ -295,7 +245,7 @@ class Store:
             tried, probe = adapting.confirm(own, attempt)
             own.log("confirm", "done", Caller.checked(client))
             account = own.account()
-            auth = self._read(own.records).models[account.model]
+        auth = own.setup.models[account.model]
         return adapting.learn(partial(self._about, own.person), auth, account, tried, probe)
 
     def standing(self, person: str) -> tuple[float, int]:
@@ -308,7 +258,9 @@ class Store:
         self, person: str, trust: TrustPolicy | None = None, *, client: str = "", visitor: str = ""
     ) -> GuardedMonitor:
         """Start continuous authentication. It counts as a try, so it may begin locked."""
-        attempt = self._attempt(person, "stream", Caller.checked(client, visitor))
+        attempt = Attempt(
+            self._about, self._filed(person), "stream", Caller.checked(client, visitor)
+        )
         return GuardedMonitor(attempt.begin(), trust)
 
     def configure(self, *, far: float | None = None, client: str = "", **policy: Any) -> None:
@@ -328,17 +280,12 @@ class Store:
                 f"Cannot configure {min(unknown)!r}; choose from far, {', '.join(names)}. "
                 "The model's own settings take a refit."
             )
-        caller = Caller.checked(client)
-        with self.database.transaction() as records:
-            before, now = store_records.policy(records), time.time()
-            after = replace(before, **policy)
+        with self._whole() as own:
             if far is not None:
-                changes.set_far(records, self._read(records), far)
-            changes.set_policy(records, before, after, now)
-            if "adapt" in policy:
-                records.delete(changes.NEEDS_CONFIRM)
+                changes.set_far(own.records, own.setup, far)
+            changes.set_policy(own, policy)
             changed = [f"far={far}"] * (far is not None) + [f"{k}={v}" for k, v in policy.items()]
-            PersonRecords(records, "", after, now).log("configure", " ".join(changed), caller)
+            own.log("configure", " ".join(changed), Caller.checked(client))
 
     def refit(
         self,
@@ -384,22 +331,12 @@ class Store:
         else:
             auth = _from_its_store(background, model_only=True)
         refit = changes.Refit(setup, auth)
-
-        def check(records: SealedRecords) -> None:
-            if self._read(records).versions != setup.versions:
-                raise StoreError("The store's model or FAR was changed meanwhile. Refit again.")
-
         with self.database.transaction(write=False) as records:
             people = list(changes.enrolled(records)[0])
         for person in people:
-            with self._about(person, write=False) as own:
-                check(own.records)
-                kept = changes.ModelRecords.of(own)
-            refit.prepare(person, kept)
-        with self.database.transaction() as records:
-            check(records)
-            nobody = PersonRecords(records, "", self._read(records).policy, time.time())
-            nobody.log("refit", refit.commit(records, nobody.now), caller)
+            refit.prepare(partial(self._about, person))
+        with self._whole() as own:
+            own.log("refit", refit.commit(own), caller)
 
     def drift(self, person: str) -> "pd.DataFrame":
         """A person's tries since they enrolled, oldest first.
@@ -416,7 +353,7 @@ class Store:
     def revert(self, person: str, *, attempt: str | None = None, client: str = "") -> None:
         """Undo all adaptation of a person's templates, or what they learned from one `attempt`."""
         with self._enrolled(person) as own:
-            adapting.revert(own, self._read(own.records).models[own.account().model], attempt)
+            adapting.revert(own, attempt)
             own.log("revert", "done", Caller.checked(client))
 
     def revoke(self, person: str, *, client: str = "") -> None:
@@ -428,7 +365,7 @@ class Store:
             own.save(memory)
             own.save(Account(own.person))
             own.log("revoke", "done", Caller.checked(client))
-            list_person(own, self._read(own.records))
+            list_person(own)
 
     def erase(self, person: str, *, client: str = "") -> None:
         """Wipe all that is kept about an id, enrolled or not, and take it out of the log.
@@ -437,15 +374,11 @@ class Store:
         client or visitor of the same name is blanked in other entries. Erasing reads the whole log
         and compacts the database, and other calls wait for it.
         """
-        person = self._filed(person)
-        with self.database.transaction() as records:
-            setup = self._read(records)
-            own = PersonRecords(records, person, setup.policy, time.time())
-            if not any([own.wipe(), own.anonymise()]):
+        with self._whole(person := self._filed(person)) as own:
+            if not any([own.wipe(), audit.anonymise(own.records, own.digest, person)]):
                 raise _nothing_kept(person)
-            list_person(own, setup)
-            nobody = PersonRecords(records, "", setup.policy, own.now)
-            nobody.log("erase", "done", "" if client == person else Caller.checked(client))
+            list_person(own)
+            own.other("").log("erase", "done", "" if client == person else Caller.checked(client))
         try:
             self.database.backend.compact()
         except StoreError as error:
@@ -461,7 +394,7 @@ class Store:
             `adaptation`, `marks` and `tries`. A recent try's `probe` is given encrypted.
         """
         with self._about(self._filed(person)) as own:
-            kept, log = own.everything(), [entry._asdict() for entry in own.history()]
+            kept, log = own.everything(), audit.entries(own.records, own.digest, None)
             if not kept and not log:
                 raise _nothing_kept(person)
             own.log("export", "done", Caller.checked(client))
@@ -483,12 +416,12 @@ class Store:
         """
         import pandas as pd
 
-        with self.database.transaction(write=False) as records:
-            enrolled = [account for account in accounts(records) if account.enrolments]
-            _, policy, models, _ = self._read(records)
-        rows = []
+        with self._about("", write=False) as own:
+            every = (Account(**own.records.get(name)) for name in own.records.names(ACCOUNT))
+            enrolled = [account for account in every if account.enrolments]
+        rows, models = [], own.setup.models
         for a in enrolled:
-            wait = a.wait(policy, time.time())
+            wait = a.wait(own.policy, own.now)
             tries = len(a.failures), "locked" if math.isinf(wait) else "waiting" if wait else "ok"
             rows.append((a.person, a.enrolments, *tries, a.model, models[a.model].far, a.lacks))
         columns = ["person", "enrolments", "failures", "state", "model", "far", "lacks"]
@@ -501,13 +434,9 @@ class Store:
         """
         import pandas as pd
 
-        if person is None:
-            with self.database.transaction(write=False) as records:
-                entries = audit.entries(records, None, last)
-        else:
-            with self._about(self._filed(person), write=False) as own:
-                entries = own.history(last)
-        return pd.DataFrame(entries, columns=audit.LogEntry._fields)
+        with self._about("" if person is None else self._filed(person), write=False) as own:
+            entries = audit.entries(own.records, own.digest if own.person else None, last)
+        return pd.DataFrame(entries, columns=audit.COLUMNS)
 
     def rotate_key(self, new_key: str | None = None, *, destroy_old: bool = False) -> None:
         """Encrypt everything anew, and add the new key to the key file.
@@ -556,7 +485,7 @@ class Store:
 
     def _filed(self, person: object) -> str:
         """The id's plain spelling, unless format 1 enrolled someone else under this very one."""
-        if isinstance(person, str) and person.isprintable() and person != plain_id(person):
+        if isinstance(person, str) and guards.showable(person) and person != plain_id(person):
             with self._about(person, write=False) as own:
                 if own.kinds():
                     return person
@@ -565,7 +494,7 @@ class Store:
     @contextmanager
     def _about(self, filed: str, write: bool = True) -> Iterator[PersonRecords]:
         with self.database.transaction(write=write, about=filed) as records:
-            yield PersonRecords(records, filed, self._read(records).policy, time.time())
+            yield self._records(records, filed)
 
     @contextmanager
     def _enrolled(self, person: str, write: bool = True) -> Iterator[PersonRecords]:
@@ -574,19 +503,19 @@ class Store:
                 raise UnknownPersonError.about(person)
             yield own
 
-    def _read(self, records: SealedRecords) -> Setup:
+    @contextmanager
+    def _whole(self, filed: str = "") -> Iterator[PersonRecords]:
+        """A transaction on the whole store, for which all others wait."""
+        with self.database.transaction() as records:
+            yield self._records(records, filed)
+
+    def _records(self, records: SealedRecords, filed: str) -> PersonRecords:
         setup = self._known = Setup.read(records, self._known)
-        return setup
+        return PersonRecords(records, filed, setup, time.time())
 
     def _setup(self) -> Setup:
-        with self.database.transaction(write=False) as records:
-            return self._read(records)
-
-    def _attempt(
-        self, person: str, action: str, caller: Caller, attempt: str | None = None
-    ) -> Attempt:
-        secret = tries.NewAttempt() if attempt is None else attempt
-        return Attempt(self._about, self._read, self._filed(person), action, caller, secret)
+        with self._about("", write=False) as own:
+            return own.setup
 
 
 def _from_its_store(auth: Authenticator, model_only: bool) -> Authenticator:

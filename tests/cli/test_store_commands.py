@@ -1,13 +1,11 @@
 import json
 import sys
-import time
 
 import numpy as np
 import pytest
 
 import biochord as bc
 from biochord.cli import main
-from biochord.service.people.records import PersonRecords
 
 OPTIONS = ["--modality", "ecg", "--rate", "250", "--unit", "mV"]
 
@@ -60,11 +58,9 @@ def test_a_day_in_the_life_of_a_store(run, tmp_path, monkeypatch):
     assert last[0] == 1 and "cause: replay ecg" in last[1]
     assert run("unlock", "alice")[0] == run("rotate-key")[0] == 0
     store = bc.Store.open("s.db")
-    with store.database.transaction() as records:
+    with store._about("bob") as own:
         for _ in range(120):
-            PersonRecords(records, "bob", bc.service.Policy(), time.time()).log(
-                "verify", "unknown", ""
-            )
+            own.log("verify", "unknown", "")
     assert len(run("audit", "bob", "--json")[1].splitlines()) == 120
 
     with monkeypatch.context() as patch:

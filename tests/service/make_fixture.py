@@ -119,6 +119,14 @@ def write_generations(folder):
     return later_life(folder)
 
 
+def write_tries(folder):
+    """All that format 3 adds: an accept to confirm, an open try, and causes in the log."""
+    shutil.copy(FIXTURES / "format-2/keystroke.db", folder / "tries.db")
+    store = bc.Store.open(folder / "tries.db", key=KEY)
+    store.configure(attempt_seconds=1e12, replay_days=1e6, audit_days=1e6)
+    return {person: store.verify(person, probe(), extend=True).attempt for person in store.people}
+
+
 def write_locks(folder):
     first, later = vectors.newcomer()
     found = {}
@@ -134,7 +142,7 @@ def main():
     shutil.rmtree(folder := FIXTURES / f"format-{FORMAT}", ignore_errors=True)
     folder.mkdir()
     writers = {"decisions": write_systems, "generations": write_generations, "locks": write_locks}
-    for name, write in writers.items():
+    for name, write in (writers | {"tries": write_tries}).items():
         text = json.dumps(write(folder), indent=1, allow_nan=False)
         (folder / f"{name}.json").write_text(text + "\n")
     print({file.name: file.stat().st_size for file in folder.iterdir()})

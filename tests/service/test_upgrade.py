@@ -140,3 +140,41 @@ def test_damage_is_neither_hidden_nor_spread(old):
     with pytest.raises(StoreError, match="tampered"):
         store.verify("bob", probe())
     assert store.verify("alice", probe())
+
+
+def test_a_store_that_learned_from_accepts_moves_to_confirmed_tries_once(tmp_path, place):
+    store = bc.Store.open(shutil.copy(FIXTURES / "format-2/keystroke.db", tmp_path), key=KEY)
+    assert store.policy.adapt == "confirmed" and store.needs_confirm
+    store = store.move(place)
+    store.configure(adapt=True)
+    reopened = bc.Store.open(place, key=KEY)
+    assert reopened.policy.adapt is True and not reopened.needs_confirm
+    for before, after in [(True, "confirmed"), (False, False)]:
+        store.configure(adapt=before)
+        with store.database.backend.connect(write=True) as tables:
+            tables.set_format(2)
+        assert bc.Store.open(place, key=KEY).policy.adapt == after
+
+
+def test_tries_that_format_3_kept_are_continued_and_confirmed(tmp_path):
+    store = bc.Store.open(shutil.copy(FIXTURES / "store-3/tries.db", tmp_path), key=KEY)
+    attempts = json.loads((FIXTURES / "store-3/tries.json").read_text())
+    assert store.audit("bob")[["outcome", "cause"]].iloc[-1].tolist() == ["more", "mismatch"]
+    assert store.verify("bob", probe(), attempt=attempts["bob"]).replay
+    assert store.confirm("alice", attempts["alice"])
+
+
+@pytest.mark.parametrize("sensor", ["eeg", "voice"])
+def test_a_refit_of_format_1_gives_todays_features(tmp_path, monkeypatch, sensor):
+    store = bc.Store.open(shutil.copy(FIXTURES / f"format-1/{sensor}.db", tmp_path), key=KEY)
+
+    def configured(model, *_):
+        (modality,) = model.front_end.modalities_.values()
+        raise StopIteration(modality.revision_)
+
+    # Fitting would take long, and the features are settled before it.
+    monkeypatch.setattr("biochord.pipeline.model.Model.learn", configured)
+    background = bc.datasets.simulated(6, [sensor], seconds=10)
+    with pytest.raises(StopIteration) as stopped:
+        store.refit(background, troubles=False, forgeries=False)
+    assert stopped.value.value > store.authenticator.front_end_.modalities_[sensor].revision_

@@ -96,12 +96,13 @@ def learn(about: About, auth: Authenticator, account: Account, tried: Try, probe
     return False
 
 
-def revert(own: PersonRecords, auth: Authenticator, attempt: str | None) -> None:
+def revert(own: PersonRecords, attempt: str | None) -> None:
     """Unlearn one try, or all. The noted scores stay."""
     enrolment, state = own.enrolment(), own.adaptation()
     others = [i for i, ticket in enumerate(state.each_ticket()) if ticket != ticket_of(attempt)]
     if state.first:
         own.save(own.retire_marks())
+        auth = own.setup.models[enrolment.generation]
         _rebuild(auth, enrolment, state, own.features(), [] if attempt is None else others)
         own.save(enrolment)
         own.save(state)

@@ -27,8 +27,6 @@ from biochord.service.people.tries import (
     Try,
     ticket_of,
 )
-from biochord.service.storage.records import SealedRecords
-from biochord.service.storage.store_records import Setup
 from biochord.signals import Sample
 
 # Outcomes of a piece that was not scored.
@@ -43,11 +41,10 @@ class Attempt:
 
     Args:
         about: Opens a transaction on an id's records.
-        setup: Reads the store's policy and models.
         person: The id claimed.
         action: "verify" or "stream".
         caller: Who asks.
-        attempt: That of an open try to continue, or a `NewAttempt`.
+        attempt: That of an open try to continue, or a `NewAttempt` to open.
 
     Attributes:
         wait: 0 if the try was let in. Otherwise nothing was counted, and nothing may be judged.
@@ -59,31 +56,24 @@ class Attempt:
     """
 
     def __init__(
-        self,
-        about: About,
-        setup: Callable[[SealedRecords], Setup],
-        person: str,
-        action: str,
-        caller: Caller,
-        attempt: str,
+        self, about: About, person: str, action: str, caller: Caller, attempt: str | None = None
     ) -> None:
         self._about, self._action, self._client = partial(about, person), action, caller
-        self._attempt, self.void, self._judged = attempt, False, answers.MISMATCHED
+        self._attempt = NewAttempt() if attempt is None else attempt
+        self.void, self._judged = False, answers.MISMATCHED
         with self._about(write=False) as own:
             self._account = own.account()
             self._enrolment = own.enrolment() if self._account.enrolments else own.decoy()
             # An unknown id gets its decoy's model, so each model answers for both kinds of id.
-            current = setup(own.records)
-            generation = self._enrolment.generation if self._enrolment.templates else current.newest
-            self.auth, self.policy = current.models[generation], current.policy
-            self._pace = ClientPace(about, caller, own, self.policy)
+            generation = (
+                self._enrolment.generation if self._enrolment.templates else own.setup.newest
+            )
+            self.auth, self.policy = own.setup.models[generation], own.policy
+            self._pace = ClientPace(about, caller, own)
             self._peers = StoredPeers(self._about, self.auth, generation)
             self._record, self._memory = own.name(ENROLMENT), own.memory()
-        self.person, self.sources, self._generation = (
-            self._account.person,
-            current.sources,
-            generation,
-        )
+        self.person, self.sources = self._account.person, own.setup.sources
+        self._generation = generation
 
     def begin(self) -> Self:
         """Count the try, or refuse it."""
@@ -235,7 +225,7 @@ class Attempt:
         stays_open: bool = False,
     ) -> GuardedDecision:
         """Count the try, keep it and log it. The decision gains what only the store knows."""
-        account, why = own.account(), (str(decision.cause or ""), ", ".join(decision.failed))
+        account = own.account()
         # An id that was erased meanwhile must not come back.
         if ACCOUNT in own.kinds():
             if account.enrolment == self._account.enrolment:
@@ -243,8 +233,8 @@ class Attempt:
                     change(account, own.now)
                     own.save(account)
                 if self._action == "verify":
-                    self._keep(own, outcome, why, decision, stays_open)
-            own.log(self._action, outcome, self._client, *why)
+                    self._keep(own, outcome, decision, stays_open)
+            own.log(self._action, outcome, self._client, *_why(decision))
         return replace(
             decision,
             evidence=decision.evidence if account.enrolments else {},
@@ -253,18 +243,11 @@ class Attempt:
             tries_left=account.tries_left(self.policy),
         )
 
-    def _keep(
-        self,
-        own: PersonRecords,
-        outcome: str,
-        why: tuple[str, str],
-        decision: Decision,
-        stays_open: bool,
-    ) -> None:
+    def _keep(self, own: PersonRecords, outcome: str, decision: Decision, stays_open: bool) -> None:
         tries, current, probe = Tries(own), self._try, self._probe
         # Junk after a scored piece leaves the try as it was, and spoiled if it was.
         if not (self._continued and outcome in _UNSCORED):
-            current.outcome, (current.cause, current.modality) = str(outcome), why
+            current.outcome, (current.cause, current.modality) = str(outcome), _why(decision)
             current.score, current.threshold = decision.score, decision.threshold
         current.open, tries.kept[current.ticket] = stays_open, current
         if not stays_open:
@@ -362,6 +345,10 @@ class Attempt:
             memory.add(marks, decision.accepted, own.now + self.policy.replay_seconds)
             own.save(memory)
         return decision
+
+
+def _why(decision: Decision) -> tuple[str, str]:
+    return str(decision.cause or ""), ", ".join(decision.failed)
 
 
 def _replayed(

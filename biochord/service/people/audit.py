@@ -9,8 +9,9 @@ import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from biochord.errors import printable
 from biochord.service.guards import showable
 from biochord.service.storage.records import SHARDS, LogSpan, SealedRecords, shard_of
 
@@ -22,19 +23,8 @@ _BATCH = 64
 _SLACK = 3600.0
 
 
-class LogEntry(NamedTuple):
-    """One event. `client` names the API key behind it, if it came through the server.
-
-    A try that was not accepted has a `cause`, and the `modality` to which that applies.
-    """
-
-    time: datetime
-    person: str
-    action: str
-    outcome: str
-    client: str
-    cause: str
-    modality: str
+COLUMNS = ["time", "person", "action", "outcome", "client", "cause", "modality"]
+"""Of an event. `client` names the API key behind it, if it came through the server."""
 
 
 class StoredEntry(NamedTuple):
@@ -72,16 +62,15 @@ def trim(records: SealedRecords, shard: int, now: float, keep: float) -> None:
     records.set_log_span(shard, LogSpan(first, end, due if first < end else None))
 
 
-def entries(records: SealedRecords, about: str | None, last: int | None) -> list[LogEntry]:
+def entries(records: SealedRecords, about: str | None, last: int | None) -> list[dict[str, Any]]:
     """The newest entries, oldest first; all, or those filed under one name."""
     shards = range(SHARDS) if about is None else [shard_of(about)]
     parts = [_read(records, shard, range(*records.log_span(shard)[:2])[::-1]) for shard in shards]
     newest = heapq.merge(*parts, key=lambda entry: entry[:2], reverse=True)
     wanted = islice((entry for entry in newest if about in (None, entry.about)), last)
-    return [
-        LogEntry(datetime.fromtimestamp(entry.time, UTC), *map(_harmless, entry[3:]))
-        for entry in wanted
-    ][::-1]
+    # Format 1 logged any client, even one that holds a terminal's escapes.
+    rows = [[datetime.fromtimestamp(one.time, UTC), *map(_harmless, one[3:])] for one in wanted]
+    return [dict(zip(COLUMNS, row, strict=True)) for row in reversed(rows)]
 
 
 def anonymise(records: SealedRecords, about: str, person: str) -> bool:
@@ -123,6 +112,4 @@ def _row(shard: int, number: int) -> str:
 
 
 def _harmless(text: object) -> str:
-    """Format 1 logged any client, even one that holds a terminal's escapes."""
-    shown = str(text)
-    return shown if showable(shown) else repr(shown)[1:-1]
+    return str(text) if showable(str(text)) else printable(text)

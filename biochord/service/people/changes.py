@@ -1,8 +1,9 @@
 """Changing a store's FAR, policy or model. Each change is one transaction on the whole store."""
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from biochord.authenticator import Authenticator, plain_id
 from biochord.errors import BiochordError, InputError, StoreError, UnusableError
@@ -18,10 +19,10 @@ from biochord.pipeline.adaptation import (
 )
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.gallery import Templates, conditions_of
-from biochord.service.guards import DAY, Account, Policy
+from biochord.service.guards import DAY, Account
 from biochord.service.people import audit
 from biochord.service.people.peers import MOST_LISTED, drop_roster, update_roster
-from biochord.service.people.records import ACCOUNT, Adaptation, Enrolment, PersonRecords
+from biochord.service.people.records import ACCOUNT, About, Adaptation, Enrolment, PersonRecords
 from biochord.service.storage import store_records
 from biochord.service.storage.records import SHARDS, SealedRecords
 from biochord.service.storage.store_records import Setup
@@ -48,9 +49,13 @@ def set_far(records: SealedRecords, setup: Setup, far: float) -> None:
             ) from error
 
 
-def set_policy(records: SealedRecords, before: Policy, policy: Policy, now: float) -> None:
-    """Write the policy, and drop the log entries that it no longer keeps."""
-    store_records.save_policy(records, policy)
+def set_policy(own: PersonRecords, given: Mapping[str, Any]) -> None:
+    """Change the policy, and drop the log entries that it no longer keeps."""
+    records, now, before = own.records, own.now, store_records.policy(own.records)
+    store_records.save_policy(records, policy := replace(before, **given))
+    own.policy = policy
+    if "adapt" in given:
+        records.delete(NEEDS_CONFIRM)
     for shard in range(SHARDS) if policy.audit_days < before.audit_days else ():
         while records.log_span(shard).due is not None:
             audit.trim(records, shard, now, policy.audit_days * DAY)
@@ -112,22 +117,26 @@ class Refit:
         }
         self._prepared: dict[str, ModelRecords] = {}
 
-    def prepare(self, person: str, kept: ModelRecords | None) -> None:
+    def prepare(self, about: About) -> None:
         """Make a person's new references. They are used if the person stays as they are."""
+        with about(write=False) as own:
+            self._check(own)
+            kept = ModelRecords.of(own)
         if isinstance(moved := self._move(kept), ModelRecords):
             # Everyone's features would not fit in memory, and are quick to carry over again.
             state = replace(moved.adaptation, recent=[], marks=[])
-            self._prepared[person] = moved._replace(features=[], adaptation=state)
+            self._prepared[own.person] = moved._replace(features=[], adaptation=state)
 
-    def commit(self, records: SealedRecords, now: float) -> str:
+    def commit(self, nobody: PersonRecords) -> str:
         """Add the model, move whoever can move, and say how many did."""
-        store_records.add_model(records, self._auth)
+        self._check(nobody)
+        store_records.add_model(records := nobody.records, self._auth)
         people, listed = enrolled(records)[0], {}
         for person, account in people.items():
-            own = PersonRecords(records, person, self._setup.policy, now)
+            own = nobody.other(person)
             moved = self._move(ModelRecords.of(own), self._prepared.pop(person, None))
             if isinstance(moved, ModelRecords):
-                own.enrol(account, moved.enrolment, self._auth.front_end_.modalities)
+                own.enrol(account, moved.enrolment, self._auth)
                 own.replace(moved.features, moved.adaptation)
                 listed[person] = conditions_of(moved.enrolment.templates[0])
             else:
@@ -142,6 +151,10 @@ class Refit:
             with contextlib.suppress(InputError):
                 _calibrate(records, self._setup, generation, self._auth.far)
         return f"{len(listed)} of {len(people)} people moved"
+
+    def _check(self, own: PersonRecords) -> None:
+        if own.setup.versions != self._setup.versions:
+            raise StoreError("The store's model or FAR was changed meanwhile. Refit again.")
 
     def _move(
         self, kept: ModelRecords | None, prepared: ModelRecords | None = None

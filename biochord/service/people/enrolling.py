@@ -1,27 +1,69 @@
 """Who may enrol, on which model, and what an enrolment writes to a store."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from biochord.authenticator import Authenticator
 from biochord.decision import Cause, Decision, Outcome
 from biochord.errors import AlreadyEnrolledError, InputError, UnknownPersonError, UnusableError
 from biochord.pipeline import replay
-from biochord.pipeline.adaptation import Kept, as_windows
+from biochord.pipeline.adaptation import Kept, as_windows, keep
 from biochord.pipeline.front_end import Windows, pool
-from biochord.pipeline.gallery import Templates
-from biochord.service.guards import Account
+from biochord.pipeline.gallery import Templates, conditions_of
+from biochord.service.guards import Account, Caller, checked_samples
 from biochord.service.people import tries
-from biochord.service.people.records import Adaptation, Enrolment, PersonRecords
-from biochord.service.storage import store_records
-from biochord.service.storage.store_records import Setup
+from biochord.service.people.peers import StoredPeers, list_person
+from biochord.service.people.records import ENROLMENT, About, Adaptation, Enrolment, PersonRecords
+from biochord.service.storage.records import SealedRecords
 
 MOST_ENROLMENTS = 20
 
 
-def checked(account: Account, overwrite: bool, add: bool) -> Account:
-    """The account, if it may be enrolled in this way."""
+def enroll(
+    about: About,
+    samples: Sequence[Any],
+    overwrite: bool,
+    add: bool,
+    generation: int | None,
+    caller: Caller,
+    allowed: Callable[[SealedRecords], None] | None,
+) -> bool:
+    """See `Store.enroll`. False if a refit or another enrolment came in between: call it again."""
+    with about(write=False) as own:
+        before, number = _admitted(own, overwrite, add, generation)
+        earlier = (own.enrolment().templates, own.features()) if add else None
+    auth = own.setup.models[number]
+    given = checked_samples(auth.sources, samples, own.policy.longest)
+    reference = auth.make_templates(windows := auth.observe(given))
+    if earlier:
+        peers, name = StoredPeers(about, auth, number), own.name(ENROLMENT)
+        _check_addition(
+            partial(auth.decide, peers=peers, person=name), *earlier, reference, windows
+        )
+    marks = replay.marks_of(auth.front_end_, replay.used(auth.front_end_, given, windows))
+    with about() as own:
+        account, current = _admitted(own, overwrite, add, generation)
+        if before.enrolments and not account.enrolments:
+            raise UnknownPersonError(f"{own.person!r} was revoked or erased during this enrolment.")
+        if current != number or (add and account.enrolment != before.enrolment):
+            return False
+        if allowed:
+            allowed(own.records)
+        own.log("enroll", "added" if add else "replaced" if account.enrolments else "new", caller)
+        write = _extend if add else start
+        write(own, account, Enrolment([reference], marks, number), keep(auth.model_, windows))
+        if not add:
+            list_person(own, number, conditions_of(reference))
+    return True
+
+
+def _admitted(
+    own: PersonRecords, overwrite: bool, add: bool, generation: int | None
+) -> tuple[Account, int]:
+    """The account, if it may be enrolled in this way, and the model to enrol it on."""
+    account, models = own.account(), own.setup.models
     if overwrite and add:
         raise InputError("Choose one of overwrite and add.")
     if add and not account.enrolments:
@@ -33,17 +75,12 @@ def checked(account: Account, overwrite: bool, add: bool) -> Account:
             f"{account.person!r} is already enrolled. Pass add=True (--add) for further samples, "
             "or overwrite=True (--overwrite) to start again."
         )
-    return account
+    if generation not in (None, *models):
+        raise InputError(f"The store has no model {generation!r}; it has {list(models)}.")
+    return account, account.model if add else max(models) if generation is None else generation
 
 
-def generation_for(account: Account, setup: Setup, add: bool, wanted: int | None) -> int:
-    """The model to enrol on: further samples join the one that the person is on."""
-    if wanted is not None and wanted not in setup.models:
-        raise InputError(f"The store has no model {wanted!r}; it has {list(setup.models)}.")
-    return account.model if add else setup.newest if wanted is None else wanted
-
-
-def check_addition(
+def _check_addition(
     decide: Callable[[list[Templates], Windows], Decision],
     earlier: list[Templates],
     features: list[Kept],
@@ -74,9 +111,7 @@ def check_addition(
             )
 
 
-def start(
-    own: PersonRecords, account: Account, auth: Authenticator, new: Enrolment, features: Kept
-) -> None:
+def start(own: PersonRecords, account: Account, new: Enrolment, features: Kept) -> None:
     """Write a first enrolment, in place of any earlier ones."""
     if account.enrolments:
         own.save(own.retire_marks())
@@ -84,20 +119,18 @@ def start(
         account.unlock()
     tries.wipe(own)
     account.enrolment = secrets.token_hex(8)
-    own.enrol(account, new, auth.front_end_.modalities)
+    own.enrol(account, new, own.setup.models[new.generation])
     own.replace([features], Adaptation())
 
 
-def extend(
-    own: PersonRecords, account: Account, auth: Authenticator, new: Enrolment, features: Kept
-) -> None:
+def _extend(own: PersonRecords, account: Account, new: Enrolment, features: Kept) -> None:
     """Write a further enrolment beside the earlier ones."""
     enrolment, state, lacks = own.enrolment(), own.adaptation(), account.lacks
     earlier = own.features() or [{} for _ in enrolment.templates]
     enrolment.templates += new.templates
     enrolment.marks = replay.merge([enrolment.marks, new.marks])
     state.first += new.templates if state.first else []
-    own.enrol(account, enrolment, auth.front_end_.modalities)
+    own.enrol(account, enrolment, own.setup.models[new.generation])
     own.replace([*earlier, features], state)
-    if new.generation != store_records.generations(own.records)[-1]:
+    if new.generation != own.setup.newest:
         own.save(replace(account, lacks=lacks))

@@ -19,7 +19,6 @@ from biochord.pipeline.gallery import Roster, Templates
 from biochord.pipeline.model import Model
 from biochord.service.people.records import ENROLMENT, About, Enrolment, PersonRecords
 from biochord.service.storage.records import SealedRecords
-from biochord.service.storage.store_records import Setup
 
 MOST_LISTED = 256
 """People in a store's roster. When it is full, someone with common conditions makes room."""
@@ -107,17 +106,14 @@ def update_roster(
 
 
 def list_person(
-    own: PersonRecords,
-    setup: Setup,
-    generation: int | None = None,
-    conditions: Mapping[str, Array] = {},
+    own: PersonRecords, generation: int | None = None, conditions: Mapping[str, Array] = {}
 ) -> None:
     """List a person in this generation's roster, and take them out of every other.
 
     It is the last step of the person's own transaction, since it waits for the roster's lock.
     """
     own.records.hold(ROSTER)
-    for number, auth in setup.models.items():
+    for number, auth in own.setup.models.items():
         listed = conditions if number == generation else {}
         update_roster(own.records, auth.model_, number, {own.person: listed})
 

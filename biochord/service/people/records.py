@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.authenticator import Authenticator
 from biochord.component import Component, learned
 from biochord.errors import StoreError
 from biochord.pipeline.adaptation import Kept
 from biochord.pipeline.gallery import Reference, Templates
 from biochord.pipeline.replay import ReplayMarks, merge
-from biochord.service.guards import DAY, Account, ClientFailures, Policy
+from biochord.service.guards import DAY, Account
 from biochord.service.people import audit
 from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import Setup
 
 # Replay fingerprints of one kind that an id keeps, of accepted and of rejected recordings.
 MOST_ACCEPTED = 32_768
@@ -50,11 +52,6 @@ class Memory:
             alive = {key: times > now for key, times in expiry.items() if times.max() > now}
             for kept in (self.marks, self.expiry):
                 kept[side] = {key: kept[side][key][rows] for key, rows in alive.items()}
-
-    @property
-    def expires(self) -> float | None:
-        """When the first mark expires; None if there is none."""
-        return min((float(t.min()) for side in self.expiry for t in side.values()), default=None)
 
 
 ACCOUNT, ENROLMENT, MEMORY = "account", "templates", "marks"
@@ -112,12 +109,16 @@ class Adaptation:
 class PersonRecords:
     """The records about one id or one client, within one transaction.
 
-    A further kind of record needs only a reader and a writer here. Revoking, erasing and
-    exporting take every kind that there is.
+    Revoking, erasing and exporting take every kind of record that there is.
     """
 
-    def __init__(self, records: SealedRecords, person: str, policy: Policy, now: float) -> None:
-        self.records, self.policy, self.person, self.now = records, policy, person, now
+    def __init__(self, records: SealedRecords, person: str, setup: Setup, now: float) -> None:
+        self.records, self.person, self.now = records, person, now
+        self.setup, self.policy = setup, setup.policy
+
+    def other(self, person: str) -> "PersonRecords":
+        """Another id's records, in the same transaction."""
+        return PersonRecords(self.records, person, self.setup, self.now)
 
     def account(self) -> Account:
         """The id's tries, which are none if it was never claimed."""
@@ -149,10 +150,6 @@ class PersonRecords:
         unchanged = known and known.version == self.records.version(self.name(MEMORY))
         return known if known and unchanged else self._memory(self.name(MEMORY))
 
-    def client_failures(self) -> ClientFailures:
-        """Where this client has failed lately."""
-        return self._client_failures(self.name(CLIENT))
-
     def everything(self) -> dict[str, Any]:
         """Each record about the id, by kind."""
         return {kind: self.records.get(self.name(kind)) for kind in self.kinds()}
@@ -161,30 +158,24 @@ class PersonRecords:
         """The kinds of record that there are about the id."""
         return self.records.kinds(self.person)
 
-    def history(self, last: int | None = None) -> list[audit.LogEntry]:
-        """The newest log entries about the id, oldest first."""
-        return audit.entries(self.records, self.digest, last)
-
     @property
     def digest(self) -> str:
         """What stands for the id in the log's index and in clients' failures."""
         return self.name(LOG)
 
-    def save(self, part: Account | Enrolment | Adaptation | Memory | ClientFailures) -> None:
+    def save(self, part: Account | Enrolment | Adaptation | Memory) -> None:
         """Write one record."""
         if isinstance(part, Memory):
             self._remember(self.name(MEMORY), part)
-        elif isinstance(part, ClientFailures):
-            self._count(self.name(CLIENT), part)
         else:
             kind = {Account: ACCOUNT, Enrolment: ENROLMENT, Adaptation: ADAPTATION}[type(part)]
             self.records.put(self.name(kind), vars(part))
 
-    def enrol(self, account: Account, enrolment: Enrolment, labels: Iterable[str]) -> None:
-        """Write an enrolment under a model of these modalities, and the account that lists it."""
+    def enrol(self, account: Account, enrolment: Enrolment, auth: Authenticator) -> None:
+        """Write an enrolment under this model, and the account that lists it."""
         account.enrolments, account.model = len(enrolment.templates), enrolment.generation
         had = {label for reference in enrolment.templates for label in reference}
-        account.lacks = ", ".join(label for label in labels if label not in had)
+        account.lacks = ", ".join(label for label in auth.front_end_.modalities if label not in had)
         self.save(account)
         self.save(enrolment)
 
@@ -213,10 +204,6 @@ class PersonRecords:
         """Delete every record about the id, unread, and give their kinds."""
         return [kind for kind in self.kinds() if self.records.delete(self.name(kind))]
 
-    def anonymise(self) -> bool:
-        """Take the id out of the log, and say whether it was there. It needs the whole store."""
-        return audit.anonymise(self.records, self.digest, self.person)
-
     def log(self, action: str, outcome: str, client: object, *why: str) -> None:
         """Add to the audit log, and let go of some things that have expired, whoever's they are."""
         records, keep = self.records, self.policy.audit_days * DAY
@@ -228,8 +215,6 @@ class PersonRecords:
             with contextlib.suppress(StoreError):
                 if name.startswith(f"{MEMORY}/"):
                     self._remember(name, self._memory(name))
-                elif name.startswith(f"{CLIENT}/"):
-                    self._count(name, self._client_failures(name))
                 elif name.startswith("shard/"):
                     audit.trim(records, shard, self.now, keep)
                 else:
@@ -244,33 +229,16 @@ class PersonRecords:
         memory.forget(self.now)
         return memory
 
-    def _client_failures(self, name: str) -> ClientFailures:
-        failures = ClientFailures(**self.records.get(name, {}))
-        failures.forget(self.policy, self.now)
-        return failures
-
-    def _count(self, name: str, failures: ClientFailures) -> None:
-        if failures.times:
-            last = max(failures.times.values())
-            self.records.put(name, vars(failures), last + self.policy.client_seconds)
-        else:
-            self.records.delete(name)
-
     def _remember(self, name: str, memory: Memory) -> None:
-        if memory.expires is None:
-            self.records.delete(name)
-        else:
+        if firsts := [float(times.min()) for side in memory.expiry for times in side.values()]:
             # Expired ones may stay for a day, so that the record is not rewritten for each.
-            self.records.put(name, vars(memory), memory.expires + DAY)
+            self.records.put(name, vars(memory), min(firsts) + DAY)
+        else:
+            self.records.delete(name)
 
 
 About = Callable[..., AbstractContextManager[PersonRecords]]
 """Opens a transaction on one id's records. With `write=False`, it only reads."""
-
-
-def accounts(records: SealedRecords) -> Iterator[Account]:
-    """Every id's account, in no order."""
-    return (Account(**records.get(name)) for name in records.names(ACCOUNT))
 
 
 def as_json(value: Any) -> Any:
@@ -283,7 +251,8 @@ def as_json(value: Any) -> Any:
     if isinstance(value, Component):
         value = {"type": type(value).__name__} | value.get_params(deep=False) | learned(value)
     if isinstance(value, Mapping):
-        return {_key(key): as_json(item) for key, item in value.items()}
+        names = ("/".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in value)
+        return dict(zip(names, map(as_json, value.values()), strict=True))
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
     if isinstance(value, float):
@@ -293,7 +262,3 @@ def as_json(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.isoformat()
     return value if isinstance(value, str | int | None) else repr(value)
-
-
-def _key(key: object) -> str:
-    return "/".join(map(str, key)) if isinstance(key, tuple) else str(key)

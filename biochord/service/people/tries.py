@@ -10,7 +10,6 @@ import math
 import secrets
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Self
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -19,8 +18,8 @@ from biochord import state
 from biochord.decision import Cause, Outcome
 from biochord.pipeline.adaptation import Kept
 from biochord.pipeline.replay import ReplayMarks
-from biochord.service.guards import Caller, Policy
-from biochord.service.people.records import About, PersonRecords
+from biochord.service.guards import Caller
+from biochord.service.people.records import CLIENT, About, PersonRecords
 from biochord.service.storage.records import seal, unseal
 
 # Tries that an id keeps of each outcome, so that a flood of one kind pushes out no other.
@@ -128,48 +127,47 @@ class Tries:
 class ClientPace:
     """One try, as it counts against its client. A caller with no name is never rate-limited.
 
-    Unlike an id's count, this one is written only when a try fails, so that a busy client's good
-    tries do not queue on its row. It is checked again before an outcome is told, and so parallel
-    tries learn no more than they would in turn.
+    A client's record has its last failure against each id. It is written only when that changes, so
+    a busy client's good tries do not queue on it. It is checked again before an outcome is told, so
+    parallel tries learn no more than they would in turn.
     """
 
-    def __init__(
-        self, about: About, caller: Caller, claimed: PersonRecords, policy: Policy
-    ) -> None:
-        self._about = partial(about, caller.filed_as) if caller.filed_as else None
-        self._claimed, self._policy, self._began = claimed.digest, policy, claimed.now
-        # Read in the try's own first transaction, which saves each request one.
-        client = PersonRecords(claimed.records, caller.filed_as, policy, claimed.now)
-        self._earlier = client.client_failures() if caller.filed_as else None
+    def __init__(self, about: About, caller: Caller, claimed: PersonRecords) -> None:
+        self._about, self._filed, self._claimed = about, caller.filed_as, claimed.digest
+        found = _client_failures(claimed.other(self._filed)) if self._filed else ({}, 0.0)
+        self._earlier, self._wait = found
+        self._limited = len(self._earlier) >= claimed.policy.client_ids
 
     def begin(self, stream: bool) -> float:
         """Seconds to wait before trying. A rate-limited client's stream fails from its start."""
-        if (failures := self._earlier) is None:
-            return 0.0
-        wait = failures.wait(self._policy, self._began)
-        if stream and not wait and failures.rate_limited(self._policy):
-            return self.end(accepted=False)
-        return wait
+        return self._wait or (self.end(accepted=False) if stream and self._limited else 0.0)
 
     def end(self, accepted: bool, may_refuse: bool = True) -> float:
         """Count an outcome and give 0; or give the seconds to wait, if it must not be told."""
-        if self._about is None:
+        if not self._filed:
             return 0.0
-        if accepted:
-            with self._about(write=False) as client:
-                failures = client.client_failures()
-            if self._claimed not in failures.times:
-                return failures.wait(self._policy, client.now) if may_refuse else 0.0
-        with self._about() as client:
-            failures = client.client_failures()
-            if may_refuse and (wait := failures.wait(self._policy, client.now)):
+        changes = not accepted or self._claimed in self._earlier
+        with self._about(self._filed, write=changes) as own:
+            times, wait = _client_failures(own)
+            if wait and may_refuse:
                 return wait
-            if accepted:
-                failures.times.pop(self._claimed, None)
-            else:
-                failures.times[self._claimed] = client.now
-            client.save(failures)
+            if changes:
+                times.pop(self._claimed, None)
+                times |= {} if accepted else {self._claimed: own.now}
+                expires = max(times.values(), default=own.now) + own.policy.client_seconds
+                own.records.put(own.name(CLIENT), {"times": times}, expires)
+                self._earlier = times
         return 0.0
+
+
+def _client_failures(client: PersonRecords) -> tuple[dict[str, float], float]:
+    """By the digest of an id, the last failure that still counts; and the seconds to wait."""
+    policy, now = client.policy, client.now
+    kept = client.records.get(client.name(CLIENT), {"times": {}})["times"]
+    # A wrong clock may have put some far ahead.
+    times = {k: t for k, t in kept.items() if now - policy.client_seconds < t <= now + policy.wait}
+    limited = len(times) >= policy.client_ids
+    return times, max(max(times.values()) + policy.wait - now, 0.0) if limited else 0.0
 
 
 def wipe(own: PersonRecords) -> None:

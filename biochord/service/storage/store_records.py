@@ -44,6 +44,11 @@ class Setup(NamedTuple):
         far = max(auth.far for auth in models.values())
         return cls(records.revision, policy(records).at(far), models, versions)
 
+    @classmethod
+    def without_models(cls, records: SealedRecords) -> "Setup":
+        """The policy alone, which is enough to write the log."""
+        return cls(records.revision, policy(records), {}, {})
+
     @property
     def newest(self) -> int:
         """The generation on which people enrol."""
