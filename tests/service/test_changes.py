@@ -150,9 +150,9 @@ def test_a_refit_gets_past_a_damaged_row_and_a_late_enrolment(store, fitted, mon
     sql(store, "DELETE FROM {sealed} WHERE name = ?", row_name(store, "features", "bob"))
     prepare = changes.Refit.prepare
 
-    def overtaken(self, person, kit):
-        prepare(self, person, kit)
-        if person == "alice":
+    def overtaken(self, about):
+        prepare(self, about)
+        if about.args == ("alice",):
             store.enroll("alice", sample("carol"), overwrite=True)
 
     monkeypatch.setattr(changes.Refit, "prepare", overtaken)
