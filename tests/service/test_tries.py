@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
 import pytest
 
 import biochord as bc
@@ -90,6 +91,18 @@ def test_each_piece_is_checked_against_the_ones_before(store, drifted, auth):
     piece = drifted()
     rest = [sample("alice") for _ in range(auth.most_pieces - 2)]
     assert whole_try(store, "alice", [piece, piece, *rest])[-1].replay
+
+
+def test_a_forged_piece_cannot_hide_among_real_ones(place, data):
+    people = bc.datasets.ecg_id(data / "ecg-id")
+    first, later, *_ = people.samples(people.people[0])
+    store = bc.Store.create(place, bc.starter("ecg", far=0.01))
+    store.enroll("alice", first)
+    ecg = store.authenticator.front_end_.modalities_["ecg"]
+    forged = ecg.forgers()[0].apply(later["ecg"], np.random.default_rng(0))
+    pieces = [people.samples(people.people[1]), {"ecg": forged}]
+    assert whole_try(store, "alice", pieces)[-1].outcome == "more"
+    assert store.drift("alice")[["cause", "modality"]].iloc[-1].tolist() == ["forgery", "ecg"]
 
 
 def test_junk_leaves_a_try_open_and_takes_nothing_back(store, drifted):

@@ -107,8 +107,7 @@ class Attempt:
             self._finish("bad call", answers.BAD_CALL, self._excuse, extend)
             raise
         windows, sequential = piece, extend or self._continued
-        forged = ", ".join(label for label in piece if auth.model_.machine_made(piece, label))
-        if forged or any(usable(piece, label) for label in piece):
+        if any(usable(piece, label) or auth.model_.machine_made(piece, label) for label in piece):
             windows = pool([adaptation.as_windows(self._probe.features), piece])
         decision = self._score(windows, current.pieces + 1 if sequential else None)
         if decision.outcome == Outcome.UNUSABLE:
@@ -119,9 +118,11 @@ class Attempt:
                     return self._withhold(wait)
                 return self._finish("undecided", decision, self._fail)
             decision = replace(answers.MISMATCHED, cause=decision.cause, evidence=decision.evidence)
-        if forged and self._continued:
-            # The usable windows of earlier pieces would hide it.
-            decision = answers.spoiled(Cause.FORGERY, forged)
+        if self._continued and auth.model_.detectors_:
+            # Among the windows of earlier pieces, a forged one could hide.
+            alone = self._score(piece, None).evidence
+            if forged := [label for label, part in alone.items() if part.cause == Cause.FORGERY]:
+                decision = answers.spoiled(Cause.FORGERY, ", ".join(forged))
         if current.cause in SPOILING:
             decision = answers.spoiled(Cause(current.cause), current.modality)
 
