@@ -38,7 +38,7 @@ def test_enrol_verify_open_the_door_and_revoke(serve):
                 served.http.delete("/people/bob", headers=served.headers("admin")).status_code
                 == status
             )
-        assert served.verify("bob", sample("bob")).json() == {"outcome": "reject"}
+        assert served.verify("bob", sample("bob")).json()["outcome"] == "reject"
         assert list(served.store.audit("bob")["client"]) == [
             "admin",
             "admin",

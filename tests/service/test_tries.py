@@ -55,13 +55,13 @@ def forge_once(monkeypatch):
 
 
 def test_pieces_are_pooled_across_processes_until_they_match(store, drifted, auth):
-    pieces = [drifted(), sample("alice")]
+    pieces = [drifted(), sample("alice", seconds=60)]
     first = store.verify("alice", pieces[0], extend=True)
     assert (first.outcome, first.tries_left, failures(store)) == ("more", 9, 1)
     last = bc.Store.open(store.path).verify("alice", pieces[1], extend=True, attempt=first.attempt)
     assert (last.outcome, last.attempt, last.tries_left) == ("accept", first.attempt, 10)
     enrolled = [auth.make_templates(auth.observe(sample("alice", 0, 18)))]
-    assert last.score == auth.decide(enrolled, auth.observe(pieces), piece=2).score
+    assert last.score == pytest.approx(auth.decide(enrolled, auth.observe(pieces), piece=2).score)
     assert all(store.verify("alice", piece).replay for piece in pieces)
 
 

@@ -109,7 +109,9 @@ class Attempt:
         windows, sequential = piece, extend or self._continued
         if any(usable(piece, label) or auth.model_.machine_made(piece, label) for label in piece):
             windows = pool([adaptation.as_windows(self._probe.features), piece])
-        decision = self._score(windows, current.pieces + 1 if sequential else None)
+        # The last piece gets the last one's share of the FAR, however early it comes.
+        number = current.pieces + 1 if extend else auth.most_pieces
+        decision = self._score(windows, number if sequential else None)
         if decision.outcome == Outcome.UNUSABLE:
             if not self._tells_of_template(decision, windows):
                 return self._finish("unusable", decision, self._excuse, extend)
