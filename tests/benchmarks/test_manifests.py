@@ -69,7 +69,8 @@ def test_every_fusion_holds_its_far_on_real_people(data):
 
 def test_recordings_without_a_heartbeat_are_failures(data):
     people = bc.Cohort.from_manifest(data / "eegmat/manifest-all.csv")
-    report = bc.evaluate(bc.Authenticator(["ecg"], far=0.01, window=10), people)
+    gates_only = bc.Authenticator(["ecg"], far=0.01, window=10, troubles=False, forgeries=False)
+    report = bc.evaluate(gates_only, people)
     assert set(report.unusable["person"]) == {f"Subject{n}" for n in ("02", "13", "20", "35")}
     assert report.table.loc["fused", ["fta", "fte"]].tolist() == pytest.approx([2 / 36, 2 / 36])
 
