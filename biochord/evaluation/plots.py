@@ -27,6 +27,7 @@ if TYPE_CHECKING:  # Results draw their own pages with this module, so it cannot
     from biochord.evaluation import Comparison, Groups, Report, Stress, Systems
 
 Reports: TypeAlias = "Report | Comparison | Mapping[Any, Report] | Sequence[Report]"
+_Drawn: TypeAlias = "Reports | Result | pd.DataFrame"
 
 _GENUINE, _IMPOSTOR, _FUSED = "#0072b2", "#d55e00", "#111111"
 # All are dark, since a thin light line fades in grey print.
@@ -41,6 +42,7 @@ _BAND_FARS = 80  # Where the interval is taken along a curve.
 _RINGS = "osD^vP"
 _MOST_STRATEGIES = 3  # Of a comparison in one plot of curves; more could not be told apart.
 _COLUMN, _FONT = (3.5, 2.9), 8  # A journal's column in inches, and its text in points.
+_ROW = 0.15  # Inches for each row of a plot that lists them. Its title and axis take 8 more.
 _MOST_NAMED = 5  # People in a zoo plot; more names would overlap.
 
 
@@ -266,12 +268,12 @@ def ranking(comparison: Comparison, ax: Axes | None = None, *, rate: str = "eer"
 
 
 def troubles(stress: Stress, ax: Axes | None = None) -> Figure:
-    """Under each trouble, strangers accepted to the left and owners turned away to the right."""
-    ax = _axes(ax, stress, "Under trouble", "Strangers accepted (%)  |  Owners turned away (%)", "")
+    """Under each trouble, the FAR to the left and the FRR to the right. It is two columns wide."""
+    ax = _axes(ax, stress, "Under trouble", "FAR (%)  |  FRR (%)", "", columns=2)
     table = stress.table[::-1]
     rows, rates = np.arange(len(table)), 100 * table[["far", "far_alone", "frr", "unusable"]]
     ax.barh(rows, -rates["far_alone"], 0.7, color=_IMPOSTOR, alpha=0.3, label="FAR, enrolled alone")
-    ax.barh(rows, -rates["far"], 0.7, color=_IMPOSTOR, label="FAR")
+    ax.barh(rows, -rates["far"], 0.7, color=_IMPOSTOR, hatch="////", label="FAR")
     ax.barh(rows, rates["frr"], 0.7, color=_GENUINE, label="FRR")
     ax.barh(rows, rates["unusable"], 0.7, color="#bbbbbb", label="of which unusable")
     ax.axvline(-100 * stress.settings["far"], color=_FUSED, linestyle=":", label="FAR asked")
@@ -280,8 +282,7 @@ def troubles(stress: Stress, ax: Axes | None = None) -> Figure:
     ticks = np.array([-100, -30, -10, -3, 0, 3, 10, 30, 100])
     ax.set_xticks(ticks, [str(abs(tick)) for tick in ticks])
     ax.set(xlim=(-100, 100), ylim=(-0.6, len(rows) - 0.4))
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
-    return cast("Figure", ax.figure)
+    return _finish(ax, below=3)
 
 
 def _named(reports: Mapping[Any, Report] | Sequence[Report]) -> Mapping[Any, Report]:
@@ -368,21 +369,20 @@ def _of_kind(table: pd.DataFrame, kind: str) -> pd.DataFrame:
     return table.xs(kind)
 
 
-def _caveats(result: Reports | Result | pd.DataFrame) -> list[str]:
+def _caveats(result: _Drawn) -> list[str]:
     if isinstance(result, pd.DataFrame):
         return list(result.attrs.get("caveats", ()))
-    if isinstance(result, Mapping | Sequence):
-        return [*dict.fromkeys(c for one in _named(result).values() for c in one.caveats)]
-    return result.caveats
+    every = _named(result).values() if isinstance(result, Mapping | Sequence) else [result]
+    return [*dict.fromkeys(caveat for one in every for caveat in one.caveats)]
 
 
-def _axes(
-    ax: Axes | None, result: Reports | Result | pd.DataFrame, title: str, x: str, y: str
-) -> Axes:
+def _axes(ax: Axes | None, result: _Drawn, title: str, x: str, y: str, columns: int = 1) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.figure(figsize=_COLUMN, dpi=150, layout="constrained").add_subplot()
+        rows = 0 if y or not isinstance(result, Result) else len(result.summary())
+        size = columns * _COLUMN[0], max(_COLUMN[1], _ROW * (rows + 8))
+        ax = plt.figure(figsize=size, dpi=150, layout="constrained").add_subplot()
         ax.tick_params(labelsize=_FONT)
         for text in (ax.xaxis.label, ax.yaxis.label):
             text.set_fontsize(_FONT)
@@ -402,8 +402,9 @@ def _font(ax: Axes) -> float:
 def _finish(ax: Axes, below: int = 0, **legend: Any) -> Figure:
     """Add the legend: where it hides least, or in so many columns `below` the plot."""
     if below:
-        legend |= {"loc": "upper center", "bbox_to_anchor": (0.45, -0.2), "ncols": below}
-    ax.legend(fontsize=_font(ax) - 1, handlelength=1.5 if below else 3, frameon=not below, **legend)
+        legend |= {"loc": "upper center", "bbox_to_anchor": (0.4, 0), "borderaxespad": 4.5}
+        legend |= {"ncols": below, "frameon": False, "handlelength": 1.5, "columnspacing": 1}
+    ax.legend(**{"fontsize": _font(ax) - 1, "handlelength": 3} | legend)
     return cast("Figure", ax.figure)
 
 

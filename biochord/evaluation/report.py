@@ -106,9 +106,8 @@ class Report(Result):
             for has in (np.isfinite(trials.quality), trials.enrolled)
         )
         people = pd.Series(enrolled).groupby(trials.claimed[trials.genuine]).all()
-        rates = ErrorRates(trials).all_rates(
-            self.outcomes(label), self.ranked(label), self.settings["far"]
-        )
+        own, far = self.outcomes(label), self.settings["far"]
+        rates = ErrorRates(trials).all_rates(own, self.ranked(label), far)
         failures = {"fta": 1 - acquired.mean(), "fte": 1 - people.mean()}
         return rates | failures | self._attack_rates(label)[0]
 
@@ -311,7 +310,7 @@ class Report(Result):
 
         trials = self.decided.trials
         drawings: dict[str, Any] = {
-            "Lower left is better. Rings mark the thresholds.": plots.det,
+            "Lower left is better; the edges are 0%. Rings mark the thresholds.": plots.det,
             "Trials right of the line are accepted.": plots.distributions,
             "Errors are seldom spread evenly over people.": plots.per_person,
         }
