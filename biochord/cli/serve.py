@@ -2,7 +2,6 @@
 
 import math
 import os
-import ssl
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -63,13 +62,11 @@ def serve(
     server = make_server(opened, **settings, **running)
     try:
         server.config.load()
-        listener = listen(host, port)
-    except ssl.SSLError as error:
+    except OSError as error:
         raise InputError(
             f"Cannot use {tls_cert} for TLS ({error}). Give --tls-cert and its --tls-key, as PEM."
         ) from error
-    except OSError as error:
-        raise InputError(f"Cannot serve on {host}:{port}: {error}") from error
+    listener = listen(host, port)
     if tls_cert is None and host not in ("127.0.0.1", "::1", "localhost"):
         print(
             "Warning: without --tls-cert, recordings and keys travel in the clear.", file=sys.stderr
@@ -104,10 +101,7 @@ def try_it(
     from biochord.service.server.running import listen
     from biochord.service.server.trial import page_server
 
-    try:
-        listener = listen("127.0.0.1", port)
-    except OSError as error:
-        raise InputError(f"Cannot serve on port {port}: {error}. Give another --port.") from error
+    listener = listen("127.0.0.1", port)
     folder = folder or platformdirs.user_data_path("biochord", appauthor=False) / "try"
     server = page_server(folder)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -170,10 +170,10 @@ def _unused(records: SealedRecords, filed: str) -> dict[str, Token]:
 def _save(records: SealedRecords, filed: str, tokens: dict[str, Token]) -> None:
     name = records.name(TOKENS, filed)
     if tokens:
-        rows = [[digest, token._asdict()] for digest, token in tokens.items()][
-            -_MOST_TOKENS_PER_PERSON:
-        ]
-        records.put(name, rows, max(token.expires for token in tokens.values()))
+        rows = [[digest, token._asdict()] for digest, token in tokens.items()]
+        records.put(
+            name, rows[-_MOST_TOKENS_PER_PERSON:], max(token.expires for token in tokens.values())
+        )
     else:
         records.delete(name)
 

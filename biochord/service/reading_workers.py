@@ -13,14 +13,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from queue import Empty, LifoQueue
+from queue import LifoQueue
 from typing import IO, Any, NamedTuple
 
 import cloudpickle
@@ -35,8 +34,6 @@ from biochord.signals import Sample
 # Linux keeps this folder in memory. It gets only links, so even a crash leaves no recording.
 _FOLDER = "/dev/shm" if sys.platform == "linux" else None
 _MOST_WORKERS = 4
-# A read takes milliseconds and a start a second, so a busy worker is awaited for this long first.
-_QUEUE_SECONDS = 0.5
 _START_SECONDS = 120
 # How often a worker's time and memory are looked at while it reads.
 _WATCH_SECONDS = 0.01
@@ -56,55 +53,29 @@ class Job(NamedTuple):
     seconds: float
 
 
-class Workers:
-    """Processes that read uploads. They are started as needed, and kept between requests."""
-
-    def __init__(self) -> None:
-        self._idle: LifoQueue[_Worker] = LifoQueue()
-        self._unstarted = threading.Semaphore(_MOST_WORKERS)
-
-    def prepare(self) -> None:
-        """Start one more if none is idle, without waiting for it."""
-        if self._idle.empty() and self._unstarted.acquire(blocking=False):
-            try:
-                self._idle.put(_Worker())
-            except OSError:
-                self._unstarted.release()
-                raise
-
-    def read(self, job: Job) -> list[Sample]:
-        """The samples. A file that cannot be read within the limits raises `InputError`."""
-        worker = self._take()
-        try:
-            with tempfile.TemporaryDirectory("", "biochord-", _FOLDER) as folder:
-                answer = worker.ask(job, folder)
-        finally:
-            if worker.process.poll() is None:
-                self._idle.put(worker)
-            else:
-                self._unstarted.release()
-                self.prepare()
-        if isinstance(answer, str):
-            raise InputError(answer)
-        return answer
-
-    def _take(self) -> "_Worker":
-        while True:
-            try:
-                worker = self._idle.get(timeout=_QUEUE_SECONDS)
-            except Empty:
-                self.prepare()
-                continue
-            if worker.process.poll() is None:
-                return worker
-            worker.end()  # Something else killed it while it was idle.
-            self._unstarted.release()
+def read_apart(job: Job) -> list[Sample]:
+    """The samples. A file that cannot be read within the limits raises `InputError`."""
+    idle = _idle_workers(os.getpid())
+    worker = idle.get()
+    try:
+        with tempfile.TemporaryDirectory("", "biochord-", _FOLDER) as folder:
+            if worker is None or worker.process.poll() is not None:
+                worker = _Worker()
+            answer = worker.ask(job, folder)
+    finally:
+        idle.put(worker)
+    if isinstance(answer, str):
+        raise InputError(answer)
+    return answer
 
 
 @cache
-def workers_of(process_id: int) -> Workers:
-    """A process's workers. One that is forked must not use its parent's."""
-    return Workers()
+def _idle_workers(process_id: int) -> "LifoQueue[_Worker | None]":
+    """By process, since a fork must not use its parent's. None is one that is not started yet."""
+    idle: LifoQueue[_Worker | None] = LifoQueue()
+    for _ in range(_MOST_WORKERS):
+        idle.put(None)
+    return idle
 
 
 class _Worker:
@@ -142,13 +113,10 @@ class _Worker:
         finally:
             # One that has kept much of its memory goes too.
             if answer is None or self._usage()[1] - first_size > cap:
-                self.end()
-
-    def end(self) -> None:
-        if self.process.poll() is None:
-            self.process.kill()
-        self._pipes.shutdown()
-        self.process.communicate()
+                if self.process.poll() is None:
+                    self.process.kill()
+                self._pipes.shutdown()
+                self.process.communicate()
 
     def _usage(self) -> tuple[float, int]:
         """Its seconds of processor time, and its bytes of memory."""

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psycopg
 import pytest
 
 import biochord as bc
@@ -258,3 +259,14 @@ def test_a_released_store_gets_the_primary_key_that_replication_needs(store):
         store.rotate_key()
     bc.Store.open(store.path).rotate_key()
     assert store.verify("alice", sample("alice"))
+
+
+def test_an_ordinary_role_can_do_everything(postgres, auth):
+    url = postgres.new_place()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE plain LOGIN PASSWORD '{PASSWORD}'")
+        connection.execute(f"GRANT ALL ON SCHEMA {url.rpartition('%3D')[2]} TO plain")
+        connection.execute("REVOKE EXECUTE ON FUNCTION pg_control_system FROM PUBLIC")
+    store = bc.Store.create(url.replace("tester", "plain"), auth)
+    store.rotate_key(destroy_old=True)
+    assert store.people == []

@@ -238,7 +238,8 @@ def test_erasing_leaves_the_id_in_no_row(store, revoked):
     store.erase("alice")
     stream.close()
     with store.database.transaction(write=False) as records:
-        assert not any(b"alice" in records.read(row.name) for row in records.tables.rows())
+        names = records.tables.run("SELECT name FROM {sealed}")
+        assert not any(b"alice" in records.read(name) for (name,) in names)
         assert records.kinds("alice") == []
     after = store.audit()
     assert list(after["action"]) == [*before["action"], "erase"]

@@ -3,19 +3,13 @@
 from biochord.errors import MissingExtraError
 
 try:
-    import cloudpickle  # noqa: F401
-    import fastapi  # noqa: F401
-    import jwt  # noqa: F401
-    import prometheus_client  # noqa: F401
-    import psutil  # noqa: F401
-    import python_multipart  # noqa: F401
-    import uvicorn  # noqa: F401
+    import python_multipart  # noqa: F401  Starlette and uvicorn miss these only at a request.
     import websockets  # noqa: F401
+
+    from biochord.service.server.app import create_app
+    from biochord.service.server.gate import Limits
+    from biochord.service.server.running import make_server
 except ImportError as error:
     raise MissingExtraError("The server", "server") from error
-
-from biochord.service.server.app import create_app
-from biochord.service.server.gate import Limits
-from biochord.service.server.running import make_server
 
 __all__ = ["Limits", "create_app", "make_server"]

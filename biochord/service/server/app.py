@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import os
 import re
 import secrets
 import time
@@ -41,7 +40,6 @@ from biochord.errors import (
 from biochord.service.api_keys import ApiKeys, Token, Tokens, fingerprint
 from biochord.service.guards import LONGEST_NAME, Caller, checked_name
 from biochord.service.people.tries import NewAttempt
-from biochord.service.reading_workers import workers_of
 from biochord.service.server import prompts
 from biochord.service.server.claims import Answer, Claims
 from biochord.service.server.gate import (
@@ -139,7 +137,6 @@ def create_app(
     allowed = [_checked_origin(origin) for origin in origins]
     grants = Grants(store.database, signing_key)
     app = FastAPI(title="biochord", version=__version__, description=_DESCRIPTION, redoc_url=None)
-    app.router.on_startup.append(lambda: workers_of(os.getpid()).prepare())
     app.add_middleware(Gate, keys=keys, tokens=tokens, limits=limits, origins=allowed)
     app.add_middleware(Telemetry, metrics=metrics)
     explain_errors(app)

@@ -15,6 +15,7 @@ from uvicorn.config import LOGGING_CONFIG
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.supervisors import Multiprocess
 
+from biochord.errors import InputError
 from biochord.service.server.app import create_app
 from biochord.service.server.gate import LOG, SHARED_FOLDER, Limits
 from biochord.service.store import Store
@@ -88,7 +89,10 @@ def configure(app: Any, limits: Limits, **options: Any) -> uvicorn.Config:
 def listen(host: str, port: int) -> socket.socket:
     """A bound socket, whose small answers are not held back."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    listener = socket.create_server((host, port), family=family)
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(f"Cannot serve on {host}:{port}: {error}. Give another --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -1,6 +1,5 @@
 """From a request's body to samples, within a budget of memory and without touching the disk."""
 
-import os
 import sys
 from collections.abc import Collection
 from typing import Any, Self
@@ -13,7 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from biochord.errors import InputError
 from biochord.service.guards import LONGEST_NAME, Policy
-from biochord.service.reading_workers import Job, workers_of
+from biochord.service.reading_workers import Job, read_apart
 from biochord.service.server.gate import Limits
 from biochord.signals import Sample
 
@@ -61,7 +60,7 @@ class Upload(BaseModel, extra="forbid"):
         options = self.model_dump(include=set(Upload.model_fields) - {"files"})
         files = [(one.filename or "", one.file.read()) for one in self.files]
         job = Job(files, options | {"longest": policy.longest}, limits.memory, limits.reading)
-        samples = workers_of(os.getpid()).read(job)
+        samples = read_apart(job)
         kept: list[Sample] = [{s: one[s] for s in sensors if s in one} for one in samples]
         limits.check(kept)
         return kept

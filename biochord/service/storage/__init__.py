@@ -4,8 +4,8 @@ This file says what a store asks of a database: a table of encrypted rows, one o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ FORMAT = 3
 BUSY_SECONDS = 60
 """How long a call waits for another one's lock."""
 
-# Rows fetched at once, so that a large store is never in memory whole.
-_BATCH = 256
+# Rows fetched and rewritten at once, so that a large store is never in memory whole.
+_BATCH = 32
 
 
 class Row(NamedTuple):
@@ -35,6 +35,10 @@ class Tables(ABC):
         """A statement's rows. It has `?` for values, and `{sealed}` and `{salt}` for the tables."""
 
     @abstractmethod
+    def exist(self) -> bool:
+        """Whether there is a store, even a damaged one. Another program's file is refused."""
+
+    @abstractmethod
     def format(self) -> int | None:
         """The store's format; None if there is no store. Changed tables are refused."""
 
@@ -51,8 +55,8 @@ class Tables(ABC):
         """Make the tables."""
 
     @abstractmethod
-    def write(self, row: Row) -> None:
-        """Add or replace a row."""
+    def write(self, *rows: Row) -> None:
+        """Add or replace rows."""
 
     @abstractmethod
     def lock(self, name: str | None) -> None:
@@ -72,18 +76,13 @@ class Tables(ABC):
         query = "SELECT name, body FROM {sealed} WHERE name >= ? AND name < ?"
         return dict(self.run(query, low, high))
 
-    def rows(self) -> Iterator[Row]:
-        """Every row. Those that were given already may be rewritten meanwhile."""
+    def batches(self) -> Iterator[list[Row]]:
+        """All rows. Those that were given already may be rewritten meanwhile."""
         query = "SELECT name, body, expires FROM {sealed} WHERE name > ? ORDER BY name LIMIT ?"
         after = ""
         while batch := [Row(*row) for row in self.run(query, after, _BATCH)]:
-            yield from batch
+            yield batch
             after = batch[-1].name
-
-    def write_all(self, rows: Iterable[Row]) -> None:
-        """Add or replace many rows, each of another name."""
-        for row in rows:
-            self.write(row)
 
     def delete(self, name: str) -> None:
         """Delete a row, if it is there."""
@@ -112,13 +111,19 @@ class Backend(ABC):
     def connect(self, write: bool) -> AbstractContextManager[Tables]:
         """A transaction, which is on disk when the block ends. A reader sees one moment."""
 
-    @abstractmethod
     def check_vacant(self, overwrite: bool) -> None:
         """Refuse a place at which no store can be made."""
+        with self.connect(write=False) as tables:
+            self._check_vacant(tables, overwrite)
 
-    @abstractmethod
-    def creating(self, overwrite: bool) -> AbstractContextManager[Tables]:
+    @contextmanager
+    def creating(self, overwrite: bool) -> Iterator[Tables]:
         """A transaction on empty tables. An old store stays whole until it is committed."""
+        with self.connect(write=True) as tables:
+            self._check_vacant(tables, overwrite)
+            tables.drop()
+            tables.create()
+            yield tables
 
     @abstractmethod
     def compact(self) -> None:
@@ -134,12 +139,12 @@ class Backend(ABC):
         """The error for a place without a store."""
         return StoreError(f"There is no store at {self.address}. Make one with `biochord fit`.")
 
-    def taken(self) -> StoreError:
-        """The error for a place that has a store already."""
-        return StoreError(
-            f"{self.address} exists. Choose another place. `fit` replaces it and loses its "
-            "enrolments if you pass overwrite=True (--overwrite)."
-        )
+    def _check_vacant(self, tables: Tables, overwrite: bool) -> None:
+        if tables.exist() and not overwrite:
+            raise StoreError(
+                f"{self.address} exists. Choose another place. `fit` replaces it and loses its "
+                "enrolments if you pass overwrite=True (--overwrite)."
+            )
 
 
 def damaged(address: object) -> StoreError:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -32,6 +33,12 @@ _ID_BYTES = 16
 _PROBE_BYTES = 64_000
 
 
+class _Opened(NamedTuple):
+    salt: bytes
+    key: bytes
+    cipher: AESGCM
+
+
 class Database:
     """A SQLite file or a PostgreSQL database, with its key.
 
@@ -42,13 +49,13 @@ class Database:
         self.backend = _backend(place)
         self.path = self.backend.address
         self.keys = KeySource(self.beside(".key"), key)
-        self._opened: tuple[bytes, bytes, AESGCM] | None = None
+        self._opened: _Opened | None = None
         self._secret = b""
 
     @property
     def id(self) -> str:
         """What the store's key file is named after. Copies of a store have the same."""
-        return self._opened[0][:_ID_BYTES].hex() if self._opened else ""
+        return self._opened.salt[:_ID_BYTES].hex() if self._opened else ""
 
     def beside(self, ending: str) -> Path | None:
         """The file whose name is the store's with this ending; None in PostgreSQL."""
@@ -82,7 +89,7 @@ class Database:
         with self.backend.connect(write=True) as tables:
             tables.lock(None)
             if (found := tables.format()) and found in older:
-                cipher = self._unlock(tables, expected=found)
+                cipher = self._unlock(tables, expected=found).cipher
                 records = SealedRecords(tables, cipher, self._secret, new=found == 1)
                 upgrade(records, found)
                 records.flush()
@@ -104,7 +111,7 @@ class Database:
         with self.backend.connect(write) as tables:
             if write:
                 tables.lock(None if held is None else head_of(held))
-            records = SealedRecords(tables, self._unlock(tables), self._secret, held)
+            records = SealedRecords(tables, self._unlock(tables).cipher, self._secret, held)
             yield records
             if write:
                 records.flush()
@@ -133,7 +140,8 @@ class Database:
             owned = self.keys.owned(self.id, tables.place(), old) if list_old else {}
             salt = salt[:_ID_BYTES] + os.urandom(_ID_BYTES)
             renewed = _cipher(fresh, salt)
-            tables.write_all(reseal(row, cipher, renewed) for row in tables.rows())
+            for rows in tables.batches():
+                tables.write(*(reseal(row, cipher, renewed) for row in rows))
             tables.set_salt(salt)
             self.keys.add(self.id, tables.place(), old, fresh)
         if self.keys.file is None:
@@ -153,9 +161,8 @@ class Database:
             self.keys.copy_to(target.keys, self.id)
             with target.backend.creating(overwrite=False) as copy:
                 copy.set_salt(salt)
-                for row in tables.rows():
-                    unseal(cipher, row.name, row.body)
-                    copy.write(row)
+                for rows in tables.batches():  # Resealing refuses a damaged row.
+                    copy.write(*(reseal(row, cipher, cipher) for row in rows))
                 target._unlock(copy)
                 places = tables.place(), copy.place()
             if not keep:
@@ -167,15 +174,14 @@ class Database:
         return target
 
     @contextmanager
-    def _whole(self) -> Iterator[tuple[Tables, tuple[bytes, bytes, AESGCM]]]:
-        """A transaction that locks all rows, with the salt, the key and the cipher."""
+    def _whole(self) -> Iterator[tuple[Tables, _Opened]]:
+        """A transaction that locks all rows."""
         with self.backend.connect(write=True) as tables:
             tables.lock(None)
-            self._unlock(tables)
-            yield tables, self._find_key(*self._header(tables))
+            yield tables, self._unlock(tables)
 
-    def _unlock(self, tables: Tables, expected: int = FORMAT) -> AESGCM:
-        """The cipher. It follows another process's rotation."""
+    def _unlock(self, tables: Tables, expected: int = FORMAT) -> _Opened:
+        """The key. It follows another process's rotation."""
         if (found := tables.format()) is None:
             raise self.backend.missing()
         if found != expected:
@@ -183,28 +189,21 @@ class Database:
                 f"{self.path} has format {found}, and this biochord reads {FORMAT}. "
                 + ("Upgrade it." if found > FORMAT else "Open it again.")
             )
-        salt, body = self._header(tables)
+        header = tables.run("SELECT value, body FROM {salt}, {sealed} WHERE name = ?", _SECRET)
+        if len(header) != 1 or not isinstance(header[0][0], bytes):
+            raise damaged(self.path)
+        salt, body = header[0]
         replaced = StoreError(f"{self.path} was replaced by another store. Open it again.")
-        if self._opened and self._opened[0][:_ID_BYTES] != salt[:_ID_BYTES]:
+        if self.id not in ("", salt[:_ID_BYTES].hex()):
             raise replaced
-        opened = self._opened
-        if opened is None or opened[0] != salt:
+        if (opened := self._opened) is None or opened.salt != salt:
             opened = self._opened = self._find_key(salt, body)
-        secret = unseal(opened[2], _SECRET, body)
-        if self._secret not in (b"", secret):
+        if self._secret not in (b"", secret := unseal(opened.cipher, _SECRET, body)):
             raise replaced
         self._secret = secret
-        return opened[2]
+        return opened
 
-    def _header(self, tables: Tables) -> tuple[bytes, bytes]:
-        found = tables.run("SELECT value, body FROM {salt}, {sealed} WHERE name = ?", _SECRET)
-        if len(found) != 1 or not isinstance(found[0][0], bytes):
-            raise damaged(self.path)
-        return found[0][0], found[0][1]
-
-    def _find_key(self, salt: bytes, body: bytes) -> tuple[bytes, bytes, AESGCM]:
-        if self._opened and self._opened[0] == salt:
-            return self._opened
+    def _find_key(self, salt: bytes, body: bytes) -> _Opened:
         candidates = self.keys.candidates(salt[:_ID_BYTES].hex())
         for key, file in candidates:
             try:
@@ -212,7 +211,7 @@ class Database:
             except StoreError:
                 continue
             self.keys.file = file
-            return salt, key, cipher
+            return _Opened(salt, key, cipher)
         tried = dict.fromkeys(f"in {file}" if file else str(self.keys) for _, file in candidates)
         raise StoreError(
             f"Wrong key: the key {' or '.join(tried)} does not open {self.path}. Use the one that "

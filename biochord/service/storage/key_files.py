@@ -136,21 +136,21 @@ class KeySource:
         if self.given is not None:
             return [(key, None) for key in parse_keys(self.given, self._origin)]
         places = self.places(store_id)
-        if not (found := [place for place in places if os.path.exists(place)]):  # noqa: PTH110
+        if not (found := [file for file in map(KeyFile, places) if file.text]):
             raise StoreError(
                 f"The store's key is missing. Looked in {KEY_VARIABLE} and at "
                 f"{' and '.join(map(str, places))}. Put it back, or name its file in "
                 f"{KEY_FILE_VARIABLE}."
             )
         # One file may have lost all its keys to a rotation, while the other has the new one.
-        found = [file for file in found if KeyFile(file).keys] or found
+        found = [file for file in found if file.keys] or found
         return [
-            (key, file) for file in found for key in parse_keys(KeyFile(file).text, f"in {file}")
+            (key, file.path) for file in found for key in parse_keys(file.text, f"in {file.path}")
         ]
 
     def check(self) -> None:
         """Refuse now what `provide` would refuse."""
-        if self.given is not None or (self._named and _holds_something(self._named)):
+        if self.given is not None or (self._named and KeyFile(self._named).text):
             self.candidates("")
             return
         folder = self._named.parent if self._named else self._folder
@@ -247,9 +247,7 @@ def new_key() -> str:
 
 def parse_keys(text: str, origin: str) -> list[bytes]:
     """The keys in a text, oldest first. A password is refused, as it could be guessed offline."""
-    if not (
-        keys := _keys_in(as_ascii(text.encode(errors="ignore")) if isinstance(text, str) else "")
-    ):
+    if not isinstance(text, str) or not (keys := _keys_in(text.removeprefix("\ufeff"))):
         raise StoreError(
             f"The key {origin} must be 64 hexadecimal digits, as from: openssl rand -hex 32"
         )
@@ -318,10 +316,6 @@ def _note(subject: str | bytes, verb: str, value: str) -> str:
 
 def _hashed(key: bytes) -> str:
     return hashlib.sha256(key).hexdigest()[:16]
-
-
-def _holds_something(file: Path) -> bool:
-    return os.path.exists(file) and bool(read_private(file))  # noqa: PTH110
 
 
 def _path_in(variable: str) -> Path | None:

@@ -9,7 +9,7 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote
@@ -35,7 +35,6 @@ _HEARTBEAT_SECONDS = 2.0
 _POOL_SECONDS = 20
 # A statement must arrive within `_SILENT_SECONDS`, so a larger row is sent in pieces.
 _PIECE_BYTES = 1_000_000
-_BATCH_ROWS = 32
 
 # Where a password has a bare @, / or ?, libpq takes part of it for a host, and says so aloud.
 _URL = re.compile(r"(postgres(?:ql)?://)(?:([^:@/?]*)(?::[^@/?]*)?@)?([^@?]*)(?:\?([^@]*))?")
@@ -91,21 +90,6 @@ class Postgres(Backend):
             with _heartbeat(connection):
                 yield _Tables(connection, self.address)
             connection.execute("COMMIT")
-
-    def check_vacant(self, overwrite: bool) -> None:
-        with self.connect(write=False) as tables:
-            if tables.run(_PLAIN) and not overwrite:
-                raise self.taken()
-
-    @contextmanager
-    def creating(self, overwrite: bool) -> Iterator[Tables]:
-        with self.connect(write=True) as tables:
-            if tables.run(_PLAIN):
-                if not overwrite:
-                    raise self.taken()
-                tables.drop()
-            tables.create()
-            yield tables
 
     def compact(self) -> None:
         with self.connect(write=False) as tables:
@@ -182,6 +166,9 @@ class _Tables(Tables):
             row for result in results if result.rownumber is not None for row in result.fetchall()
         ]
 
+    def exist(self) -> bool:
+        return bool(self.run(_PLAIN))
+
     def format(self) -> int | None:
         if not (plain := self.run(_PLAIN)):
             return None
@@ -193,10 +180,12 @@ class _Tables(Tables):
         self.run("UPDATE {salt} SET format = ?", number)
 
     def place(self) -> str:
-        # Behind a tunnel, several clusters can have one address.
-        [(database, schema, cluster)] = self.run(
-            f"SELECT current_database(), ({_OWN_SCHEMA}), (pg_control_system()).system_identifier"
+        [(database, schema, allowed)] = self.run(
+            f"SELECT current_database(), ({_OWN_SCHEMA}),"
+            " has_function_privilege('pg_control_system()', 'EXECUTE')"
         )
+        # Behind a tunnel, several clusters can have one address.
+        cluster = allowed and self.run("SELECT system_identifier FROM pg_control_system()")[0][0]
         info = self._connection.info
         return f"postgresql://{info.host}:{info.port}/{database}?schema={schema}&cluster={cluster}"
 
@@ -205,33 +194,17 @@ class _Tables(Tables):
             self.run(statement)
         self.run("INSERT INTO {salt} VALUES ('', ?)", FORMAT)
 
-    def write(self, row: Row) -> None:
-        self._insert([row._replace(body=row.body[:_PIECE_BYTES])])
-        for start in range(_PIECE_BYTES, len(row.body), _PIECE_BYTES):
-            piece = row.body[start : start + _PIECE_BYTES]
-            self.run("UPDATE {sealed} SET body = body || ? WHERE name = ?", piece, row.name)
-
-    def write_all(self, rows: Iterable[Row]) -> None:
-        """In few statements, since every login waits for a rotation."""
-        batch: list[Row] = []
-        for row in rows:
-            if len(row.body) > _PIECE_BYTES // _BATCH_ROWS:
-                self.write(row)
-                continue
-            batch.append(row)
-            if len(batch) == _BATCH_ROWS:
-                self._insert(batch)
-                batch = []
-        if batch:
-            self._insert(batch)
-
-    def _insert(self, rows: list[Row]) -> None:
-        places = ", ".join(["(?, ?, ?)"] * len(rows))
+    def write(self, *rows: Row) -> None:
+        first, places = _PIECE_BYTES // len(rows), ", ".join(["(?, ?, ?)"] * len(rows))
         self.run(
             f"INSERT INTO {{sealed}} (name, body, expires) VALUES {places} "
             "ON CONFLICT (name) DO UPDATE SET body = excluded.body, expires = excluded.expires",
-            *(value for row in rows for value in row),
+            *(value for row in rows for value in row._replace(body=row.body[:first])),
         )
+        for name, body, _ in rows:
+            for start in range(first, len(body), _PIECE_BYTES):
+                piece = body[start : start + _PIECE_BYTES]
+                self.run("UPDATE {sealed} SET body = body || ? WHERE name = ?", piece, name)
 
     def lock(self, name: str | None) -> None:
         if name is None:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -44,21 +44,15 @@ class SQLite(Backend):
         if not os.access(self._path.parent, os.W_OK) or self._path.is_dir():
             raise StoreError(f"Cannot make {self._path}: its folder is missing or read-only.")
         if self._path.exists():
-            with self.connect(write=False) as tables:
-                self._check_vacant(tables, overwrite)
+            super().check_vacant(overwrite)
 
-    @contextmanager
-    def creating(self, overwrite: bool) -> Iterator[Tables]:
+    def creating(self, overwrite: bool) -> AbstractContextManager[Tables]:
         self.check_vacant(overwrite)
         if not self._path.exists():
             self._path.touch(0o600)
-        with self.connect(write=True) as tables:
-            self._check_vacant(tables, overwrite)
-            with suppress(PermissionError):  # exFAT has no modes.
-                self._path.chmod(0o600)
-            tables.drop()
-            tables.create()
-            yield tables
+        with suppress(PermissionError):  # exFAT has no modes.
+            self._path.chmod(0o600)
+        return super().creating(overwrite)
 
     def compact(self) -> None:
         with self._connection() as connection:
@@ -87,14 +81,6 @@ class SQLite(Backend):
         except sqlite3.Error as error:
             raise StoreError(f"Cannot use {self._path} as a store: {error}.") from error
 
-    def _check_vacant(self, tables: Tables, overwrite: bool) -> None:
-        if not tables.run("SELECT 1 FROM sqlite_master"):
-            return
-        if tables.run("PRAGMA application_id") != [(_APPLICATION,)]:
-            raise StoreError(f"{self._path} is another program's database. Choose another path.")
-        if not overwrite:
-            raise self.taken()
-
 
 class _Tables(Tables):
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
@@ -104,11 +90,16 @@ class _Tables(Tables):
         statement = query.format(sealed="sealed", salt="salt")
         return self._connection.execute(statement, values).fetchall()
 
+    def exist(self) -> bool:
+        found = bool(self.run("SELECT 1 FROM sqlite_master"))
+        if found and self.run("PRAGMA application_id") != [(_APPLICATION,)]:
+            raise StoreError(f"{self._path} is another program's database, and no biochord store.")
+        return found
+
     def format(self) -> int | None:
-        if not (defined := {sql for (sql,) in self.run("SELECT sql FROM sqlite_master") if sql}):
+        if not self.exist():
             return None
-        if self.run("PRAGMA application_id") != [(_APPLICATION,)]:
-            raise StoreError(f"{self._path} is no biochord store. Make one with `biochord fit`.")
+        defined = {sql for (sql,) in self.run("SELECT sql FROM sqlite_master") if sql}
         found = int(self.run("PRAGMA user_version")[0][0])
         # A trigger could quietly undo the write that counts a try.
         if found <= FORMAT and defined != set(_SCHEMA):
@@ -128,12 +119,12 @@ class _Tables(Tables):
         self.run(f"PRAGMA application_id = {_APPLICATION}")
         self.set_format(FORMAT)
 
-    def write(self, row: Row) -> None:
+    def write(self, *rows: Row) -> None:
         # SQLite wipes overflow pages, but can leave stale copies of a row's first bytes when it
         # rebalances. A page of filler keeps the whole body of a record out of those.
-        filler = 0 if row.name.startswith(_UNPADDED) else _PAGE_BYTES
         query = "INSERT OR REPLACE INTO sealed VALUES (?, ?, zeroblob(?), ?)"
-        self.run(query, row.name, row.expires, filler, row.body)
+        for name, body, expires in rows:
+            self.run(query, name, expires, 0 if name.startswith(_UNPADDED) else _PAGE_BYTES, body)
 
     def lock(self, name: str | None) -> None:
         """The transaction holds the whole file."""
