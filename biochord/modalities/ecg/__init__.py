@@ -15,44 +15,20 @@ A recording may have these forms:
 - **Several leads, up to 16.** Matched by name, in any order, and scored alike. Beats are found in
   the first; choose with `ECG(channels=["II", "V5"])`. A lone lead may have any name.
 
-The default method has five steps:
+The default method has four steps, each described in its own module:
 
-1. The first lead is cleaned and its R peaks are found by NeuroKit's default method, in numpy; the
-   tests check that the peaks are NeuroKit's. One Fourier transform applies all filters.
-2. Beats are aligned with the median beat to a fraction of a sample, and anchored on the stroke from
-   R down to S. The directions of P, QRS and T vote on which way is up.
-3. Each family of features gives blocks with a row per beat.
-4. `RateCorrected` takes the pulse out of the timing of P and T.
-5. `BeatViews` turns the blocks into seven views of the beat: the QRS complex, its notches, the
-   cycle's slopes, its running sum, P and T alone, the cycle in units of T, and the waves' sizes.
-   `PLDA` scores each view, and `BlockScores` takes their weighted mean. Other families are scored
-   by their own blocks.
+1. `traces` filters the leads, and `beats` finds the R peaks as NeuroKit does, aligns the beats and
+   turns them upright.
+2. `quality` refuses what is no heartbeat.
+3. `features` gives blocks with a row per beat. Those of "registered" have these numbers of columns:
+   `cycle` 153, `p` 37, `qrs` 36, `t` 87 and `size` 1. "cardiocycle" has 150, "wavelet" 77, and
+   "fiducial" the 8 of `FIDUCIAL_NAMES`.
+4. `matcher` corrects their timing for the pulse, and makes seven views of the beat. `PLDA` scores
+   each view, and `BlockScores` takes their weighted mean. Other families go by their blocks.
 
-Another day changes the height of R most, and each view survives another kind of change. A heart
-also drifts in the ways that hearts differ, which a small background cannot show, so a tenth of the
-covariance between people is added to each person's own. Nothing is learned but from the background.
-
-Each family of `features` gives these blocks, with so many columns:
-
-- `"registered"` gives `cycle` (153), `p` (37), `qrs` (36), `t` (87), `size` (1). The
-  beat, stretched until P and T stand at fixed places, with their true times and the beat interval;
-  its parts alone; the logarithm of the QRS size.
-- `"cardiocycle"` gives `cardiocycle` (150). From 0.2 s before R to 0.4 s after, 1 to 40 Hz, at unit
-  length.
-- `"wavelet"` gives `wavelet` (77). Four levels of that cycle's discrete wavelet transform;
-  `wavelet=` takes any of PyWavelets'.
-- `"fiducial"` gives `fiducial` (8). Amplitudes and times of P, Q, S and T relative to R, as in
-  `FIDUCIAL_NAMES`.
-
-`landmarks` gives the times in seconds of the R peaks (`"beats"`) and of `"P"`, `"Q"`, `"S"` and
-`"T"`. Waves that were not found, or that keep no steady distance from R, are left out, so the
-arrays can differ in length.
-
-In `biochord.features.informativeness`, `differences` runs Student's t-test on each feature between
-every two people. `informativeness` is each feature's share of the pairs that differ, and
-`most_informative` selects by it. `plot_differences` draws them. Beats of one sitting are not
-independent, so these tests rank features but overstate how well they last. To select inside `fit`,
-wrap a matcher in `biochord.recipes.ecg.Informative`.
+`biochord.features.informativeness` ranks features by t-tests between people. Beats of one sitting
+are not independent, so those tests overstate how well a feature lasts. To select inside `fit`, wrap
+a matcher in `biochord.recipes.ecg.Informative`.
 """
 
 import contextlib
@@ -237,7 +213,10 @@ class ECG(Modality):
         return EitherWayUp(BlockScores(dict.fromkeys(leads, lead)) if len(leads) > 1 else lead)
 
     def landmarks(self, recording: Signal) -> dict[str, Array]:
-        """Seconds of the R peaks, as "beats", and of the "P", "Q", "S" and "T" peaks; ungated."""
+        """Seconds of the R peaks, as "beats", and of the "P", "Q", "S" and "T" peaks; ungated.
+
+        Waves that are not found, or keep no steady distance from R, are left out.
+        """
         signal = self._pick(recording)
         slow = signal.rate < LEAST_RATE
         beats = None if slow else find_beats(filter_stretches(signal, self.highest_))

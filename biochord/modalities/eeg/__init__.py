@@ -11,26 +11,10 @@
 - **Window:** 0.5 s or more, and 2 s or more with four channels or fewer.
 - **Mains:** 50 or 60 Hz. No notch is needed, as only 1 to 44 Hz is used.
 
-The default method has three steps:
-
-1. **Band profile.** In each segment and band, every channel gives its log power, and every pair the
-   log power of its difference. The logarithms are averaged, so artefacts count little.
-2. **Whitening.** Features are standardised and their outliers squashed. The bands are decorrelated
-   by how they vary within a person, and then the whole vector is.
-3. **Score.** The cosine to the enrolled mean, S-normalised against the background people. With up
-   to 32 channels that have 10-10 names, their mirror images count as more people.
-
-There are 10 bands up to 32 channels, and 6 above. With 1 or 2 channels, a pair gives its
-correlation and lagged coherency. With 3 to 6 it also gives the power of its difference, and from 7
-that alone. Above 64 channels, at most 2,048 pairs are taken, the same number for each channel.
-
-A montage of just two twin electrodes, such as Fp1 and Fp2, has features of its own, in 15 bands:
-the log power of their sum and of their difference, and the correlation of those. The reference
-electrode is then in the sum alone. Drift and narrow tones are taken out first, and the whitening
-damps most what changes between a person's sessions. Both channels must be good.
-
-A fit reads a bounded number of windows, and averages the surplus into them. So the model stays
-under 30 MB however large the background.
+The default features are `extractors.band_profile`, or `pair_profile` for a lone pair of twin
+electrodes: 10 bands up to 32 channels, and 6 above. `matcher.ProfileCosine` whitens them and takes
+the cosine, which `MirroredCohort` normalises against the background people. A fit reads a bounded
+number of windows, so the model stays under 30 MB.
 
 `prepare` takes steps from `Signal` to `Signal`, by these names too: `average-reference`,
 `laplacian`, `notch`, `ica`, `pca` and `first-difference`.

@@ -13,16 +13,7 @@ Polarity is found anew in each window. Voltage units are converted; any other un
 the same as at `fit`. Any rate from 30 Hz works. A system fitted at 90 Hz or more needs that of its
 probes too, unless it has `muscle=False`. Gaps and flat stretches split a recording.
 
-Each blink gives a row of features:
-
-- **Size and shape:** the height, and the wave divided by it, to 0.75 s after the peak.
-- **Timing:** the time to close and to open to five levels, the top speeds, and the pause to the
-  nearest blink.
-- **Spread:** each other channel's difference from the vertical EOG.
-- **Muscle:** power from 15 to 40 Hz in the half second around the blink. `EOG(muscle=False)` leaves
-  it out.
-- **Saccades:** their rate in the window, and their size over their top speed.
-
+Each blink gives a row of `blink_features`, `muscle_features` and `saccade_features`, in `blinks`.
 The matcher, `PLDA(score="joint")`, gives a likelihood ratio that counts the blinks and discounts
 odd ones. One blink moves the score little, and twenty move it far.
 """

@@ -15,17 +15,9 @@ resamples by timestamp.
   the fitted rate has lost detail, and scores lower.
 - **Gaps:** NaN is bridged up to 0.1 s, and longer gaps split the walk.
 
-The default method has four steps:
-
-1. The autocorrelation of all axes gives the stride, from 0.75 to 1.8 s. The stretch of that length
-   that recurs best marks the gait cycles. Pauses, and strides over 20% off the pace, are left out.
-2. Each cycle is resampled to 64 points. Each sensor's vector is split into its parts along and
-   across the vertical.
-3. Each cycle gives three blocks: the sizes of 20 harmonics; their bispectrum, which holds the
-   wave's shape; and the cross-spectra within and between the sensors. None changes when the device
-   is turned, or when the cycle starts at another point.
-4. Each block is whitened by how the background people's strides vary. The directions that many
-   people share are then damped, and the score is a cosine. `Gait(matcher=...)` takes another.
+`gate.find_strides` cuts the walk into cycles of 0.75 to 1.8 s, and `features.stride_features`
+describes each. Every block is whitened by how the background people's strides vary, the directions
+that many people share are damped, and the score is a cosine.
 """
 
 import contextlib
