@@ -28,6 +28,7 @@ from biochord.pipeline.front_end import Windows, usable
 from biochord.pipeline.gallery import Reference
 from biochord.pipeline.pooling import one_by_one
 from biochord.pipeline.wording import MATCH, MISMATCH, refusals, sentences
+from biochord.service.guards import checked_id
 from biochord.service.people.answers import GuardedDecision, refusal
 
 _MOST_CIPHERTEXTS = 64
@@ -67,7 +68,8 @@ class Sensor(Role):
         """An enrolment, for `EncryptedMatcher.enroll`.
 
         Raises:
-            UnusableError: A required modality has no usable recording.
+            InputError: The id is too long, or holds a character that cannot be printed.
+            UnusableError: A required modality has too little that is usable.
         """
         return self.encrypt_enrolment(person, self._auth.observe(*samples))
 
@@ -103,7 +105,7 @@ class Sensor(Role):
 
     def encrypt_enrolment(self, person: str, windows: Windows) -> bytes:
         """`enroll`, from what `Authenticator.observe` gave."""
-        name, reference = person_id(person), self._auth.make_templates(windows)
+        name, reference = checked_id(person), self._auth.make_templates(windows)
         terms = {
             label: template_terms(self._auth.model_.matchers_[label], reference[label])
             for label in self._labels

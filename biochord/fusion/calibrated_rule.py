@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Self, TypeAlias
 
@@ -213,11 +214,11 @@ class CalibratedRule(Component):
 Strategy: TypeAlias = str | Rule | JointModality
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LastScore(Rule):
     """The last column as it is: a joint modality's beside its members, or a lone modality's."""
 
-    def __init__(self, *, normalise: str = "none") -> None:
-        super().__init__(normalise=normalise)
+    normalise: str = "none"
 
     def combine(self, scores: Array, quality: Array) -> Array:
         return scores[:, -1]

@@ -1,18 +1,19 @@
 """Decision level: each modality votes, at a threshold set so that the vote meets the FAR."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.fusion.normalisation import given_weights, separation_weights
-from biochord.fusion.rule import Decisions, Rule
+from biochord.fusion.rule import Decisions, WeightedRule
 
 _ROUNDING = 1e-9
 
 
-class Majority(Rule):
+class Majority(WeightedRule):
     """Accepts when more than half of the modalities present do. A tie rejects.
 
     All votes share one threshold on the normalised scores. `fuse` gives the highest threshold
@@ -51,6 +52,7 @@ class Majority(Rule):
         return self.ballots(scores)
 
 
+@dataclass(eq=False, repr=False)
 class WeightedVote(Majority):
     """Accepts when the modalities that do hold more than half of the weight.
 
@@ -59,9 +61,7 @@ class WeightedVote(Majority):
         normalise: A method of `Normaliser`.
     """
 
-    def __init__(self, weights: Sequence[float] | None = None, *, normalise: str = "z") -> None:
-        super().__init__(normalise=normalise)
-        self.weights = weights
+    weights: Sequence[float] | None = None
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
         if self.weights is None:
@@ -84,12 +84,11 @@ class Or(Majority):
         return round(1 / len(self.weights_), 12)
 
 
+@dataclass(eq=False, repr=False)
 class KOfN(Majority):
     """Accepts when at least `k` modalities do. A missing one casts no vote."""
 
-    def __init__(self, k: int, *, normalise: str = "z") -> None:
-        super().__init__(normalise=normalise)
-        self.k = k
+    k: int
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
         if self.k not in range(1, scores.shape[1] + 1):

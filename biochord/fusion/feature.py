@@ -6,6 +6,7 @@ kept x all dimensions.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -80,6 +81,7 @@ _REDUCTIONS: dict[str, Callable[[list[Array], Array, int], Array]] = {
 _SPREAD_SAMPLES = 300
 
 
+@dataclass(eq=False, repr=False)
 class FeatureFusion(JointModality):
     """Scales each member's features, concatenates them, and optionally reduces the result.
 
@@ -97,18 +99,11 @@ class FeatureFusion(JointModality):
 
     name = "feature"
 
-    def __init__(
-        self,
-        members: ModalitySpec | None = None,
-        *,
-        reduce: str | None = None,
-        size: int = 100,
-        matcher: Matcher | None = None,
-    ) -> None:
-        self.members = members
-        self.reduce = reduce
-        self.size = size
-        self.matcher = matcher
+    members: ModalitySpec | None = None
+    _: KW_ONLY
+    reduce: str | None = None
+    size: int = 100
+    matcher: Matcher | None = None
 
     def merge(self, found: Mapping[str, Features], window: Sample) -> Features:
         return Features({label: features.values for label, features in found.items()})
@@ -132,6 +127,7 @@ class FeatureFusion(JointModality):
         return Concatenation(embedders, reduce=self.reduce, size=self.size)
 
 
+@dataclass(eq=False, repr=False)
 class Concatenation(VectorMatcher):
     """Embeds each block, and weighs it so that its cosine between people has the same spread.
 
@@ -139,13 +135,12 @@ class Concatenation(VectorMatcher):
     """
 
     needs = "native"
+    ranges = {"reduce": (None, *_REDUCTIONS)}
 
-    def __init__(
-        self, embedders: Mapping[str, VectorMatcher], *, reduce: str | None, size: int
-    ) -> None:
-        self.embedders = embedders
-        self.reduce = reduce
-        self.size = size
+    embedders: Mapping[str, VectorMatcher]
+    _: KW_ONLY
+    reduce: str | None
+    size: int
 
     def fit(
         self,
@@ -153,10 +148,6 @@ class Concatenation(VectorMatcher):
         people: Sequence[str],
         sessions: Sequence[str] | None = None,
     ) -> Self:
-        if self.reduce is not None and self.reduce not in _REDUCTIONS:
-            raise InputError(
-                f"reduce must be one of {', '.join(_REDUCTIONS)}, got {self.reduce!r}."
-            )
         self.embedders_: dict[str, VectorMatcher] = {}
         for label, embedder in self.embedders.items():
             values = block(samples, label)
@@ -187,12 +178,12 @@ class Concatenation(VectorMatcher):
         ]
 
 
+@dataclass(eq=False, repr=False)
 class OnVectors(VectorMatcher):
     """Runs any matcher on the vectors that a vector matcher embeds."""
 
-    def __init__(self, embedder: VectorMatcher, matcher: Matcher) -> None:
-        self.embedder = embedder
-        self.matcher = matcher
+    embedder: VectorMatcher
+    matcher: Matcher
 
     def fit(
         self,

@@ -1,5 +1,6 @@
 """Score level: rules that learn a log-likelihood ratio, against strangers or forgeries too."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from typing import Any, Self
 
@@ -19,14 +20,15 @@ from biochord.fusion.normalisation import (
     fit_logistic,
     thinned,
 )
-from biochord.fusion.rule import Rule, as_matrix
+from biochord.fusion.rule import Rule, WeightedRule, as_matrix
 from biochord.fusion.score import WeightedSum
 from biochord.metrics import looks_like_distances
 
 _GRID_POINTS = 256
 
 
-class Logistic(Rule):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Logistic(WeightedRule):
     """Logistic regression with positive weights, pulled towards the plain sum.
 
     Args:
@@ -35,9 +37,7 @@ class Logistic(Rule):
         normalise: A method of `Normaliser`.
     """
 
-    def __init__(self, *, shrinkage: float = SHRINKAGE, normalise: str = "z") -> None:
-        super().__init__(normalise=normalise)
-        self.shrinkage = shrinkage
+    shrinkage: float = SHRINKAGE
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
         self.neutral_ = Normaliser("llr").fit(scores, genuine).centre_
@@ -47,10 +47,6 @@ class Logistic(Rule):
     def combine(self, scores: Array, quality: Array) -> Array:
         ratios: Array = self.filled(scores) @ self.weights_ + self.offset_
         return ratios
-
-    def influence(self, scores: Array, quality: Array) -> Array:
-        weights: Array = np.isfinite(scores) * self.weights_
-        return weights
 
     def filled(self, scores: Array) -> Array:
         """The scores, with each missing one at the value that is evidence for neither side."""
@@ -73,6 +69,7 @@ class LikelihoodRatio(Rule):
         return total
 
 
+@dataclass(eq=False, repr=False)
 class Stacking(Logistic):
     """Boosted trees that correct a `Logistic` fit, and never fall when a score rises.
 
@@ -87,19 +84,10 @@ class Stacking(Logistic):
 
     flexible = True
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        trees: int = 30,
-        depth: int = 2,
-        shrinkage: float = SHRINKAGE,
-        normalise: str = "z",
-    ) -> None:
-        super().__init__(shrinkage=shrinkage, normalise=normalise)
-        self.classifier = classifier
-        self.trees = trees
-        self.depth = depth
+    classifier: Any = None
+    _: KW_ONLY
+    trees: int = 30
+    depth: int = 2
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
         import xgboost

@@ -140,15 +140,13 @@ class Normaliser(Component):
         array([0.  , 0.25, 1.  ])
     """
 
+    ranges = {"method": tuple(_METHODS)}
+
     def __init__(self, method: str = "z") -> None:
         self.method = method
 
     def fit(self, scores: Array, genuine: Array) -> Self:
         """Learn each column's centre and scale."""
-        if self.method not in _METHODS:
-            raise InputError(
-                f"Unknown normaliser {self.method!r}; choose from {', '.join(_METHODS)}."
-            )
         lines = []
         for mated, others in by_class(scores, genuine):
             centre, scale = _METHODS[self.method][0](mated, others)

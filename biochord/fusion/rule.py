@@ -1,6 +1,7 @@
 """The contract of score-level and decision-level rules."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -33,6 +34,7 @@ class Decisions(NamedTuple):
         return accepted
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Rule(Component, ABC):
     """Turns trials x modalities scores, with NaN for "missing", into one score per trial.
 
@@ -50,8 +52,7 @@ class Rule(Component, ABC):
     vetoes: ClassVar[bool] = False
     """Whether a doubted modality may not make up for a healthy one that disagrees."""
 
-    def __init__(self, *, normalise: str = "z") -> None:
-        self.normalise = normalise
+    normalise: str = "z"
 
     def fit(self, scores: ArrayLike, genuine: ArrayLike, people: int | None = None) -> Self:
         """Learn from trials of people whom the matchers never saw.
@@ -107,6 +108,15 @@ class Rule(Component, ABC):
         if values.shape[1] != expected:
             raise InputError(f"Fitted on {expected} modalities, but got {values.shape[1]}.")
         return self.normaliser_.transform(values)
+
+
+class WeightedRule(Rule):
+    """A rule that learns a weight for each modality."""
+
+    weights_: Array
+
+    def influence(self, scores: Array, quality: Array) -> Array:
+        return super().influence(scores, quality) * self.weights_
 
 
 def as_matrix(scores: ArrayLike) -> Array:

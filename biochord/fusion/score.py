@@ -1,19 +1,21 @@
 """Score level: the fixed rules, the weighted sum that is the default, and its sequential form."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.fusion.normalisation import given_weights, sum_weights
-from biochord.fusion.rule import Decisions, Rule
+from biochord.fusion.rule import Decisions, Rule, WeightedRule
 
 _LEAST_QUALITY = 0.05
 _LEAST_PROBABILITY = 1e-12
 
 
-class WeightedSum(Rule):
+@dataclass(eq=False, repr=False)
+class WeightedSum(WeightedRule):
     """sum(w (s - m)) / sqrt(sum(w²)) over the modalities present, with m the impostors' mean.
 
     Dividing so gives impostors the same spread whichever modalities are there (Stouffer's
@@ -34,16 +36,9 @@ class WeightedSum(Rule):
 
     vetoes = True
 
-    def __init__(
-        self,
-        weights: Sequence[float] | None = None,
-        *,
-        by_quality: bool = False,
-        normalise: str = "z",
-    ) -> None:
-        super().__init__(normalise=normalise)
-        self.weights = weights
-        self.by_quality = by_quality
+    weights: Sequence[float] | None = None
+    _: KW_ONLY
+    by_quality: bool = False
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
         if self.weights is None:
@@ -56,7 +51,7 @@ class WeightedSum(Rule):
         return stouffer(scores - self.centre_, self.influence(scores, quality))
 
     def influence(self, scores: Array, quality: Array) -> Array:
-        weights: Array = np.isfinite(scores) * self.weights_
+        weights = super().influence(scores, quality)
         return weights * np.fmax(quality, _LEAST_QUALITY) if self.by_quality else weights
 
 
@@ -70,6 +65,7 @@ class Sum(Rule):
         return stouffer(scores - self.centre_, self.influence(scores, quality))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Product(Rule):
     """The log of the product of scores from 0 to 1. A missing one counts as a half.
 
@@ -77,8 +73,7 @@ class Product(Rule):
         normalise: "probability", "min-max" or "tanh".
     """
 
-    def __init__(self, *, normalise: str = "probability") -> None:
-        super().__init__(normalise=normalise)
+    normalise: str = "probability"
 
     def combine(self, scores: Array, quality: Array) -> Array:
         factors = np.maximum(np.nan_to_num(scores, nan=0.5), _LEAST_PROBABILITY)
@@ -113,7 +108,8 @@ def stouffer(scores: Array, weights: Array) -> Array:
     return fused
 
 
-class Sequential(Rule):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Sequential(WeightedRule):
     """Takes the modalities in the order given, and stops at the first clear answer.
 
     After each one, the weighted sum so far is measured in impostor standard deviations. The FAR
@@ -128,13 +124,9 @@ class Sequential(Rule):
 
     stops_early = True
 
-    def __init__(
-        self, *, caution: float = 0.5, miss: float = 0.005, least: int = 1, normalise: str = "z"
-    ) -> None:
-        super().__init__(normalise=normalise)
-        self.caution = caution
-        self.miss = miss
-        self.least = least
+    caution: float = 0.5
+    miss: float = 0.005
+    least: int = 1
 
     def learn(self, scores: Array, genuine: Array, people: int) -> None:
         if self.least not in range(1, scores.shape[1] + 1):
@@ -162,10 +154,6 @@ class Sequential(Rule):
         last = stops.argmax(axis=1)
         consulted = np.arange(steps.shape[1]) <= last[:, None]
         return Decisions(steps[np.arange(len(steps)), last], cut, consulted)
-
-    def influence(self, scores: Array, quality: Array) -> Array:
-        weights: Array = np.isfinite(scores) * self.weights_
-        return weights
 
     def _steps(self, scores: Array) -> Array:
         """The evidence after each modality; NaN from the first missing one on."""

@@ -1,6 +1,7 @@
 """Signal level: recordings become one signal before any features are taken."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -24,6 +25,7 @@ _SEGMENT_SAMPLES = 128
 _MOST_COUPLED_CHANNELS = 64
 
 
+@dataclass(eq=False, repr=False)
 class SignalFusion(JointModality):
     """Aligns the members' signals in time, brings them to one rate and scale, and joins them.
 
@@ -41,22 +43,13 @@ class SignalFusion(JointModality):
 
     name = "signal"
 
-    def __init__(
-        self,
-        members: ModalitySpec | None = None,
-        *,
-        mix: bool = False,
-        weights: Sequence[float] | None = None,
-        rate: float | None = None,
-        extractor: Callable[[Signal], Values] | None = None,
-        matcher: Matcher | None = None,
-    ) -> None:
-        self.members = members
-        self.mix = mix
-        self.weights = weights
-        self.rate = rate
-        self.extractor = extractor
-        self.matcher = matcher
+    members: ModalitySpec | None = None
+    _: KW_ONLY
+    mix: bool = False
+    weights: Sequence[float] | None = None
+    rate: float | None = None
+    extractor: Callable[[Signal], Values] | None = None
+    matcher: Matcher | None = None
 
     def take(self, sample: Sample) -> Sample:
         """The recordings from the moment at which the last of them begins."""

@@ -150,6 +150,7 @@ class Trials(Assessed):
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
 
+@dataclass(eq=False, repr=False)
 class KeptTrials(Component):
     """What a model keeps of its background's trials, to be calibrated again. It names nobody.
 
@@ -159,11 +160,10 @@ class KeptTrials(Component):
         lowest_far: The lowest FAR that these trials can show.
     """
 
-    def __init__(self, people: Array, scores: Array, quality: Array, lowest_far: float) -> None:
-        self.people = people
-        self.scores = scores
-        self.quality = quality
-        self.lowest_far = lowest_far
+    people: Array
+    scores: Array
+    quality: Array
+    lowest_far: float
 
     @classmethod
     def of(cls, trials: Trials, far: float, most: int = MOST_KEPT) -> "KeptTrials":

@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -50,6 +51,7 @@ class Locked(NamedTuple):
         return f"Locked(helper=<{len(self.helper)} bytes>, key=<hidden>)"
 
 
+@dataclass(eq=False, repr=False)
 class KeyScheme(System, ABC):
     """A 256-bit key that comes back only with the same person's sample and a second secret.
 
@@ -69,12 +71,10 @@ class KeyScheme(System, ABC):
     """Whether the key is random or given, and bound; else it is derived from the biometric."""
     needs_secret: ClassVar[bool] = False
 
-    def __init__(
-        self, modalities: ModalitySpec, *, far: float | None = None, window: float | None = None
-    ) -> None:
-        self.modalities = modalities
-        self.far = far
-        self.window = window
+    modalities: ModalitySpec
+    _: KW_ONLY
+    far: float | None = None
+    window: float | None = None
 
     def fit(
         self,
@@ -88,7 +88,6 @@ class KeyScheme(System, ABC):
 
         Helper data opens only with the very model that locked it, so `save` that.
         """
-        self.check()
         settle_far(self.far, len(as_cohort(people).people))
         runner = Runner.of(n_jobs, cache, progress)
         planned = plan_front_end(self.modalities, self.window)
@@ -97,7 +96,7 @@ class KeyScheme(System, ABC):
 
     def adopt(self, background: Background) -> Self:
         """The last step of `fit`, so that several schemes can share the earlier ones."""
-        self.check()
+        self.check_ranges()
         self.model_, self.far_ = background.model, background.far
         self.cut_ = background.threshold(background.impostor)
         self.calibrate(background)
@@ -179,9 +178,6 @@ class KeyScheme(System, ABC):
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a model that `save` wrote. No stored code is run."""
         return read_model(path, "key model", cls)
-
-    def check(self) -> None:
-        """Refuse settings that cannot work."""
 
     @abstractmethod
     def calibrate(self, background: Background) -> None:

@@ -112,7 +112,7 @@ class Prepared(NamedTuple):
     @classmethod
     def of(cls, scheme: KeyScheme, people: Cohort, runner: Runner) -> "Prepared":
         """Extract the features, and learn from each fold's background."""
-        scheme.check()
+        scheme.check_ranges()
         splits = deal_folds(people, scheme.far)
         planned = plan_front_end(scheme.modalities, scheme.window)
         front_end, extracted = extract(planned, people, runner, [split.train for split in splits])

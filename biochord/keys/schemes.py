@@ -5,18 +5,17 @@ derives the key from those symbols. Combining asks for ordinary verification and
 """
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.errors import InputError
 from biochord.keys.base import KeyScheme
 from biochord.keys.embedding import Background
 from biochord.keys.symbols import SymbolScheme
 from biochord.matching.tokens import random_bytes
-from biochord.modalities.plugins import ModalitySpec
 
 # Helper data depends on these field polynomials, so they are not left to galois's defaults.
 _POLYNOMIALS = {127: 0x83, 255: 0x11D}
@@ -143,10 +142,10 @@ class FuzzyVault(SymbolScheme):
         return REED_SOLOMON.correct(kept * symbols, erased=symbols == 0)
 
 
-_LEVELS = (2, 4, 8)
 _SYMBOLS = 64
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Quantisation(SymbolScheme):
     """Derives the key from 64 equiprobable symbols. With no code over them, all must be right.
 
@@ -165,24 +164,12 @@ class Quantisation(SymbolScheme):
 
     binds = False
 
-    def __init__(
-        self,
-        modalities: ModalitySpec,
-        *,
-        levels: int = 2,
-        far: float | None = None,
-        window: float | None = None,
-    ) -> None:
-        super().__init__(modalities, far=far, window=window)
-        self.levels = levels
-
-    def check(self) -> None:
-        if not isinstance(self.levels, int | np.integer) or self.levels not in _LEVELS:
-            raise InputError(f"levels must be one of {_LEVELS}, got {self.levels!r}.")
+    ranges = {"levels": (2, 4, 8)}
+    levels: int = 2
 
     @property
     def counts(self) -> tuple[int, ...]:
-        return (_SYMBOLS // self.levels,) * self.levels
+        return (_SYMBOLS // int(self.levels),) * int(self.levels)
 
     @property
     def tolerance(self) -> int:

@@ -126,6 +126,15 @@ def test_a_spoiled_modality_makes_no_forgery_a_free_retry(roles, auth, owner, mo
     assert verify(roles, owner).wait == np.inf
 
 
+def test_an_id_that_would_steer_a_terminal_is_refused_and_shown_escaped(roles, owner):
+    hostile = "ada\x1b[2J\nroot"
+    calls = [lambda: roles.sensor.enroll(hostile, owner), lambda: roles.matcher.claim(hostile)]
+    for call in (*calls, lambda: roles.sensor.probe(hostile, roles.matcher.claim("ada"), owner)):
+        with pytest.raises(bc.InputError) as refused:
+            call()
+        assert str(refused.value).isprintable() and "\\x1b" in str(refused.value)
+
+
 def test_people_are_enrolled_once_and_can_be_revoked(roles, owner):
     with pytest.raises(AlreadyEnrolledError, match="replace=True"):
         roles.matcher.enroll(roles.sensor.enroll(" ada", owner))

@@ -113,7 +113,7 @@ def test_votes_by_hand_and_a_tie_rejects(rule, expected):
         (fusion.WeightedSum([1, 2]), "3 positive weights"),
         (fusion.WeightedSum([1, -1, 1]), "3 positive weights"),
         (fusion.KOfN(4), "from 1 to 3"),
-        (fusion.Sum(normalise="zed"), "choose from"),
+        (fusion.Sum(normalise="zed"), "must be one of"),
     ],
     ids=str,
 )

@@ -12,6 +12,7 @@ compared (the first, and the first by name), can get through.
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,6 +43,7 @@ _NEIGHBOURS = 4
 _KEPT_MARKS = 8
 
 
+@dataclass(eq=False, repr=False)
 class Fingerprints(Component):
     """Salted hashes of a few marks of each background sample, so that it is never tested on.
 
@@ -52,9 +54,8 @@ class Fingerprints(Component):
         hashes: Sorted, 64 bits each.
     """
 
-    def __init__(self, salt: bytes, hashes: Array) -> None:
-        self.salt = salt
-        self.hashes = hashes
+    salt: bytes
+    hashes: Array
 
     @classmethod
     def of(cls, samples: Sequence[Marks]) -> "Fingerprints":

@@ -86,6 +86,7 @@ _MARGIN = 0.15
 _LEAST_POINTS = 30
 # Ends tried in a probe: so many at first, and then more finely around the best.
 _COARSE, _FINE = 41, 9
+# The largest distance between a mark and its copy, as unit vectors.
 _MOST_APART = 0.17
 
 
@@ -99,13 +100,8 @@ def pen_marks(trace: Signal) -> Array:
 
 def has_pace_of(marks: Array, trace: Signal) -> bool:
     """Whether a stretch of the trace was marked."""
-    return pace_distance(marks, trace) <= _MOST_APART
-
-
-def pace_distance(marks: Array, trace: Signal) -> float:
-    """The least distance from a mark to a stretch of the trace, as unit vectors."""
     if (line := _line(trace)) is None:
-        return np.inf
+        return False
     start, stop, reach, best = _MARGIN, 1 - _MARGIN, _MARGIN, -1.0
     for count in (_COARSE, _FINE):
         offsets = np.linspace(-reach, reach, count)
@@ -113,7 +109,7 @@ def pace_distance(marks: Array, trace: Signal) -> float:
         alike = (_paces(line, starts, stops) @ marks.T).max(axis=1)
         at = alike.argmax()
         start, stop, reach, best = starts[at], stops[at], 2 * reach / (count - 1), alike[at]
-    return float(np.sqrt(max(2 - 2 * best, 0)))
+    return bool(np.sqrt(max(2 - 2 * best, 0)) <= _MOST_APART)
 
 
 def _line(trace: Signal) -> Array | None:
