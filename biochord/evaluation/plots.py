@@ -376,7 +376,7 @@ def _caveats(result: _Drawn) -> list[str]:
     return [*dict.fromkeys(caveat for one in every for caveat in one.caveats)]
 
 
-def _axes(ax: Axes | None, result: _Drawn, title: str, x: str, y: str, columns: int = 1) -> Axes:
+def _axes(ax: Axes | None, result: _Drawn, title: str, x: str, y: str, *, columns: int = 1) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
