@@ -39,7 +39,7 @@ MODALITIES: dict[str, Modality] = {
     "ecg": ECG("shape"),
     "keystroke": Keystroke(text="free"),
     # The whole rank would take 13 MB, for no gain. Sources differ along a few shared directions.
-    "voice": Voice(matcher=WidestBand(rank=128, shared=5, top=40)),
+    "voice": Voice(matcher=WidestBand(rank=128, shared=5, top=40, slopes=0.3)),
     "voice-cam++": Voice(encoder="cam++"),
 }
 """By the name of the model's file."""

@@ -82,16 +82,26 @@ class WidestBand(VectorMatcher):
         rank: As for `WhitenedCosine`.
         shared: How many directions that many speakers share to damp, as `Distinctive` does.
         top: As for `CohortNorm`: compare with only this many of the most similar voices.
+        slopes: The weight of the covariances that involve slopes, which a room's echo smears.
     """
 
-    ranges = dict.fromkeys(("rank", "shared", "top"), Range(1, whole=True, optional=True))
+    ranges = {
+        **dict.fromkeys(("rank", "shared", "top"), Range(1, whole=True, optional=True)),
+        "slopes": Range(0),
+    }
 
     def __init__(
-        self, *, rank: int | None = None, shared: int | None = None, top: int | None = None
+        self,
+        *,
+        rank: int | None = None,
+        shared: int | None = None,
+        top: int | None = None,
+        slopes: float = 1.0,
     ) -> None:
         self.rank = rank
         self.shared = shared
         self.top = top
+        self.slopes = slopes
 
     def fit(
         self,
@@ -104,7 +114,7 @@ class WidestBand(VectorMatcher):
         for band in _BANDS:
             present = np.flatnonzero(_has(samples, band)).tolist()
             if 3 * len(present) >= len(samples):
-                values = block([samples[i] for i in present], band)
+                values = self._band([samples[i] for i in present], band)
                 white = WhitenedCosine(shrinkage=_SHRINKAGE, standardize=False, rank=self.rank)
                 damped = Distinctive(white, rank=self.shared) if self.shared else white
                 cosine = CohortNorm(damped, top=self.top)
@@ -114,10 +124,10 @@ class WidestBand(VectorMatcher):
 
     def embed(self, samples: Sequence[Values]) -> Array:
         """The bands joined. The wider ones, where there are any, carry most of the length."""
-        parts = [
-            matcher.embed(block(samples, band)) * _has(samples, band)[:, None] * _BANDS[band][2]
-            for band, matcher in self.matchers_.items()
-        ]
+        parts = []
+        for band, matcher in self.matchers_.items():
+            weights = _has(samples, band)[:, None] * _BANDS[band][2]
+            parts.append(matcher.embed(self._band(samples, band)) * weights)
         return unit_length(np.hstack(parts))
 
     def enroll(self, samples: Sequence[Values]) -> Template:
@@ -125,18 +135,24 @@ class WidestBand(VectorMatcher):
         parts = []
         for band, matcher in self.matchers_.items():
             present = [sample for sample in samples if _has([sample], band)[0]]
-            parts.append(matcher.enroll(block(present or samples, band)) * bool(present))
+            parts.append(matcher.enroll(self._band(present or samples, band)) * bool(present))
         return np.concatenate(parts)
 
     def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
         stacked, start = np.asarray(templates), 0
         scores = np.full((len(probes), len(stacked)), np.nan, np.float32)
         for band, matcher in self.matchers_.items():
-            values, end = block(probes, band), start + self.sizes_[band]
+            values, end = self._band(probes, band), start + self.sizes_[band]
             own: Template = stacked[:, start:end]
             both = _has(probes, band)[:, None] & (own[:, 0] != 0)
             scores, start = np.where(both, matcher.compare(own, values), scores), end
         return scores
+
+    def _band(self, samples: Sequence[Values], band: str) -> list[Values]:
+        count = _BANDS[band][1]
+        # The matrix has the cepstra first, and then their slopes.
+        weights = np.where(np.triu_indices(2 * count)[1] < count, 1, self.slopes).astype(np.float32)
+        return [as_rows(values) * weights for values in block(samples, band)]
 
 
 class BandsAndPitch(BlockScores):
