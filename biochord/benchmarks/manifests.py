@@ -138,6 +138,8 @@ MANIFESTS = {
     ),
     "motionsense": Benchmark("motionsense", datasets.motionsense, {"gait": 0.008}, 0.04, 10),
     "librispeech": Benchmark("librispeech", datasets.librispeech, {"voice": 0.033}, 0.13),
+    # One microphone, and other moods than at enrolment.
+    "ravdess": Benchmark("ravdess", None, {"voice": 0.045}, 0.15),
     "blinks": Benchmark(
         "eegmmidb",
         partial(datasets.eegmmidb, blinks=True),

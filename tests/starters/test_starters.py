@@ -3,7 +3,7 @@ import pytest
 from typer.testing import CliRunner
 
 import biochord as bc
-from biochord.benchmarks.starters import CASES, MOST_FAR, enrolled_alone
+from biochord.benchmarks.starters import CASES, enrolled_alone
 from biochord.cli.app import app
 from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import FrontEnd
@@ -61,11 +61,11 @@ def test_no_source_is_scored_by_a_model_that_saw_it(monkeypatch):
 
 @pytest.mark.parametrize("name", ["heartprint", "librispeech"])
 def test_one_person_alone_on_an_unseen_sensor(name, data):
-    sets, most_frr = CASES[name]
-    trials = enrolled_alone(data, sets, most=40)
+    case = CASES[name]
+    trials = enrolled_alone(data, case, most=40)
     genuine = trials["claimed"] == trials["actual"]
-    assert trials["accepted"][~genuine].mean() <= MOST_FAR
-    assert trials["accepted"][genuine].mean() >= 1 - most_frr
+    assert trials["accepted"][~genuine].mean() <= case.most_far
+    assert trials["accepted"][genuine].mean() >= 1 - case.most_frr
 
 
 def test_rate_unit_and_length_change_no_decision_and_peers_replace_the_margin(data):
