@@ -19,6 +19,7 @@ from biochord.modalities import ECG, Keystroke, Modality, Trouble, Voice
 from biochord.modalities.conditions import measure_conditions
 from biochord.modalities.ecg.simulation import EXERCISE
 from biochord.modalities.hooks import make_matcher
+from biochord.modalities.keystroke import FreeText
 from biochord.modalities.voice.bands import WidestBand
 from biochord.model_file import write_model
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Window
@@ -37,7 +38,7 @@ from biochord.starters.sources import TESTED_ONLY, background
 
 MODALITIES: dict[str, Modality] = {
     "ecg": ECG("shape"),
-    "keystroke": Keystroke(text="free"),
+    "keystroke": Keystroke(text="free", matcher=FreeText(cohort_share=1.0)),
     # The whole rank would take 13 MB, for no gain. Sources differ along a few shared directions.
     "voice": Voice(matcher=WidestBand(rank=128, shared=5, top=40, slopes=0.3)),
     "voice-cam++": Voice(encoder="cam++"),

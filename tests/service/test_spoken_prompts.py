@@ -14,8 +14,8 @@ from tests.service.test_tokens import open_stream
 KIDS, DOGS = "Kids are talking by the door.", "Dogs are sitting by the door."
 
 
-def path(data, text, actor=4, take=1):
-    return data / f"ravdess/03-01-01-01-0{1 + (text == DOGS)}-0{take}-{actor:02}.flac"
+def path(data, text, actor=4):
+    return data / f"ravdess/03-01-01-01-0{1 + (text == DOGS)}-01-{actor:02}.flac"
 
 
 def speech(data, text, actor=4):
@@ -57,7 +57,7 @@ def test_far_too_much_speech_is_refused_without_decoding(data, monkeypatch):
 
 def test_a_token_with_a_spoken_prompt(data, tmp_path, monkeypatch):
     store = bc.Store.create(tmp_path / "a.db", bc.starter("voice", far=0.01))
-    store.enroll("ann", [bc.read(path(data, text, take=2)) for text in (KIDS, DOGS)])
+    store.enroll("ann", [bc.read(calm) for calm in sorted(data.glob("ravdess/03-01-02-*-04.flac"))])
     with serving(store) as served:
 
         def answer(prompt, said, *purpose):

@@ -60,6 +60,7 @@ class Voice(Modality):
     name = "voice"
     continuous = False
     bandwidth = 7700
+    least_enrolment = 5.0  # Seconds of speech: two short sentences.
 
     covariances_: Callable[[Speech], Values] | None = None
     """Set only in a model of format 1, whose matcher reads other features."""
@@ -99,9 +100,8 @@ class Voice(Modality):
         # The speech is at hand, so the cues cost little here. A subclass may have others.
         cues = speech_cues(speech) if type(self).cues is Voice.cues else np.empty(0)
         found = self._values(speech)
-        return replace(
-            found if isinstance(found, Features) else Features(found, quality), cues=cues
-        )
+        found = found if isinstance(found, Features) else Features(found, quality)
+        return replace(found, cues=cues, amount=float(speech.spoken.sum()) * HOP / RATE)
 
     def default_matcher(self) -> Matcher:
         if isinstance(self.encoder, CamPlusPlus):
@@ -146,6 +146,11 @@ class Voice(Modality):
         self, person: np.random.Generator, session: np.random.Generator, seconds: float
     ) -> Signal:
         return simulate_speech(person, session)
+
+    @property
+    def pools(self) -> bool:
+        """Whether several utterances' features may be scored as one, which a user's may not."""
+        return not callable(self.features)
 
     def _values(self, speech: Speech) -> "Features | Values":
         frames = self._takes_frames
