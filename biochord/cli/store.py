@@ -6,16 +6,13 @@ import traceback
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import biochord as bc
 from biochord.cli import options
 from biochord.errors import BiochordError, InputError, UnknownPersonError, UnusableError
-
-if TYPE_CHECKING:
-    from biochord.signals import Sample
 
 REJECTED, UNUSABLE, LOCKED, CRASHED, MORE = 1, 3, 4, 5, 6
 
@@ -116,7 +113,7 @@ def configure(
     replay_days: Annotated[float | None, _limit("DAYS", "How long a replay is known.")] = None,
     audit_days: Annotated[float | None, _limit("DAYS", "How long the log keeps entries.")] = None,
     longest: Annotated[float | None, _limit("SECONDS", "Of one sensor in one call.")] = None,
-    client_ids: Annotated[int | None, _limit("N", "Failed ids that slow a client.")] = None,
+    client_ids: Annotated[int | None, _limit("N", "Failed ids that limit a client.")] = None,
     client_seconds: Annotated[float | None, _limit("SECONDS", "How long those count.")] = None,
 ) -> None:
     """Change the FAR or the policy, and keep everyone. Without options, show them.
@@ -160,22 +157,17 @@ def refit(
     from biochord.modalities.plugins import by_label
 
     opened = bc.Store.open(store)
-    given: dict[str, Any] = {
-        "far": far,
-        "fusion": fusion,
-        "window": window,
-        "min_modalities": min_modalities,
-    }
+    given = {"far": far, "fusion": fusion, "window": window, "min_modalities": min_modalities}
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if names := options.split_names(modalities):
         # A modality that the store has keeps its options, and so its people's features serve.
         had = by_label(opened.authenticator.modalities)
-        given["modalities"] = {
+        settings["modalities"] = {
             label: one
             for name in names
             for label, one in ({name: had[name]} if name in had else by_label([name])).items()
         }
     people = bc.Cohort.from_manifest(manifest)
-    settings = {name: value for name, value in given.items() if value is not None}
     opened.refit(people, n_jobs=n_jobs, cache=cache, **settings)
     auth, table = opened.authenticator, opened.status()
     behind = table["model"] != opened.generation
@@ -383,7 +375,7 @@ def audit(
         print(log.to_string(index=False) if len(log) else "There are no entries.")
 
 
-def _read(store: "bc.Store", files: list[Path], reading: options.Reading) -> "list[Sample]":
+def _read(store: "bc.Store", files: list[Path], reading: options.Reading) -> list[Any]:
     from biochord.service.files import read_files
 
     return read_files(files, store.policy.longest, **reading.arguments())

@@ -301,18 +301,6 @@ class Store:
         People move to it by their kept features. Those whose features cannot serve stay on the
         model that they have, until they enrol again; `status` shows who.
 
-        The store keeps up to 100 windows or 1 MB of an enrolment's features for each modality.
-        `status` gives one of these as what a person `lacks`:
-
-        - **A modality.** The new model requires it. With `--min-modalities` low enough they move,
-          and can `--add` it.
-        - **A modality "in the new layout".** Its options, channels, rate or unit, or the window,
-          have changed.
-        - **Kept features.** They enrolled under release 0.1, or with protected templates, which
-          keep none.
-        - **Conditions that the new model knows.** It would refuse their own enrolment, as after a
-          background from another device.
-
         Args:
             background: People to fit on, or an authenticator that is fitted already.
             n_jobs: Workers, as in `Authenticator.fit`.

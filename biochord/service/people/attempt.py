@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -30,9 +30,8 @@ from biochord.service.people.tries import (
 from biochord.signals import Sample
 
 # Outcomes of a piece that was not scored.
-_UNSCORED = ("unusable", "bad call", "wait", "locked")
+_UNSCORED = ("unusable", "bad call", "wait")
 
-_Change = Callable[[Account, float], None]
 _Recordings = list[tuple[str, Any]]
 
 
@@ -65,15 +64,15 @@ class Attempt:
             self._account = own.account()
             self._enrolment = own.enrolment() if self._account.enrolments else own.decoy()
             # An unknown id gets its decoy's model, so each model answers for both kinds of id.
-            generation = (
-                self._enrolment.generation if self._enrolment.templates else own.setup.newest
+            found = self._enrolment
+            self._generation = generation = (
+                found.generation if found.templates else own.setup.newest
             )
             self.auth, self.policy = own.setup.models[generation], own.policy
             self._pace = ClientPace(about, caller, own)
             self._peers = StoredPeers(self._about, self.auth, generation)
             self._record, self._memory = own.name(ENROLMENT), own.memory()
         self.person, self.sources = self._account.person, own.setup.sources
-        self._generation = generation
 
     def begin(self) -> Self:
         """Count the try, or refuse it."""
@@ -95,7 +94,7 @@ class Attempt:
             own.save(account)
             if self.wait:
                 outcome = "locked" if math.isinf(self.wait) else "wait"
-                self.refusal = self._settle(own, outcome, refusal(self.wait), None)
+                self.refusal = self._settle(own, outcome, refusal(self.wait))
         return self
 
     def verify(self, samples: Sequence[Sample], extend: bool, prompted: bool) -> GuardedDecision:
@@ -104,7 +103,7 @@ class Attempt:
         try:
             piece = auth.observe(samples)
         except InputError:
-            self._finish("bad call", answers.BAD_CALL, self._excuse, extend)
+            self._finish("bad call", answers.BAD_CALL, extend)
             raise
         windows, sequential = piece, extend or self._continued
         if any(usable(piece, label) or auth.model_.machine_made(piece, label) for label in piece):
@@ -114,11 +113,11 @@ class Attempt:
         decision = self._score(windows, number if sequential else None)
         if decision.outcome == Outcome.UNUSABLE:
             if not self._tells_of_template(decision, windows):
-                return self._finish("unusable", decision, self._excuse, extend)
+                return self._finish("unusable", decision, extend)
             if not sequential:
                 if wait := self._pace.end(accepted=False):
-                    return self._withhold(wait)
-                return self._finish("undecided", decision, self._fail)
+                    return self._finish("wait", refusal(wait))
+                return self._finish("undecided", decision)
             decision = replace(answers.MISMATCHED, cause=decision.cause, evidence=decision.evidence)
         if self._continued and auth.model_.detectors_:
             # Among the windows of earlier pieces, a forged one could hide.
@@ -131,8 +130,9 @@ class Attempt:
         recordings = used(auth.front_end_, samples, piece)
         marks = marks_of(auth.front_end_, recordings)
         decision = self._checked(decision, recordings, {})
+        # A client that was rate-limited while this try was scored learns nothing from it.
         if wait := self._pace.end(decision.accepted, may_refuse=not self._continued):
-            return self._withhold(wait)
+            return self._finish("wait", refusal(wait))
         unadapted = self._unadapted(decision, windows)
         current.pieces, current.prompted = current.pieces + 1, current.prompted and prompted
         self._probe = Probe(adaptation.as_kept(windows), replay.merge([self._probe.marks, marks]))
@@ -140,9 +140,12 @@ class Attempt:
             decision = self._remember(own, decision, recordings, marks, {})
             ended = decision.accepted or decision.locked or self.void
             more = extend and not ended and current.pieces < auth.most_pieces
-            current.time, outcome = own.now, Outcome.MORE if more else self._logged(decision)
-            change = self._succeed if decision else self._pend if more else self._fail
-            decision = self._settle(own, outcome, decision, change, more)
+            current.time, scored = (
+                own.now,
+                decision.outcome if self._account.enrolments else "unknown",
+            )
+            outcome = str(decision.cause if decision.cause in SPOILING else scored)
+            decision = self._settle(own, Outcome.MORE if more else outcome, decision, more)
             if decision:
                 adapting.note_accept(own, current, unadapted)
         if decision and self.policy.adapt is True:
@@ -172,18 +175,16 @@ class Attempt:
         marks = {source: marks_of(front_end, [(source, one)], since) for source, one in fresh}
         with self._about(write=False) as own:
             self._memory = own.memory()
-        decision, together = (
-            self._checked(decision, fresh, overlapping),
-            replay.merge(marks.values()),
-        )
+        decision = self._checked(decision, fresh, overlapping)
+        together = replay.merge(marks.values())
         with self._about() as own:
             self._judged = self._remember(own, decision, fresh, together, overlapping)
         return self._judged, marks
 
-    def settle(self, outcome: str, trusted: bool) -> None:
+    def settle(self, outcome: str) -> None:
         """Log a stream's outcome with the cause of its last window, and count it."""
-        self._finish(outcome, self._judged, self._succeed if trusted else self._fail)
-        self._pace.end(trusted, may_refuse=False)
+        self._finish(outcome, self._judged)
+        self._pace.end(outcome == "trusted", may_refuse=False)
 
     def _resume(self, own: PersonRecords) -> tuple[Try, Probe]:
         """Take an open try out of the store, so that no two pieces continue from one point."""
@@ -195,45 +196,35 @@ class Attempt:
         tries.save(self._account.enrolments > 0)
         return found, tries.take_probe(self._attempt)
 
-    def _fail(self, account: Account, now: float) -> None:
-        account.fail(self._try.ticket, self.policy, now)
-
-    def _pend(self, account: Account, now: float) -> None:
-        """An open try counts as a failure, but does not lock out its own further pieces."""
-        account.failures[self._try.ticket] = now
-
-    def _succeed(self, account: Account, now: float) -> None:
-        account.succeed(self._try.ticket)
-
-    def _excuse(self, account: Account, now: float) -> None:
-        """Junk is no failure, but it does not take back the pieces before it."""
-        account.excuse("" if self._continued else self._try.ticket, now)
-
-    def _withhold(self, wait: float) -> GuardedDecision:
-        """The client was rate-limited while this try was scored, so it learns nothing from it."""
-        return self._finish("wait", refusal(wait), self._excuse)
+    def _count(self, account: Account, outcome: str, now: float) -> None:
+        ticket = self._try.ticket
+        if outcome in (Outcome.ACCEPT, "trusted"):
+            account.succeed(ticket)
+        elif outcome == Outcome.MORE:
+            # An open try counts as a failure, but does not lock out its own further pieces.
+            account.failures[ticket] = now
+        elif outcome in _UNSCORED:
+            # Junk is no failure, but it does not take back the pieces before it.
+            account.excuse("" if self._continued else ticket, now)
+        else:
+            account.fail(ticket, self.policy, now)
 
     def _finish(
-        self, outcome: str, decision: GuardedDecision, change: _Change, stays_open: bool = False
+        self, outcome: str, decision: GuardedDecision, stays_open: bool = False
     ) -> GuardedDecision:
         with self._about() as own:
-            return self._settle(own, outcome, decision, change, stays_open)
+            return self._settle(own, outcome, decision, stays_open)
 
     def _settle(
-        self,
-        own: PersonRecords,
-        outcome: str,
-        decision: GuardedDecision,
-        change: _Change | None,
-        stays_open: bool = False,
+        self, own: PersonRecords, outcome: str, decision: GuardedDecision, stays_open: bool = False
     ) -> GuardedDecision:
         """Count the try, keep it and log it. The decision gains what only the store knows."""
         account = own.account()
         # An id that was erased meanwhile must not come back.
         if ACCOUNT in own.kinds():
             if account.enrolment == self._account.enrolment:
-                if change:
-                    change(account, own.now)
+                if not self.wait:
+                    self._count(account, outcome, own.now)
                     own.save(account)
                 if self._action == "verify":
                     self._keep(own, outcome, decision, stays_open)
@@ -249,7 +240,7 @@ class Attempt:
     def _keep(self, own: PersonRecords, outcome: str, decision: Decision, stays_open: bool) -> None:
         tries, current, probe = Tries(own), self._try, self._probe
         # Junk after a scored piece leaves the try as it was, and spoiled if it was.
-        if not (self._continued and outcome in _UNSCORED):
+        if not (self._continued and (self.wait or outcome in _UNSCORED)):
             current.outcome, (current.cause, current.modality) = str(outcome), _why(decision)
             current.score, current.threshold = decision.score, decision.threshold
         current.open, tries.kept[current.ticket] = stays_open, current
@@ -259,11 +250,6 @@ class Attempt:
         if probe.features:
             tries.keep_probe(self._attempt, probe)
         tries.save(self._account.enrolments > 0)
-
-    def _logged(self, decision: GuardedDecision) -> str:
-        if decision.cause in SPOILING:
-            return decision.cause
-        return decision.outcome if self._account.enrolments else "unknown"
 
     def _score(self, windows: Windows, piece: int | None) -> GuardedDecision:
         # If nobody at all is enrolled, the sample stands in for the decoy.
@@ -322,7 +308,9 @@ class Attempt:
             found = _replayed(marks, recordings, overlapping)
         if found:
             return answers.spoiled(Cause.REPLAY, found)
-        return decision if known or decision.cause in SPOILING else answers.MISMATCHED
+        if not known and decision.forged:
+            return answers.spoiled(Cause.FORGERY, ", ".join(decision.failed))
+        return decision if known else answers.MISMATCHED
 
     def _remember(
         self,

@@ -102,6 +102,8 @@ _MOST_LAG, _MOST_BACKLOG = 15.0, 600.0
 class BaseMonitor:
     """The windows and the evidence of one stream. Subclasses decide each window.
 
+    docs/continuous.md says how it treats time, silence and late sensors.
+
     Attributes:
         reason: Why the stream is not trusted, in words that the person can act on.
         seconds: How far into the signal the decisions have come.
@@ -295,16 +297,7 @@ class BaseMonitor:
 class Monitor(BaseMonitor):
     """Follows one person's stream with a bare authenticator. For a login, use `Store.monitor`.
 
-    This one has no guards, and writes nothing. Both kinds treat a stream as follows:
-
-    - Time is the longer of the signal fed and the real time. A file can be played at full
-      speed, and a burst of signal buys no time.
-    - A window that lacks a required sensor, or is unusable, adds nothing, so trust runs out. A
-      sensor's windows wait for the other sensors for up to 15 s of real time and 600 s of signal.
-    - Voice and typing are gathered until they are usable, and each such piece is scored once, or
-      held beside the windows. On their own they come in bursts, so raise `half_life` and `patience`
-      to suit.
-    - Memory is bounded by the window and that wait, however long the stream runs.
+    This one has no guards, and writes nothing.
 
     Examples:
         >>> people = bc.datasets.simulated(13, ["ecg"])
@@ -334,31 +327,6 @@ class GuardedMonitor(BaseMonitor):
 
     The stream is a failure from its start until it is first trusted, and again if it is locked.
 
-    A driver's callback should not wait for `feed`, so pass its chunks through a queue:
-
-    ```py
-    import queue
-
-    import sounddevice  # or any driver that calls back with samples x channels
-
-    chunks = queue.Queue(maxsize=1000)
-
-
-    def on_data(samples, *_):
-        chunks.put_nowait({"voice": bc.Signal(samples.T.copy(), rate=16_000)})
-
-
-    with (
-        bc.Store.open("people.db").monitor("alice") as monitor,
-        sounddevice.InputStream(samplerate=16_000, channels=1, callback=on_data),
-    ):
-        while monitor.state != "locked":
-            try:
-                monitor.feed(chunks.get(timeout=1))
-            except queue.Empty:
-                pass
-    ```
-
     Attributes:
         wait: If the stream was refused at its start, the seconds to wait; infinite when locked.
         person: The id as it is enrolled, however the claim spelled it.
@@ -378,7 +346,7 @@ class GuardedMonitor(BaseMonitor):
     def close(self) -> None:
         with self._guard:
             if self.state is not Trust.LOCKED and not self._was_trusted:
-                self._attempt.settle("never trusted", trusted=False)
+                self._attempt.settle("never trusted")
             super().close()
 
     def _samples(self, chunk: Any) -> Sequence[Sample]:
@@ -407,9 +375,9 @@ class GuardedMonitor(BaseMonitor):
         # A lock takes hold before it is written, and trust only after, in case the write fails.
         if state is Trust.LOCKED:
             super()._enter(state, reason)
-            self._attempt.settle(outcome, trusted=False)
+            self._attempt.settle(outcome)
             return
         if state and not self._was_trusted:
-            self._attempt.settle("trusted", trusted=True)
+            self._attempt.settle("trusted")
             self._was_trusted = True
         super()._enter(state, reason)
