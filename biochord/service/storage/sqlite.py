@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -46,13 +46,15 @@ class SQLite(Backend):
         if self._path.exists():
             super().check_vacant(overwrite)
 
-    def creating(self, overwrite: bool) -> AbstractContextManager[Tables]:
+    @contextmanager
+    def creating(self, overwrite: bool) -> Iterator[Tables]:
         self.check_vacant(overwrite)
         if not self._path.exists():
             self._path.touch(0o600)
         with suppress(PermissionError):  # exFAT has no modes.
             self._path.chmod(0o600)
-        return super().creating(overwrite)
+        with super().creating(overwrite) as tables:
+            yield tables
 
     def compact(self) -> None:
         with self._connection() as connection:
