@@ -293,4 +293,5 @@ def _lasting_patterns(errors: Array) -> Array:
         * np.sqrt(number * pairs / len(lags))
         for lags in _BLOCK_LAGS
     ]
-    return np.arcsinh(np.array(alike) / 2)
+    cues: Array = np.arcsinh(np.array(alike) / 2)
+    return cues

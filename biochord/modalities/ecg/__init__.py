@@ -192,7 +192,10 @@ class ECG(Modality):
         leads = self._leads() or signal.channels
         values = self._values(families, every, good, leads)
         if self.needs == "native" and abs(good.directions[0]) < _CLEAR_DIRECTION:
-            values[MIRRORED] = self._values(families, every.mirrored(), good.mirrored(), leads)
+            mirror = {MIRRORED: self._values(families, every.mirrored(), good.mirrored(), leads)}
+            # Windows are pooled only if their blocks come in one order. This keeps apart those of
+            # one recording that were turned different ways up.
+            values = mirror | values if good.sign < 0 and self.revision_ > 1 else values | mirror
         return Features(values, likeness, cues=cues)
 
     def default_matcher(self) -> Matcher:

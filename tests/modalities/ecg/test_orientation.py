@@ -5,6 +5,7 @@ import biochord as bc
 from biochord.matching import PLDA, BlockScores
 from biochord.modalities.ecg import ECG
 from biochord.modalities.ecg.matcher import MIRRORED, EitherWayUp
+from biochord.pipeline.pooling import _by_layout
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +37,14 @@ def test_a_clear_lead_has_no_mirror(heart):
 def test_chest_leads_of_patients_match_when_their_direction_flips(data):
     flips = 0
     for path in sorted((data / "ludb").glob("*.hea"))[:50]:
-        halves = [
-            ECG().observe(half) for half in bc.read(path, "ecg")["ecg"].pick(["v1"]).windows(5)
-        ]
+        lead, ecg = bc.read(path, "ecg")["ecg"].pick(["v1"]), ECG().configure([])
+        halves = [ecg.observe(half) for half in lead.windows(5)]
         if any(isinstance(half, str) for half in halves):
             continue
         first, second = (half.values for half in halves)
         ways = [second, *([second[MIRRORED]] if MIRRORED in second else [])]
         likeness = [first["qrs"].mean(axis=0) @ way["qrs"].mean(axis=0) for way in ways]
-        flips += likeness[0] < 0.8 < max(likeness)
+        if likeness[0] < 0.8 < max(likeness):
+            flips += 1
+            assert len(_by_layout(halves)) == 2, "opposite ways up must not be pooled"
     assert flips >= 2
