@@ -11,7 +11,7 @@ import numpy as np
 
 from biochord.component import System, clone
 from biochord.datasets.cohort import Cohort, as_cohort
-from biochord.decision import Cause, Decision, Identification, Outcome
+from biochord.decision import Cause, Decision, Identification, Outcome, Refusal
 from biochord.errors import InputError, NotFittedError, UnknownPersonError, UnusableError
 from biochord.fusion.calibrated_rule import (
     CalibratedRule,
@@ -27,7 +27,7 @@ from biochord.modalities.plugins import ModalitySpec, by_label
 from biochord.model_file import read_model, write_model
 from biochord.pipeline.adaptation import keep
 from biochord.pipeline.cohort.extraction import extract
-from biochord.pipeline.front_end import FrontEnd, Windows, pool, why_unusable
+from biochord.pipeline.front_end import FrontEnd, Windows, pool, usable, why_unusable
 from biochord.pipeline.gallery import Gallery, Peers, Reference, Templates
 from biochord.pipeline.model import Model
 from biochord.pipeline.replay import marks_of, used
@@ -279,6 +279,10 @@ class Authenticator(System):
     def make_templates(self, windows: Windows) -> Reference:
         """A person's reference from what `observe` gave, without keeping it."""
         reference, reasons = self._model.reference(windows)
+        for label, advice in self._could_never_verify(reference, windows).items():
+            reasons[label] = Refusal(advice, Cause.CONDITIONS)
+            for part in (reference.templates, reference.conditions, reference.self_match):
+                del part[label]
         if len(reference) < (self.min_modalities or len(self.model_.matchers_)) or JOINT in reasons:
             raise UnusableError(
                 f"Cannot enrol. {sentences(reasons)}", next(iter(reasons.values())).cause
@@ -324,6 +328,24 @@ class Authenticator(System):
         """Change settings. What was fitted and enrolled under the old ones is dropped."""
         self._gallery = Gallery()
         return super().set_params(**settings)
+
+    def _could_never_verify(self, reference: Reference, windows: Windows) -> dict[str, str]:
+        """By label, the advice where an enrolment's conditions would turn its own samples away.
+
+        Only their features are checked. A recording that is merely unusual may come from a new
+        sensor, which a few more enrolments will calibrate.
+        """
+        probe: Windows = {
+            label: [replace(one, conditions=np.empty(0)) for one in usable(windows, label)]
+            for label in reference
+        }
+        own = self._model.compare([("", reference)], [probe]).over_references()
+        rule = self.calibration_
+        refused = own.unusable[0]
+        if rule.decide(own.scores, own.quality).accepted > rule.decide_assessed(own).accepted:
+            shifts = own.penalty[0] / rule.rule_.normaliser_.scale_
+            refused |= (shifts > 0) & (shifts == shifts.max())
+        return {self.front_end_.labels[i]: own.advice[0, i] for i in np.flatnonzero(refused)}
 
     @property
     def _model(self) -> Model:

@@ -4,6 +4,8 @@ import numpy as np
 
 import biochord as bc
 from biochord.fusion.trials import Assessment, Trials
+from biochord.pipeline import assessment
+from biochord.pipeline.calibration.terms import Shift
 
 RATE = 100
 
@@ -60,3 +62,14 @@ def assessed(scores, quality, findings):
     findings = np.array(findings, object).reshape(np.shape(scores))
     cause = np.vectorize(lambda one: getattr(one, "code", 0), [np.uint8])(findings)
     return Assessment(scores, quality, np.where(cause, 0, findings).astype(np.float32), cause)
+
+
+def calibrate_as(monkeypatch, finding):
+    """Replaces the calibration by `finding(known)`: an amount, or None for an unusable pair."""
+
+    def shift(known, probes, *_, **__):
+        amount, count = finding(known), len(probes.chances)
+        parts = amount or 0.0, amount is None, np.array("Spoiled.", object)
+        return Shift(*(np.full(count, part) for part in parts))
+
+    monkeypatch.setattr(assessment, "threshold_shift", shift)

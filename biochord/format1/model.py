@@ -12,7 +12,7 @@ from biochord.decision import Cause
 from biochord.errors import StoreError
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.trials import Assessment
-from biochord.pipeline.calibration.checks import LIKE_EVERYONE
+from biochord.pipeline.calibration.terms import LIKE_EVERYONE
 from biochord.pipeline.front_end import FrontEnd, Windows
 from biochord.pipeline.gallery import Peers, Templates
 from biochord.pipeline.model import Model

@@ -155,8 +155,13 @@ class KeyScheme(System, ABC):
         """The first step of `lock`: what is kept of the conditions, and the vector to sketch."""
         vector = vector_of(self.model_, windows, enrol=True)
         kept = conditions_kept(self.model_, windows)
-        # A key that its own enrolment could not open would be lost.
+        # A key that its own enrolment could not open, or a typical later sample, would be lost.
         self._checked(kept, windows)
+        own = self.model_.compare(
+            [("", split_conditions(self.model_, kept)[0])], [windows], scored=False
+        )
+        if any(own.penalty.item() > known.gap_ for known in self.model_.conditions_.values()):
+            raise UnusableError(own.advice.item(), Cause.CONDITIONS)
         return kept, vector
 
     def seal(

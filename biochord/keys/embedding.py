@@ -137,7 +137,7 @@ def conditions_kept(model: Model, windows: Windows) -> bytes:
     """What helper data keeps of how an enrolment was recorded; nothing for a model of format 1."""
     reference, reasons = model.reference(windows)
     if reasons:
-        raise UnusableError(*reasons.values())
+        raise UnusableError(next(iter(reasons.values())))
     parts = [*reference.conditions.values(), *reference.self_match.values()]
     return np.hstack([[], *parts, *reference.forgery_scores.values()]).astype(_NUMBER).tobytes()
 

@@ -77,7 +77,7 @@ class WhitenedCosine(VectorMatcher):
 
         variances, self.axes_ = principal_axes(residuals)
         dimensions = rows.shape[1]
-        shrinkage = self.shrinkage or _oas_shrinkage(variances, len(rows), dimensions)
+        shrinkage = self.shrinkage or oas_shrinkage(variances, len(rows), dimensions)
         floor = shrinkage * variances.sum() / dimensions
         if self.rank and self.rank < len(variances):
             floor += (1 - shrinkage) * variances[self.rank]
@@ -128,7 +128,7 @@ def principal_axes(rows: Array) -> tuple[Array, Array]:
     return energies[kept] / len(rows), unit_length(axes @ rows) if wide else axes
 
 
-def _oas_shrinkage(variances: Array, count: int, dimensions: int) -> float:
+def oas_shrinkage(variances: Array, count: int, dimensions: int) -> float:
     total, power = variances.sum(), (variances**2).sum()
     excess = (count + 1) * (power - total**2 / dimensions)
     return float(np.clip((power + total**2) / excess, _LEAST_SHRINKAGE, 1)) if excess > 0 else 1.0

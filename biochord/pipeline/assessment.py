@@ -14,15 +14,15 @@ from biochord.decision import Cause
 from biochord.fusion.trials import Assessment
 from biochord.matching.base import Matcher
 from biochord.modalities.base import Modality
-from biochord.pipeline.calibration.batch import MOST_PEERS, Batch
-from biochord.pipeline.calibration.checks import run_checks
-from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing
+from biochord.pipeline.calibration.known_conditions import KnownConditions
 from biochord.pipeline.calibration.novelty import stacked
+from biochord.pipeline.calibration.simulated import SIMULATED, involves_real
+from biochord.pipeline.calibration.terms import Cohort, choose_cohort, threshold_shift
 from biochord.pipeline.forgery_detector import ForgeryDetector
 from biochord.pipeline.front_end import Windows, usable, why_unusable
 from biochord.pipeline.gallery import Gallery, Peers, Templates, as_reference, conditions_of
 from biochord.pipeline.pooling import Pooling
-from biochord.pipeline.scoring import mean_quality, score_probes
+from biochord.pipeline.scoring import mean_quality, protects, score_probes
 
 Claim = tuple[str, Templates]
 """A reference, after the name that its person has among the peers."""
@@ -120,15 +120,12 @@ def _assess_one(
 ) -> tuple[Array, Array, Array, Array, dict[tuple[int, int], Windows]]:
     """One modality's scores, penalties, causes and advice, and the probes that lost windows."""
     label, claimed = one.label, [own for _, own in claims]
-    others, cohorts = _normalisation_cohorts(one, claims, peers)
-    scores, every = np.full((len(probes), len(claims)), np.nan), None
+    scores = np.full((len(probes), len(claims)), np.nan)
     present = np.array([[bool(usable(probe, label))] for probe in probes])
     if scored:
-        # Apart, so that not even the rounding of a claim's score depends on who else is enrolled.
         scores = _scores(one, claimed, probes)
-        every, present = np.hstack([scores, _scores(one, others, probes)]), ~np.isnan(scores)
-    crowd = len(peers.roster.people.get(label, ())) if one.known else 0
-    penalty, unusable, advice = _calibrate(one, every, cohorts, claimed + others, probes, crowd)
+        present = ~np.isnan(scores)
+    penalty, unusable, advice = _calibrate(one, claims, probes, scores, peers)
     forged, trimmed = _forgeries(one, claimed, probes)
     cause = np.where(penalty > 0, Cause.CONDITIONS.code, 0)
     for (row, column), rest in trimmed.items() if scored else ():
@@ -147,67 +144,54 @@ def _scores(one: Fitted, references: Sequence[Templates], probes: Sequence[Windo
     return score_probes(one.matcher, templates, probes, one.label, one.pooling)
 
 
-def _normalisation_cohorts(
-    one: Fitted, claims: Sequence[Claim], peers: Peers
-) -> tuple[list[Templates], list[Array]]:
-    """For each claim, the other people whose references were recorded most like it.
-
-    Returns:
-        Those references that are not claimed themselves, and each claim's cohort as positions in
-        the claims followed by those.
-    """
-    others: list[Templates] = []
-    positions, cohorts = {id(own): i for i, (_, own) in enumerate(claims)}, []
-    for name, own in claims:
-        measures, nearest = conditions_of(own).get(one.label), []
-        if one.known and measures is not None and one.label in (roster := peers.roster).people:
-            distances = one.known.distances(measures, roster.measures[one.label])
-            order = np.argsort(distances, kind="stable")[: MOST_PEERS + 1]
-            names = [other for i in order if (other := roster.people[one.label][i]) != name]
-            nearest = [other for other in peers.fetch(names[:MOST_PEERS]) if one.label in other]
-        for other in nearest:
-            if id(other) not in positions:
-                positions[id(other)] = len(claims) + len(others)
-                others.append(other)
-        cohorts.append(np.array([positions[id(other)] for other in nearest], dtype=int))
-    return others, cohorts
-
-
 def _calibrate(
-    one: Fitted,
-    scores: Array | None,
-    cohorts: list[Array],
-    references: Sequence[Templates],
-    probes: Sequence[Windows],
-    crowd: int,
+    one: Fitted, claims: Sequence[Claim], probes: Sequence[Windows], scores: Array, peers: Peers
 ) -> tuple[Array, Array, Array]:
-    """The only call of the calibration.
-
-    Args:
-        one: The modality.
-        scores: Probes x references; None if the templates cannot be read.
-        cohorts: For each reference claimed, the columns of its normalisation cohort.
-        references: Those claimed, and then the rest of the cohorts.
-        probes: What the front end made of each sample.
-        crowd: How many people the cohorts were chosen from.
-
-    Returns:
-        Probes x references claimed: the amount to take off each score, whether the pair cannot be
-        compared at all, and advice for the claimant.
-    """
-    known, label, shape = one.known, one.label, (len(probes), len(cohorts))
+    """Probes x claims: the threshold shift, whether the pair is unusable, and what would help."""
+    known, label, shape = one.known, one.label, scores.shape
     if known is None:
         return np.zeros(shape), np.zeros(shape, bool), np.full(shape, "", object)
+    references, cohorts = _normalisation_cohorts(one, known, claims, peers)
+    # Apart, so that not even the rounding of a claim's score depends on who else is enrolled.
+    every = np.hstack([scores, _scores(one, references[len(claims) :], probes)])
     measured = known.measure(one.modality, [usable(probe, label) for probe in probes])
-    kept = stacked([conditions_of(r).get(label) for r in references], known.centres_.shape[1])
-    both, count = known.place(np.vstack([measured, kept])), len(probes)
-    placings = Placing(*(p[:count] for p in both)), Placing(*(p[count:] for p in both))
-    own = np.array([as_reference(r).self_match.get(label, (0, 0)) for r in references[: shape[1]]])
-    scores = np.full(shape, np.inf) if scores is None else scores
-    penalty, advice = run_checks(
-        Batch(known, scores, cohorts, *placings, own, one.simulated, crowd)
-    )
-    return penalty, ~np.isfinite(penalty), advice
+    kept = stacked([conditions_of(r).get(label) for r in references], measured.shape[1])
+    self_match = np.array([_self_match(reference, label) for reference in references])
+    probing, enrolled, shifts = known.place(measured), known.place(kept), []
+    for column, (members, alike) in enumerate(cohorts):
+        rows = np.append(column, members)
+        given = probing, enrolled.rows(rows), self_match[rows], every[:, members]
+        shifts.append(threshold_shift(known, *given, alike=alike))
+    penalty, unusable, advice = map(np.column_stack, zip(*shifts, strict=True))
+    if one.simulated:
+        real = involves_real(known, measured, kept[: len(claims)], scores)
+        unusable[real], advice[real] = True, SIMULATED
+    return penalty, unusable, advice
+
+
+def _normalisation_cohorts(
+    one: Fitted, known: KnownConditions, claims: Sequence[Claim], peers: Peers
+) -> tuple[list[Templates], list[Cohort]]:
+    """The references claimed and then all others needed, and each claim's cohort among them."""
+    label, references, cohorts = one.label, [own for _, own in claims], []
+    positions = {id(own): i for i, own in enumerate(references)}
+    people = peers.roster.people.get(label, [])
+    for name, own in claims:
+        members, alike = [], False
+        if people and (measures := conditions_of(own).get(label)) is not None:
+            others = np.flatnonzero([person != name for person in people])
+            given = measures, _self_match(own, label), peers.roster.measures[label][others]
+            rows, alike = choose_cohort(known, *given, coarse=protects(one.matcher))
+            members = [r for r in peers.fetch([people[i] for i in others[rows]]) if label in r]
+        for member in members:
+            if positions.setdefault(id(member), len(references)) == len(references):
+                references.append(member)
+        cohorts.append(Cohort(np.array([positions[id(member)] for member in members], int), alike))
+    return references, cohorts
+
+
+def _self_match(reference: Templates, label: str) -> Array:
+    return np.asarray(as_reference(reference).self_match.get(label, (0.0, 0.0)))
 
 
 def _forgeries(

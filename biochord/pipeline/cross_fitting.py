@@ -15,7 +15,7 @@ from biochord.modalities.base import Features
 from biochord.modalities.hooks import may_pool
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.cohort.splits import FOLDS, Split, Tested
-from biochord.pipeline.front_end import FrontEnd, usable, usable_values
+from biochord.pipeline.front_end import RANDOM, FrontEnd, usable, usable_values
 from biochord.pipeline.pooling import SIZES, Pooling, score_pools
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import (
@@ -188,7 +188,7 @@ def _score_copies(label: str, matcher: Matcher, held: Sequence[Extracted]) -> di
     ends: dict[str, dict[str, list[Any]]] = {}
     for sample in held:
         for trouble, windows in (pair for end in sample.troubled for pair in end.items()):
-            if label in windows:
+            if label in windows and not trouble.startswith(RANDOM):
                 ends.setdefault(trouble, {}).setdefault(sample.person, []).append(windows)
     scored = {}
     for trouble, copies in ends.items():

@@ -11,7 +11,7 @@ from biochord.errors import PluginError
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features
 from biochord.pipeline.cohort.extraction import Extracted, guarded
-from biochord.pipeline.front_end import UNTROUBLED, FrontEnd, usable
+from biochord.pipeline.front_end import RANDOM, UNTROUBLED, FrontEnd, usable
 
 ALARMS = 0.01
 """The share of clean windows that may be flagged. The other checks need the rest of 3%."""
@@ -144,8 +144,11 @@ def examples_of(background: Sequence[Extracted], label: str) -> list[Example]:
     clean, troubled, forged = [], [], []
     for sample in background:
         clean += [Example(one.cues, sample.person) for one in usable(sample.windows, label)]
-        for name, copy in (pair for end in sample.troubled for pair in end.items() if pair[0]):
-            troubled += [Example(one.cues, sample.person, "", name) for one in usable(copy, label)]
+        for name, copy in (pair for end in sample.troubled for pair in end.items()):
+            if name != UNTROUBLED and not name.startswith(RANDOM):
+                troubled += [
+                    Example(one.cues, sample.person, "", name) for one in usable(copy, label)
+                ]
         made = (pair for end in sample.forged for pair in end.get(label, ()))
         forged += [Example(cues, sample.person, name) for name, cues in made]
     some = np.random.default_rng(0).permutation(len(troubled))[:_MOST_TROUBLED]

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ from biochord.fusion.joint import JointModality
 from biochord.matching.base import Values
 from biochord.modalities.base import Features, Modality, observe
 from biochord.modalities.conditions import measure_conditions
+from biochord.modalities.degradations import families
 from biochord.modalities.hooks import follow_earlier, sensors_of, why_junk
 from biochord.modalities.troubles import Trouble
 from biochord.pipeline.drift import check_outputs, record_outputs
@@ -30,13 +32,15 @@ SHORTEST_WINDOW = 0.1
 LONGEST_SAMPLE = 25 * 3600.0
 UNTROUBLED = ""
 """The name of the window itself, among its troubled copies."""
+RANDOM = "random/"
+"""Begins the name of a copy under a random degradation, which is no one trouble."""
+REAL_MARK = 1000
+"""In a model of simulated people, the extra measure of conditions of a real recording."""
 
 # The highest frequency that a recording holds undistorted, as a share of its sampling rate.
 _FAITHFUL_SHARE = 0.45
 # Seconds. Junk may not show in a shorter window, so the whole recording is screened too.
 _SCREENED_BELOW_SECONDS = 8.0
-# The value of the extra measure of conditions that sets a real recording apart from simulated ones.
-_REAL = 1000
 
 _Seen: TypeAlias = list[tuple[Sample, Features | str]]
 _Done: TypeAlias = dict[tuple[int, int], _Seen]
@@ -187,24 +191,29 @@ class FrontEnd(Component):
     def troubled(self, sample: Sample, end: int, seed: str) -> dict[str, Windows]:
         """By name of trouble, a copy of the first (`end` 0) or last (-1) window under it.
 
-        A copy holds only the modalities that its trouble reaches.
+        Each declared trouble gives one, and so do some random degradations. A copy holds only the
+        modalities that its trouble reaches.
         """
         window, done = self.at_end(sample, end), _Done()
-        # Forgery cues are slow to take, so only the copies of the last window get them.
+        # Forgery cues are slow to take, so only the last window's declared troubles get them.
         uncued = copy(self).set_params(forgeries=False)
-        maker = self if end else uncued
         copies = {UNTROUBLED: uncued._observe(window, self.modalities_, {})}
         changed: dict[str, Sample] = {}
         for sensor in (sensor for sensor in self.sensors if holds(window, sensor)):
             source = sensor.sources[0]
             reached = {k: m for k, m in self.modalities_.items() if sensor in sensors_of(m)}
-            for trouble in (one for one in sensor.troubles() if one.kind != "junk"):
-                name = _name(sensor, trouble)
+            changes = {_name(sensor, t): t.apply for t in sensor.troubles() if t.kind != "junk"}
+            if sensor.continuous:
+                for family, degrade in families(window[source], end).items():
+                    name = f"{RANDOM}{source}: {family}"
+                    changes[name] = partial(degrade, highest=self._highest(sensor))
+            for name, change in changes.items():
+                maker = self if end and not name.startswith(RANDOM) else uncued
                 chance = np.random.default_rng(zlib.crc32(f"{seed} {end} {name}".encode()))
                 # What cannot be troubled, or then breaks a plug-in, teaches nothing.
                 with contextlib.suppress(BiochordError):
                     if name not in changed:
-                        changed[name] = {**window, source: trouble.apply(window[source], chance)}
+                        changed[name] = {**window, source: change(window[source], chance)}
                     found = maker._observe(changed[name], reached, done)
                     copies.setdefault(name, {}).update(found)
         return copies
@@ -260,15 +269,19 @@ class FrontEnd(Component):
         found = modality.observe(recording)
         if isinstance(found, str) or self.rates_ is None:
             return found
-        faithful = _FAITHFUL_SHARE * self.rates_.get(modality.sources[0], math.inf)
-        highest = min(modality.bandwidth, faithful)
-        conditions = measure_conditions(conformed := modality.conform(recording), highest)
+        conformed = modality.conform(recording)
+        conditions = measure_conditions(conformed, self._highest(modality))
         if self.simulated_:
-            conditions = np.append(conditions, np.float32(_REAL * modality.is_real(conformed)))
+            conditions = np.append(conditions, np.float32(REAL_MARK * modality.is_real(conformed)))
         cues = np.empty(0)
         if self.forgeries and not self.simulated_ and modality.forgers():
             cues = found.cues if found.cues.size else cues_of(modality, recording)
         return replace(found, conditions=conditions, cues=cues.astype(np.float32))
+
+    def _highest(self, sensor: Modality) -> float:
+        """The Hz up to which a sensor's features can see."""
+        rate = (self.rates_ or {}).get(sensor.sources[0], math.inf)
+        return min(sensor.bandwidth, _FAITHFUL_SHARE * rate)
 
     def _joined(self, joint: JointModality, sample: Sample, done: _Done) -> _Seen:
         parts = joint.parts

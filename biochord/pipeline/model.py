@@ -26,6 +26,7 @@ from biochord.pipeline.cohort.splits import Split, Tested, cross_fitting
 from biochord.pipeline.cross_fitting import cross_fit
 from biochord.pipeline.forgery_detector import ForgeryDetector, learn_detectors
 from biochord.pipeline.front_end import (
+    RANDOM,
     UNTROUBLED,
     FrontEnd,
     Windows,
@@ -254,7 +255,7 @@ def _with_own_copies(background: Sequence[Extracted]) -> list[Extracted]:
 def background_windows(
     background: Sequence[Extracted], sensors: Sequence[str], label: str
 ) -> list[Window]:
-    """The usable windows and their troubled copies, with each sample's sensor."""
+    """The usable windows and their copies under declared troubles, with each sample's sensor."""
     found = []
     for sample, sensor in zip(background, sensors, strict=True):
         found += [
@@ -263,8 +264,10 @@ def background_windows(
         ]
         for end in sample.troubled:
             for original in usable(end[UNTROUBLED], label)[:1]:
-                copies = ((name, one) for name in end if name for one in usable(end[name], label))
                 found += [
-                    Window(one, original, sample.person, sensor, name) for name, one in copies
+                    Window(one, original, sample.person, sensor, name)
+                    for name, copy in end.items()
+                    if name != UNTROUBLED and not name.startswith(RANDOM)
+                    for one in usable(copy, label)
                 ]
     return found

@@ -17,7 +17,7 @@ from biochord.matching.rows import evenly, group_by_person
 from biochord.modalities.base import Modality
 from biochord.modalities.hooks import make_matcher, sensors_of
 from biochord.pipeline.cohort.extraction import Extracted
-from biochord.pipeline.front_end import Windows, usable, usable_values, why_unusable
+from biochord.pipeline.front_end import RANDOM, Windows, usable, usable_values, why_unusable
 from biochord.pipeline.pooling import Pooling, one_by_one
 
 
@@ -115,18 +115,25 @@ def _copies(
 
     Each copy costs a matcher a direction of its features, so their number follows the features'.
     """
-    copies: dict[tuple[str, str], list[Values]] = {}
+    declared: dict[tuple[str, str], list[Values]] = {}
+    drawn: list[tuple[Values, str, str]] = []
     for sample in background:
         for trouble, windows in (pair for end in sample.troubled for pair in end.items()):
-            if trouble in troubles and (values := usable_values(windows, label)):
-                copies.setdefault((sample.person, trouble), []).extend(values)
-    draws = {key: zlib.crc32(" ".join(key).encode()) for key in copies}
-    rows = [(own[draws[key] % len(own)], *key) for key, own in copies.items()]
-    most = (
-        max(min(_width(row[0]) for row in rows) // _FEATURES_PER_COPY, _LEAST_COPIES) if rows else 0
-    )
-    kept = set(sorted(draws, key=lambda key: draws[key] // 2)[:most])
-    return [row for row in rows if row[1:] in kept]
+            values = usable_values(windows, label)
+            if values and trouble in troubles:
+                declared.setdefault((sample.person, trouble), []).extend(values)
+            elif values and trouble.startswith(RANDOM):
+                drawn.append((values[0], sample.person, f"{trouble} {len(drawn)}"))
+    draws = {key: zlib.crc32(" ".join(key).encode()) for key in declared}
+    rows = [(own[draws[key] % len(own)], *key) for key, own in declared.items()]
+    width = min((_width(row[0]) for row in rows + drawn), default=0)
+    room = max(width // _FEATURES_PER_COPY, _LEAST_COPIES)
+    kept = set(sorted(draws, key=lambda key: draws[key] // 2)[:room])
+    # Declared troubles are the likelier, so random ones get the room that is left, or a little.
+    drawn.sort(key=lambda row: zlib.crc32(" ".join(row[1:]).encode()))
+    return [row for row in rows if row[1:] in kept] + drawn[
+        : max(room - len(kept), _LEAST_COPIES // 2)
+    ]
 
 
 def _width(values: Values) -> int:

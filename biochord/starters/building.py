@@ -127,15 +127,13 @@ def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> 
     model.conditions_ = {name: known}
 
     # What is usual is now what a source looks like to a model that never saw it.
-    strangeness = []
+    extremes = []
     for source in dict.fromkeys(sources):
         rest = _as_one_sensor(modality, [w for w in windows if w.sensor != source], crossed, trials)
         own = [[w.features] for w in windows if (w.sensor, w.trouble) == (source, UNTROUBLED)]
         placed = rest.place(rest.measure(modality, evenly(own, _MOST_PLACED)))
-        strangeness.append(placed.strangeness * rest.unit_ + rest.usual_)
-    middle, high = np.quantile(np.concatenate(strangeness), [0.5, 0.95], axis=0)
-    known.usual_ = np.maximum(known.usual_, middle)
-    known.unit_ = np.maximum(known.unit_, (high - middle) / 1.645)
+        extremes.append(rest.extremes(placed.deviations))
+    known.widen(np.concatenate(extremes))
     if isinstance(modality, Voice):
         # Longer utterances match each other better, and the sources enrol only with short ones.
         known.own_[0, 0] = max(known.own_[0, 0], np.median(trials.scores[trials.genuine]))

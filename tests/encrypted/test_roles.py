@@ -18,7 +18,6 @@ from biochord.errors import (
     UnknownPersonError,
 )
 from biochord.model_file import read_model
-from biochord.pipeline.calibration import checks
 from tests import toy
 from tests.encrypted.tries import opened, probe_of, score_of, verify
 
@@ -113,12 +112,8 @@ def test_a_forgery_is_a_counted_rejection_like_any_other(roles, owner, stranger,
 
 def test_a_spoiled_modality_makes_no_forgery_a_free_retry(roles, auth, owner, monkeypatch):
     roles.key_holder.policy = bc.service.Policy(lock_at=1)
-    tones, found = auth.model_.conditions_["tones"], {True: np.inf, False: 0.0}
-
-    def check(batch):
-        return checks.Finding(np.array(found[batch.known is tones]), "Spoiled.")
-
-    monkeypatch.setattr(checks, "CHECKS", (check,))
+    tones = auth.model_.conditions_["tones"]
+    toy.calibrate_as(monkeypatch, lambda known: None if known is tones else 0.0)
     with pytest.raises(bc.UnusableError, match=r"^tones: Spoiled\.$"):
         probe_of(roles, owner)
     monkeypatch.setattr(auth.model_, "detectors_", {"hums": FlagsAll()})

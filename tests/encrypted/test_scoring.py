@@ -10,7 +10,6 @@ from biochord.fusion import FeatureFusion, Sum, WeightedSum
 from biochord.fusion.calibrated_rule import CalibratedRule, make_strategy
 from biochord.matching import PLDA, BioHash, CohortNorm, Distance
 from biochord.modalities import Voice
-from biochord.pipeline.calibration import checks
 from biochord.pipeline.cohort.extraction import extract
 from biochord.pipeline.front_end import usable_values
 from biochord.pipeline.model import Model
@@ -107,11 +106,7 @@ def test_a_spoiled_modality_does_not_outvote_another(roles, auth, people, strang
     assert verify(roles, mixed)
 
     tones = auth.model_.conditions_["tones"]
-
-    def doubt(batch):
-        return checks.Finding(np.array(0.11 * tones.gap_ * (batch.known is tones)), "")
-
-    monkeypatch.setattr(checks, "CHECKS", (doubt,))
+    toy.calibrate_as(monkeypatch, lambda known: 0.11 * tones.gap_ * (known is tones))
     assert len(opened(roles, "score", score_of(roles, mixed)).ciphertexts) == 2
     assert not verify(roles, mixed) and verify(roles, later)
 

@@ -5,8 +5,8 @@ import pytest
 
 import biochord as bc
 from biochord.pipeline import adaptation
-from biochord.pipeline.calibration import checks
 from biochord.service.people import adapting
+from tests import toy
 from tests.service.users import only_sqlite, sample, towards_carol
 
 pytestmark = only_sqlite
@@ -54,11 +54,7 @@ def test_what_teaches_nothing(store, monkeypatch, why):
     if why == "switched off":
         store.configure(adapt=False)
     elif why == "a penalty":
-
-        def slight(batch):
-            return checks.Finding(np.full(batch.suspicion.shape, batch.known.spread_ / 10), "")
-
-        monkeypatch.setattr(checks, "CHECKS", (slight,))
+        toy.calibrate_as(monkeypatch, lambda known: known.spread_ / 10)
     else:
         probe = sample("mallory") if why == "a stranger" else sample("alice", 0, 18)
     assert store.verify("alice", probe).accepted == (why in ("switched off", "a penalty"))

@@ -6,7 +6,7 @@ import pytest
 
 import biochord as bc
 from biochord.errors import StoreError, UnknownPersonError
-from biochord.pipeline.calibration.batch import MOST_PEERS
+from biochord.pipeline.calibration.terms import COHORT_SIZE
 from biochord.service.storage import Row
 from biochord.service.storage.records import shard_of
 from tests.service.users import only_postgres, only_sqlite, row_name, sample, sql
@@ -167,4 +167,4 @@ def test_a_try_reads_as_many_rows_in_a_large_store(auth, tmp_path, monkeypatch):
             assert store.verify("alice", sample("alice"))
         counts.append(len(seen))
     # At most an index and a leaf more, for this person and for each other who is compared.
-    assert counts[1] <= counts[0] + 2 * (1 + MOST_PEERS)
+    assert counts[1] <= counts[0] + 2 * (1 + COHORT_SIZE)

@@ -34,8 +34,11 @@ def simulate_typing(
     return Keystrokes(press, press + times(0.09, 0.2), [_KEYS[key] for key in keys])
 
 
-def _clock(tick: float) -> Change:
+def _clock(*ticks: float) -> Change:
+    """Rounds the times to one of these ticks, in seconds."""
+
     def apply(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
+        tick = rng.choice(ticks)
         times = np.floor(np.array([typing.press, typing.release]) / tick + rng.random()) * tick
         return Keystrokes(times[0], times[1], typing.keys)
 
@@ -53,7 +56,8 @@ def _auto_typer(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
 
 
 TROUBLES = (
-    Trouble("a 16 ms clock", _clock(0.016)),
+    # The timers of Windows and of Firefox, each with and without rounding to milliseconds.
+    Trouble("a 16 ms clock", _clock(1 / 64, 0.016, 1 / 60, 0.017)),
     Trouble("a 100 ms clock", _clock(0.1), "fault"),
     Trouble("holds of 15 to 18 ms", _remote_desktop, "fault"),
     Trouble("an auto-typer", _auto_typer, "junk"),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,23 +12,26 @@ from biochord.component import Component
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.hooks import vectors_of
+from biochord.pipeline.calibration.constants import (
+    ENOUGH_PEOPLE,
+    LEAST_PEOPLE,
+    LEAST_UNIT,
+    LONE_ONSET,
+    NOVELTY_ONSET,
+    NOVELTY_SCALE,
+    TAIL,
+)
 from biochord.pipeline.calibration.novelty import Novelty, known_mean, stacked, usual_blocks
+from biochord.pipeline.cohort.splits import FOLDS
 from biochord.pipeline.front_end import UNTROUBLED
 
-TAIL = 2.3
-"""Conditions are compared by their strangers' scores this many deviations above the mean."""
-
-_FOLDS = 3
+# The most clean windows that teach the novelty model, and that are measured. They bound the time.
 _MOST_FITTED, _MOST_MEASURED = 240, 1500
-_LEAST_WINDOWS, _LEAST_TRIALS = 8, 20
-# Measures that move together would be counted as independent evidence for a condition.
-_REDUNDANCY = 3.0
-_CLEAN_ODDS = 4.0
-_QUANTILES = np.linspace(0, 1, 101)
-_RARE, _RARE_Z = 0.99, 2.33
-# Fewer people show too little of what is usual, and any newcomer would look strange.
-_ENOUGH_PEOPLE = 16
-_COARSE_STEPS = 2.5
+_PERCENTILES = np.linspace(0, 1, 101)
+# The share of a normal distribution that is not rare.
+_USUAL = NormalDist().cdf(TAIL)
+# Self-match is stored in steps of this many deviations, too rough to tell who enrolled.
+_SELF_MATCH_STEP = 0.25
 
 
 class Window(NamedTuple):
@@ -48,20 +52,20 @@ class Placing(NamedTuple):
 
     Attributes:
         chances: The probability of each known condition.
-        strangeness: Two columns: how unlike the likeliest one its features are, and how unlike
-            its recording is. Of the background's windows, half are below 0 and 95% below 1.645.
-        deviations: Its measures less that condition's, in standard deviations; 0 if unknown.
-        foreign: Whether its features have another shape than the background's.
+        deviations: Its measures less the likeliest condition's, in standard deviations; 0 if
+            unknown.
     """
 
     chances: Array
-    strangeness: Array
     deviations: Array
-    foreign: Array
+
+    def rows(self, which: Array | slice) -> "Placing":
+        """Only these samples."""
+        return Placing(self.chances[which], self.deviations[which])
 
 
 class KnownConditions(Component):
-    """Each of the background's sensors, clean and under each ordinary trouble.
+    """Each of the background's sensors, clean and under each declared trouble.
 
     A window's measures are the `Novelty` of each block of its features, and then those of
     `measure_conditions`. Every condition has a centre and a spread in them.
@@ -69,15 +73,19 @@ class KnownConditions(Component):
     Attributes:
         names_: The sensor and the trouble of each condition.
         centres_: Conditions x measures, and `spreads_` the same.
+        reach_: How much longer than normal each measure's lower and upper tail is, (2, measures).
+        usual_: The median of `extremes` among held-out clean windows, and `unit_` their spread.
         raises_: How much higher strangers score under each condition than in all clean trials.
         strangers_: The percentiles of clean impostor scores; `spread_` is their deviation.
-        gap_: The median genuine score less the median impostor score.
+        gap_: The median genuine score less the median impostor score: d-prime, as a score.
         own_: The median and the deviation of `self_scores`, (2, 2).
-        trust_: From 0 to 1, how far there were enough people to call anything strange.
+        trust_: From 0 to 1, how far there were enough people to call anything novel.
+        onset_: The novelty score above which the threshold rises, where there is a cohort.
         unseen_: Only in a starter: how much higher strangers may score on a sensor it never saw.
     """
 
     unseen_: float | None = None
+    onset_ = NOVELTY_ONSET
 
     def fit(
         self,
@@ -105,7 +113,7 @@ class KnownConditions(Component):
         self.names_ += [
             (sensor, trouble)
             for (sensor, trouble), count in counts.items()
-            if trouble and count >= _LEAST_WINDOWS and (sensor, UNTROUBLED) in counts
+            if trouble and count >= LEAST_PEOPLE and (sensor, UNTROUBLED) in counts
         ]
         rows = {
             name: measures[[(w.sensor, w.trouble) == name for w in windows]] for name in self.names_
@@ -115,18 +123,26 @@ class KnownConditions(Component):
         # A few copies can show too little spread, so none has less than its sensor's clean windows.
         floors = moments[[self.names_.index((sensor, UNTROUBLED)) for sensor, _ in self.names_], 1]
         self.spreads_ = np.hypot(np.maximum(moments[:, 1], floors), 1).astype(np.float32)
-        deviations = self._deviations(measures)[1][: len(clean)]
-        self.reach_ = np.maximum(np.quantile([-deviations, deviations], _RARE, axis=1) / _RARE_Z, 1)
-        self.usual_, self.unit_ = np.zeros(2), np.ones(2)
-        middle, high = np.quantile(self.place(measures[: len(clean)]).strangeness, [0.5, 0.95], 0)
-        self.usual_, self.unit_ = middle, np.maximum((high - middle) / 1.645, 0.7)
-        self.trust_ = min(len({window.person for window in clean}) / _ENOUGH_PEOPLE, 1.0)
+        deviations = self._deviations(measures[: len(clean)])[1]
+        self.reach_ = np.maximum(np.quantile([-deviations, deviations], _USUAL, axis=1) / TAIL, 1)
+        self.usual_, self.unit_ = np.zeros(2), np.full(2, LEAST_UNIT)
+        deviations = self.place(measures[: len(clean)]).deviations
+        self.widen(self.extremes(deviations))
+        self.trust_ = min(len({window.person for window in clean}) / ENOUGH_PEOPLE, 1.0)
         self._fit_scores(genuine, impostor)
         self.own_ = np.full((2, 2), np.nan)
         for column, scores in enumerate(own.T):
-            if len(scores := scores[np.isfinite(scores)]) >= _LEAST_WINDOWS:
+            if len(scores := scores[np.isfinite(scores)]) >= LEAST_PEOPLE:
                 self.own_[:, column] = np.median(scores), max(scores.std(), self.spread_ / 2)
+        self_match = np.resize(self.self_match(own), (len(deviations), 2))
+        self.onset_ = self._lowest_onset(self.novelty(deviations, self_match), genuine)
         return self
+
+    def widen(self, extremes: Array) -> None:
+        """Let these `extremes` of clean windows, which the model never saw, count as usual."""
+        middle, high = np.quantile(extremes, [0.5, _USUAL], axis=0)
+        self.usual_ = np.maximum(self.usual_, middle)
+        self.unit_ = np.maximum(self.unit_, (high - middle) / TAIL)
 
     def measure(self, modality: Modality, samples: Sequence[Sequence[Features]]) -> Array:
         """Samples x measures: the mean over each sample's windows, and NaN where none has one."""
@@ -146,27 +162,57 @@ class KnownConditions(Component):
         # A measure with a long tail among clean windows counts for less on that side.
         deviations = deviations / np.where(deviations < 0, *self.reach_)
         # Features that are more usual than usual are no sign of trouble.
-        logs = 2 * len(self.novelty_.lengths)
-        deviations[:, :logs] = deviations[:, :logs].clip(0)
+        deviations[:, : self.distance_measures] = deviations[:, : self.distance_measures].clip(0)
+        return Placing(chances, deviations)
+
+    def extremes(self, deviations: Array) -> Array:
+        """Samples x 2: the largest deviation of the features, and that of the recording."""
         parts = np.hsplit(np.abs(deviations), [deviations.shape[1] - self.recorded_])
-        worst = np.array([part.max(axis=1, initial=0) for part in parts]).T
-        foreign = (
-            np.isnan(measures[:, :logs]).all(axis=1)
-            & (logs > 0)
-            & np.isfinite(measures).any(axis=1)
-        )
-        return Placing(chances, (worst - self.usual_) / self.unit_, deviations, np.asarray(foreign))
+        return np.column_stack([part.max(axis=1, initial=0) for part in parts])
+
+    def feature_novelty(self, deviations: Array) -> Array:
+        """For each sample, how far its features lie from the background's, or along a trouble."""
+        distance = deviations[:, : self.distance_measures].max(axis=1, initial=0)
+        along = self.extremes(deviations)[:, 0] - self.usual_[0]
+        novelty: Array = np.maximum(distance, along) / self.unit_[0] * self.trust_
+        return novelty
+
+    def novelty(self, deviations: Array, self_match: Array) -> Array:
+        """The novelty score of each sample: of its features, its recording and the self-match.
+
+        A recording can be very unusual in a way that the features never see, so that part alone
+        never passes the onset.
+        """
+        recording = (self.extremes(deviations)[:, 1] - self.usual_[1]) / self.unit_[1]
+        rest: Array = recording.clip(0, NOVELTY_ONSET) + self_match.sum(axis=-1)
+        return self.feature_novelty(deviations) + rest * self.trust_
+
+    def novelty_shift(self, novelty: Array, onset: Array | float) -> Array:
+        """What unknown conditions may add. An offset that two recordings share adds its square."""
+        shift: Array = (novelty**2 - onset**2).clip(0) / NOVELTY_SCALE**2 * self.spread_
+        return shift
+
+    @property
+    def impostor_tail(self) -> float:
+        """The score that one clean impostor trial in a hundred passes."""
+        return float(self.strangers_[99])
+
+    def impostor_quantile(self, shares: Array) -> Array:
+        """The scores below which these shares of clean impostor scores lie."""
+        scores: Array = np.interp(shares, _PERCENTILES, self.strangers_)
+        return scores
 
     def self_match(self, own: Array) -> Array:
-        """How many deviations an enrolment's `self_scores` lie above the usual, to a quarter."""
-        above: Array = (4 * np.nan_to_num((own - self.own_[0]) / self.own_[1]).clip(0, 50)).round()
-        return above / 4
+        """How many deviations an enrolment's `self_scores` lie above the usual."""
+        above = np.nan_to_num((own - self.own_[0]) / self.own_[1]).clip(0)
+        rounded: Array = (above / _SELF_MATCH_STEP).round() * _SELF_MATCH_STEP
+        return rounded
 
     def coarse(self, measures: Array) -> Array:
         """One sample's measures without what is usual in them, which could tell who gave it."""
         (chances,), (deviations,) = self._deviations(measures[None])
         row = chances.argmax()
-        kept = np.where(np.abs(deviations) > _COARSE_STEPS, deviations.round(), 0)
+        kept = np.where(np.abs(deviations) > TAIL, deviations.round(), 0)
         rounded: Array = self.centres_[row] + self.spreads_[row] * kept.astype(np.float32)
         return rounded
 
@@ -177,17 +223,31 @@ class KnownConditions(Component):
         distances: Array = np.einsum("ij,ij->i", steps, steps)
         return distances
 
+    @property
+    def distance_measures(self) -> int:
+        """How many of the first measures are distances of the features from the background's."""
+        return 2 * len(self.novelty_.lengths)
+
     def _deviations(self, measures: Array) -> tuple[Array, Array]:
         """The chance of each condition, and the measures in deviations from the likeliest."""
         every = (measures[:, None] - self.centres_) / self.spreads_
         every[np.isnan(every)] = 0
-        # Student's t with four degrees of freedom, so that one odd measure does not decide.
-        costs = 2.5 * np.log1p(every**2 / 4).sum(axis=2)
-        costs += np.isfinite(measures) @ np.log(self.spreads_).T
-        odds = np.log([1 if trouble else _CLEAN_ODDS for _, trouble in self.names_])
-        logs = odds - costs / _REDUNDANCY
+        # A Cauchy likelihood, so that one odd measure does not decide.
+        logs = -np.log1p(every**2).sum(axis=2) - np.isfinite(measures) @ np.log(self.spreads_).T
+        # Beforehand, a clean recording is about as likely as all troubles together.
+        logs += np.log([1 if trouble else len(self.names_) for _, trouble in self.names_])
         chances = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
         return chances, every[np.arange(len(every)), chances.argmax(axis=1)]
+
+    def _lowest_onset(self, novelty: Array, genuine: Array) -> float:
+        """The lowest at which clean windows' novelty would seldom turn a matching owner away."""
+        leads = np.sort(genuine - self.impostor_tail)
+        leads = leads[leads > 0]
+        for onset in np.linspace(LONE_ONSET, NOVELTY_ONSET):
+            lost = np.searchsorted(leads, self.novelty_shift(novelty, onset)).mean()
+            if lost < (1 - _USUAL) * len(leads):
+                break
+        return float(onset)
 
     def _fit_novelty(self, modality: Modality, windows: Sequence[Window], clean: int) -> Array:
         """Gives each window's measures, by models that did not see its person."""
@@ -195,7 +255,7 @@ class KnownConditions(Component):
         originals = {
             i: vectors_of(modality, w.original.values) for i, w in enumerate(windows) if i >= clean
         }
-        fold = np.unique([window.person for window in windows], return_inverse=True)[1] % _FOLDS
+        fold = np.unique([window.person for window in windows], return_inverse=True)[1] % FOLDS
         lengths = usual_blocks(blocks[:clean])
         troubles = dict.fromkeys(window.trouble for window in windows[clean:])
 
@@ -222,12 +282,14 @@ class KnownConditions(Component):
 
     def _fit_scores(self, genuine: Array, impostor: Mapping[tuple[str, str | None], Array]) -> None:
         every = np.concatenate([own for (_, trouble), own in impostor.items() if trouble is None])
-        self.strangers_ = np.quantile(every, _QUANTILES)
+        self.strangers_ = np.quantile(every, _PERCENTILES)
         self.spread_ = float(every.std())
         self.gap_ = max(float(np.median(genuine) - np.median(every)), TAIL * self.spread_)
+        least_trials = LEAST_PEOPLE * (LEAST_PEOPLE - 1)
 
         def above(scores: Array | None, usual: Array | None) -> float:
-            if scores is None or usual is None or min(len(scores), len(usual)) < _LEAST_TRIALS:
+            """How much higher the tail of these scores is than that of the usual ones."""
+            if scores is None or usual is None or min(len(scores), len(usual)) < least_trials:
                 return 0.0
             return float(scores.mean() - usual.mean() + TAIL * (scores.std() - usual.std()))
 
@@ -242,9 +304,9 @@ class KnownConditions(Component):
 
 
 def _moments(rows: Array) -> tuple[Array, Array]:
-    """Each column's mean and deviation, in which the farthest twentieth counts as no farther."""
+    """Each column's mean and deviation, winsorised so that one odd person does not set them."""
     centre = known_mean(rows)
     offsets = np.nan_to_num(rows - centre)
-    reach = np.quantile(np.abs(offsets), 0.95, axis=0)
+    reach = np.quantile(np.abs(offsets), 1 - 1 / ENOUGH_PEOPLE, axis=0)
     centre = centre + known_mean(np.clip(rows - centre, -reach, reach))
     return centre, np.nan_to_num(np.sqrt(known_mean(np.clip(rows - centre, -reach, reach) ** 2)))

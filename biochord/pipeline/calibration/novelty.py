@@ -8,18 +8,17 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Component
-from biochord.matching.whitening import principal_axes
+from biochord.matching.whitening import oas_shrinkage, principal_axes
+from biochord.pipeline.calibration.constants import NOVELTY_ONSET
 
 Blocks: TypeAlias = Mapping[str, Array]
 """One window's features, as `vectors_of` gives them."""
 
+# The most principal axes that are kept. It bounds the size of a model.
 _MOST_AXES = 64
-_SHRINKAGE = 0.1
-# No window may stretch the model by more than this many standard deviations of a feature.
-_REACH = 4.0
-_WORST_SHARE = 0.005
-# What is too little to matter: in a logarithm, and as a share of a trouble's effect.
-_LOG_STEP, _TROUBLE_STEP = 0.1, 0.05
+# These three define the measures that stored references hold, and so never change: the share of
+# features that count as the worst, and the units of a logarithm and of a trouble's effect.
+_WORST_SHARE, _LOG_STEP, _TROUBLE_STEP = 0.005, 0.1, 0.05
 
 
 class Novelty(Component):
@@ -109,9 +108,12 @@ def _gaussian(vectors: Array) -> dict[str, Array]:
     spread = np.nan_to_num(np.sqrt(known_mean((vectors - mean) ** 2)))
     varies = spread > 1e-5 * np.abs(mean) + 1e-20
     gain = varies / np.where(varies, spread, 1)
-    scaled = np.nan_to_num((vectors - mean) * gain).clip(-_REACH, _REACH).astype(np.float32)
-    variances, axes = (part[:_MOST_AXES] for part in principal_axes(scaled))
-    removed = 1 - _SHRINKAGE / (_SHRINKAGE + (1 - _SHRINKAGE) * variances)
+    # Winsorised, so that no odd window stretches the model.
+    scaled = np.nan_to_num((vectors - mean) * gain).clip(-NOVELTY_ONSET, NOVELTY_ONSET).astype("f4")
+    variances, axes = principal_axes(scaled)
+    shrinkage = oas_shrinkage(variances, *scaled.shape)
+    variances, axes = variances[:_MOST_AXES], axes[:_MOST_AXES]
+    removed = 1 - shrinkage / (shrinkage + (1 - shrinkage) * variances)
     parts = {"mean": mean, "gain": gain, "axes": axes, "removed": removed}
     return {k: v.astype("f4") for k, v in (parts | {"precision": 1 - removed @ axes**2}).items()}
 

@@ -6,15 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from biochord.arrays import Array
+from biochord.pipeline.calibration.constants import LEAST_PEOPLE, SENSOR_GAP
 from biochord.pipeline.calibration.novelty import stacked
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.front_end import usable
-
-# Fewer people than this have too few pairs to show anything.
-_LEAST_PEOPLE, _LEAST_SHARE = 5, 0.1
-# In deviations within the two groups. Cutting one bell curve in two gives 2.7.
-_APART = 6.0
-_LEAST_VARIANCE = 0.05
 
 
 def find_sensors(background: Sequence[Extracted], label: str) -> list[str]:
@@ -25,7 +20,7 @@ def find_sensors(background: Sequence[Extracted], label: str) -> list[str]:
     people = np.array([sample.person for sample in background])
     users = Counter(sensor for sensor, _ in {(s.sensor, s.person) for s in background})
     if len(users) > 1:
-        return [s.sensor if users[s.sensor] >= _LEAST_PEOPLE else "" for s in background]
+        return [s.sensor if users[s.sensor] >= LEAST_PEOPLE else "" for s in background]
 
     sessions: dict[tuple[str, str], list[Array]] = {}
     for sample in background:
@@ -35,7 +30,8 @@ def find_sensors(background: Sequence[Extracted], label: str) -> list[str]:
     if not means:
         return [""] * len(background)
     measures = np.nan_to_num(stacked(list(means.values()), max(map(len, means.values()))))
-    least = max(_LEAST_PEOPLE, _LEAST_SHARE * len(set(people)))
+    # Among many people, a few odd ones are no sensor.
+    least = max(LEAST_PEOPLE, len(set(people)) ** 0.5)
     groups = _groups(measures, np.array([person for person, _ in means]), least)
     found = dict(zip(means, groups, strict=True))
     return [found.get((sample.person, sample.session), groups[0]) for sample in background]
@@ -51,10 +47,11 @@ def _groups(measures: Array, people: Array, least: float) -> list[str]:
         mean = rows.cumsum(axis=0)[:-1] / size
         moments.append((mean, (rows**2).cumsum(axis=0)[:-1] / size - mean**2))
     (low, low_variance), (high, high_variance) = moments
-    variance = np.maximum(low_variance, high_variance[::-1]) + _LEAST_VARIANCE
+    # Groups that are less than one step of a measure apart are never two sensors.
+    variance = np.maximum(low_variance, high_variance[::-1]) + 1 / SENSOR_GAP**2
     apart = (high[::-1] - low) / np.sqrt(variance) * (np.minimum(below, count - below) >= least)
     apart *= np.diff(ranked, axis=0) ** 2 > variance
-    if apart.size and apart.max() >= _APART:
+    if apart.size and apart.max() >= SENSOR_GAP:
         cut, column = np.unravel_index(apart.argmax(), apart.shape)
         upper = measures[:, column] > ranked[cut, column]
         if min(len(set(people[side])) for side in (upper, ~upper)) >= least:

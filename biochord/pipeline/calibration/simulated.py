@@ -1,0 +1,34 @@
+"""The guard that keeps real recordings away from a model of simulated people."""
+
+import numpy as np
+
+from biochord.arrays import Array
+from biochord.pipeline.calibration.constants import SENSOR_GAP
+from biochord.pipeline.calibration.known_conditions import KnownConditions
+from biochord.pipeline.front_end import REAL_MARK
+
+SIMULATED = (
+    "The system was fitted on simulated people, and this recording is not like theirs. Fit it on "
+    "real people."
+)
+
+
+def involves_real(known: KnownConditions, probes: Array, references: Array, scores: Array) -> Array:
+    """Probes x references: where either may be real, going by its measures of conditions.
+
+    A simulated probe that was edited looks real too. It is told by a score that no stranger has.
+    """
+    close = scores > known.strangers_[-1] + known.spread_
+    real: Array = _looks_real(known, references) | (_looks_real(known, probes)[:, None] & ~close)
+    return real
+
+
+def _looks_real(known: KnownConditions, measures: Array) -> Array:
+    """Features as unlike the simulator's as another sensor's, of another shape, or marked real."""
+    deviations = (measures - known.centres_[0]) / known.spreads_[0]
+    distances = deviations[:, : known.distance_measures]
+    other_shape = np.isnan(distances).all(axis=1) & (known.distance_measures > 0)
+    # A sample's measures are a mean over its windows, of which only some may have the mark.
+    marked = (np.abs(deviations) > REAL_MARK / 20).any(axis=1)
+    real: Array = (distances > SENSOR_GAP).any(axis=1) | other_shape | marked
+    return real
