@@ -19,7 +19,7 @@ from biochord.datasets.entries import (
 from biochord.datasets.manifest import read_manifest
 from biochord.datasets.tables import column_key, is_missing, tidy_id
 from biochord.errors import InputError
-from biochord.io.objects import as_sample, epochs_in
+from biochord.io.mne_files import as_sample, epochs_in
 from biochord.signals import Sample
 
 if TYPE_CHECKING:

@@ -82,14 +82,10 @@ def read_manifest(path: str | PathLike[str]) -> tuple[list[Entry], Callable[[], 
         raise ReadError(f"{file} is a folder, not a manifest. `biochord scan` can write one.")
     rows = _Rows(file)
     recordings = rows.recordings()
-    problems = [*rows.problems, *_sample_problems(recordings), *_id_problems(recordings)]
-    _refuse(file, [*problems, *_file_problems(recordings, _SUSPECTS)])
+    problems = rows.problems + [(one.row, cause) for one, cause in _row_problems(recordings)]
+    _check(file, recordings, _SUSPECTS, problems)
     entries = to_entries(sorted(recordings, key=lambda recording: natural_order(recording.session)))
-    return entries, partial(_check_copies, file, recordings)
-
-
-def _check_copies(file: Path, recordings: Sequence[Recording]) -> None:
-    _refuse(file, list(_file_problems(recordings, math.inf)))
+    return entries, partial(_check, file, recordings, math.inf, [])
 
 
 class _Rows:
@@ -122,7 +118,7 @@ class _Rows:
         further = [name for name in self.columns if name and name not in REQUIRED + OPTIONAL]
         for row, cells in self.cells.items():
             values = {}
-            for name in ("session", *OPTIONAL):
+            for name in ("session", "attempt", "sensor"):
                 cells[name] = "" if is_missing(cells[name]) else cells[name]
             cells[ATTACK] = attack_kind(cells[ATTACK])
             # A forgery was made in no session of its victim's.
@@ -143,11 +139,8 @@ class _Rows:
             file, attempt, sensor = (values.pop(name, "") for name in ("path", "attempt", "sensor"))
             if file:
                 extra = {name: cells[name] for name in further}
-                found.append(
-                    Recording(
-                        person, session, self.folder, file, values, attempt, row, sensor, extra
-                    )
-                )
+                place = person, session, self.folder, file
+                found.append(Recording(*place, values, attempt, row, sensor, extra))
         return found
 
     def _value(self, column: str, text: str) -> Any:
@@ -202,71 +195,49 @@ def _file_problems(recordings: Sequence[Recording], most_opened: float) -> Itera
         try:
             by_data[data_file(recording)].append(recording)
         except InputError as error:
-            yield recording.row or 0, str(error)
+            yield recording.row, str(error)
     # A forgery may be a real recording, played again.
     real = {file: [one for one in own if not one.attack] for file, own in by_data.items()}
     for pair in find_copies({file: own for file, own in real.items() if own}, most_opened):
-        first, second = sorted(pair, key=lambda recording: recording.row or 0)
-        yield (
-            second.row or 0,
-            f"{_whose(second)} is the same recording as row {first.row}, {_whose(first)}. "
-            "Remove one, or give them a start and stop that do not overlap",
-        )
+        first, second = sorted(pair, key=lambda one: one.row)
+        old, new = (f"{r.file} (person {r.person}, session {r.session})" for r in (first, second))
+        advice = "Remove one, or give them a start and stop that do not overlap"
+        yield second.row, f"{new} is the same recording as row {first.row}, {old}. {advice}"
 
 
-def _sample_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
-    for parts in group_samples(recordings):
-        if repeats_modality(parts):
-            others = ", ".join(f"row {part.row}" for part in parts[:-1])
-            yield (
-                parts[-1].row or 0,
-                f"is one sample with {others}, but repeats a modality. Remove the repeat, "
-                "or give it another attempt",
-            )
-
-
-def _id_problems(recordings: Sequence[Recording]) -> Iterator[Problem]:
-    first: dict[str, Recording] = {}
+def _row_problems(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, str]]:
+    """Samples that repeat a modality, and ids or sessions that may be one or two."""
+    for *others, last in filter(repeats_modality, group_samples(recordings)):
+        rows = ", ".join(f"row {part.row}" for part in others)
+        advice = "Remove the repeat, or give it another attempt"
+        yield last, f"is one sample with {rows}, but repeats a modality. {advice}"
+    people: dict[str, Recording] = {}
     sessions: dict[tuple[str, str], Recording] = {}
-    for recording in sorted(recordings, key=lambda one: bool(one.attack)):
-        if not (recording.person and recording.session):
-            continue
-        other = first.setdefault(recording.person.casefold(), recording)
-        key = str(natural_order(re.sub(r"^(\d+)[.,]0$", r"\1", recording.session)))
-        alike = sessions.setdefault((recording.person, key), recording)
-        if other.person != recording.person:
-            yield (
-                recording.row or 0,
-                f"person {recording.person!r} differs from {other.person!r} of row {other.row} "
-                "only in letter case. Spell one person alike, and two people differently",
-            )
-        elif not recording.attack and alike.session != recording.session:
-            yield (
-                recording.row or 0,
-                f"session {recording.session!r} may be {alike.session!r} of row {alike.row}. "
-                "Spell one session alike, and two sessions differently",
-            )
-        elif not recording.attack and _is_dated(other) != _is_dated(recording):
-            yield (
-                recording.row or 0,
-                f"session {recording.session!r} cannot be put in order with {other.session!r} "
-                f"of row {other.row}. Use dates for all of a person's sessions, or for none",
-            )
+    named = (one for one in recordings if one.person and one.session)
+    for one in sorted(named, key=lambda one: bool(one.attack)):
+        first = people.setdefault(one.person.casefold(), one)
+        order = str(natural_order(re.sub(r"^(\d+)[.,]0$", r"\1", one.session)))
+        alike = sessions.setdefault((one.person, order), one)
+        if first.person != one.person:
+            cause = f"person {one.person!r} differs from {first.person!r} of row {first.row}"
+            yield one, f"{cause} only in letter case. Spell one person alike, and two differently"
+        elif not one.attack and alike.session != one.session:
+            cause = f"session {one.session!r} may be {alike.session!r} of row {alike.row}"
+            yield one, f"{cause}. Spell one session alike, and two differently"
+        elif not one.attack and bool(leading_date(first.session)) != bool(
+            leading_date(one.session)
+        ):
+            cause = f"session {one.session!r} cannot be put in order with {first.session!r}"
+            yield one, f"{cause} of row {first.row}. Give all of a person's sessions dates, or none"
 
 
-def _is_dated(recording: Recording) -> bool:
-    return bool(leading_date(recording.session))
-
-
-def _whose(recording: Recording) -> str:
-    return f"{recording.file} (person {recording.person}, session {recording.session})"
-
-
-def _refuse(file: Path, problems: list[Problem]) -> None:
-    lines = [f"  row {row}: {text.rstrip('.')}." for row, text in sorted(problems)]
-    if len(lines) > _MAX_LISTED:
-        lines[_MAX_LISTED:] = [f"  ... and {len(lines) - _MAX_LISTED} more."]
-    if problems:
+def _check(
+    file: Path, recordings: list[Recording], most_opened: float, known: list[Problem]
+) -> None:
+    """Refuse a manifest that has these problems, or any with its files."""
+    if problems := sorted([*known, *_file_problems(recordings, most_opened)]):
+        lines = [f"  row {row}: {text.rstrip('.')}." for row, text in problems[:_MAX_LISTED]]
+        lines += [f"  ... and {len(problems) - _MAX_LISTED} more."] * (len(problems) > _MAX_LISTED)
         count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
         raise ReadError("\n".join([f"{file} has {count}:", *lines]))
 
@@ -276,19 +247,15 @@ def _read_sheet(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
     closest: list[str] = []
     with naming(path):
         for text in sheet_texts(path, MAX_BYTES):
-            lines = first_lines(text)
+            lines = first_lines(text := unicodedata.normalize("NFC", text))
             if found := find_header(lines, lambda cells: {*REQUIRED} <= {*map(column_key, cells)}):
                 if len(rows := list(islice(text_rows(text, *found), MAX_ROWS + 2))) > MAX_ROWS + 1:
                     raise ReadError(f"it has more than {MAX_ROWS:,} rows, which is the limit.")
                 limits.check_padding(len(rows) * len(rows[0][1]), len(text))
-                return [(number, [*map(_tidy, cells)]) for number, cells in rows], found[0]
+                return [(n, [unescape(cell.strip()) for cell in row]) for n, row in rows], found[0]
             separator = find_separator(lines)
             headers = ([column_key(cell) for cell in split(line, separator)] for line in lines)
             closest = max(closest, *headers, key=lambda c: (len({*REQUIRED} & {*c}), len(c)))
     missing = ", ".join(repr(name) for name in REQUIRED if name not in closest)
     seen = f"its header has {', '.join(closest)[:200]}" if any(closest) else "it is empty"
     raise ReadError(f"{path} has no column {missing}: {seen}. It needs {', '.join(REQUIRED)}.")
-
-
-def _tidy(cell: str) -> str:
-    return unescape(unicodedata.normalize("NFC", cell).strip())

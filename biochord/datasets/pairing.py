@@ -1,10 +1,9 @@
 """Chimeric people: strangers from separate data sets, paired up as if they were one person."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any
 
 import numpy as np
@@ -42,24 +41,16 @@ def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0)
         raise InputError("Chimeric people need two or more cohorts.")
     rng, pools = np.random.default_rng(seed), []
     for number, cohort in enumerate(cohorts, 1):
-        people = _returning_people(as_cohort(cohort))
+        everyone = [list(own) for _, own in groupby(as_cohort(cohort), lambda entry: entry.person)]
+        people = [own for own in everyone if len({entry.session for entry in own}) > 1]
         if not people:
-            raise InputError(
-                f"Nobody in cohort {number} has two sessions, so nobody can be paired."
-            )
+            raise InputError(f"Nobody in cohort {number} has two sessions, as pairing needs.")
         pools.append([people[index] for index in rng.permutation(len(people))])
     entries = [entry for partners in zip(*pools, strict=False) for entry in _merged(partners)]
     caveats = ["chimeric", *(caveat for cohort in cohorts for caveat in cohort.caveats)]
     if attacks := sum(len(cohort.attacks) for cohort in cohorts):
         caveats.append(f"{attacks:,} forgeries were left out when these people were paired.")
     return Cohort(entries, caveats=list(dict.fromkeys(caveats)))
-
-
-def _returning_people(cohort: Cohort) -> list[list[Entry]]:
-    by_person = defaultdict(list)
-    for entry in cohort:
-        by_person[entry.person].append(entry)
-    return [own for own in by_person.values() if len({entry.session for entry in own}) > 1]
 
 
 def _merged(partners: Sequence[list[Entry]]) -> Iterator[Entry]:

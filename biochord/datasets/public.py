@@ -5,20 +5,23 @@ the set if it has a stable address.
 """
 
 import csv
+import os
 import re
+import tarfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from tqdm import tqdm
 
 from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort, Entry
-from biochord.datasets.downloads import Folder, fetch_archive, fetch_file, fetch_physionet, locate
 from biochord.datasets.entries import natural_order
 from biochord.datasets.recordings import Recording, data_file, find_copies, to_entries
 from biochord.datasets.scanning import compile_pattern, find_files
@@ -42,6 +45,7 @@ CMU_CHECKSUM = "md5:470235f96568f28f9ea0da62234ec857"
 
 # Of each Aalto typist's sentences, this many are session 1.
 _ENROLMENT_SENTENCES = 10
+Folder = str | os.PathLike[str] | None
 
 
 def eegmat(folder: Folder = None, *, everyone: bool = False) -> Cohort:
@@ -50,8 +54,8 @@ def eegmat(folder: Folder = None, *, everyone: bool = False) -> Cohort:
     Each session is its first 60 s. Four of the 36 people have only noise in one ECG, and are
     left out unless `everyone` is set.
     """
-    fetch = partial(fetch_physionet, f"{PHYSIONET}/eegmat/1.0.0", r"Subject\d+_[12]\.edf")
-    found = _find(locate("eegmat", folder, fetch), ["{person}_{session}.edf"], {"stop": 60.0})
+    fetch = partial(_fetch_physionet, f"{PHYSIONET}/eegmat/1.0.0", r"Subject\d+_[12]\.edf")
+    found = _find(_locate("eegmat", folder, fetch), ["{person}_{session}.edf"], {"stop": 60.0})
     return _cohort(r for r in found if everyone or r.person not in _NO_HEARTBEAT)
 
 
@@ -60,8 +64,8 @@ def eegmmidb(folder: Folder = None, *, blinks: bool = False) -> Cohort:
 
     With `blinks`, the sessions are the two halves of the eyes-open run, as EOG from Fp1 and Fp2.
     """
-    fetch = partial(fetch_physionet, f"{PHYSIONET}/eegmmidb/1.0.0", r"S\d+/S\d+R0[12]\.edf")
-    root, options = locate("eegmmidb", folder, fetch), {"modality": "eeg", "stop": 60.0}
+    fetch = partial(_fetch_physionet, f"{PHYSIONET}/eegmmidb/1.0.0", r"S\d+/S\d+R0[12]\.edf")
+    root, options = _locate("eegmmidb", folder, fetch), {"modality": "eeg", "stop": 60.0}
     found = _find(root, ["{person}/{person}R0{session}.edf"], options)
     if not blinks:
         return _cohort(r for r in found if r.session in ("1", "2"))
@@ -80,7 +84,9 @@ def ecg_id(folder: Folder = None) -> Cohort:
     The further columns `age` and `sex` come from the headers.
     """
     wanted = r"Person_\d+/rec_\d+\.(?:hea|dat)"
-    root = locate("ecg-id", folder, partial(fetch_physionet, f"{PHYSIONET}/ecgiddb/1.0.0", wanted))
+    root = _locate(
+        "ecg-id", folder, partial(_fetch_physionet, f"{PHYSIONET}/ecgiddb/1.0.0", wanted)
+    )
     options = {"modality": "ecg", "channels": ["ECG I"]}
     return _cohort(map(_with_age_and_sex, _find(root, ["{person}/rec_{session}.hea"], options)))
 
@@ -92,20 +98,22 @@ def heartprint(folder: Folder = None, *, years: bool = False) -> Cohort:
     """
     # After 3,747 samples the files hold other numbers.
     options = {"modality": "ecg", "rate": 250.0, "unit": "a.u.", "stop": 14.988}
-    found = _find(locate("heartprint", folder), ["Session-{session}/{person}/*.txt"], options)
+    found = _find(_locate("heartprint", folder), ["Session-{session}/{person}/*.txt"], options)
     return _cohort(r for r in found if r.session in (("1", "3L", "3R") if years else ("1", "2")))
 
 
 def ludb(folder: Folder = None) -> Cohort:
     """Lead I of clinical ECGs, one 10 s session a person (Kalyakulina et al. 2020)."""
     options = {"modality": "ecg", "channels": ["i"]}
-    return _cohort(map(_with_age_and_sex, _find(locate("ludb", folder), ["{person}.hea"], options)))
+    return _cohort(
+        map(_with_age_and_sex, _find(_locate("ludb", folder), ["{person}.hea"], options))
+    )
 
 
 def muse(folder: Folder = None) -> Cohort:
     """EEG and blinks from a Muse headband, the first 120 s of two runs (NeuroTechX)."""
     layouts = ["{person}/session{session}/*_recording_*.csv", "{person}/session{session}.csv"]
-    found = _find(locate("muse", folder), layouts, {"rate": 256.0, "unit": "uV", "stop": 120.0})
+    found = _find(_locate("muse", folder), layouts, {"rate": 256.0, "unit": "uV", "stop": 120.0})
     sensors = {"eeg": ["TP9", "AF7", "AF8", "TP10"], "eog": ["TP9", "TP10"]}
     return _cohort(
         replace(r, options={**r.options, "modality": modality, "channels": channels})
@@ -117,7 +125,7 @@ def muse(folder: Folder = None) -> Cohort:
 def motionsense(folder: Folder = None) -> Cohort:
     """The first 60 s of three walks with a phone in a trouser pocket (Malekzadeh et al. 2019)."""
     options = {"modality": "gait", "rate": 50.0, "stop": 60.0}
-    found = _find(locate("motionsense", folder), ["wlk_{session}/sub_{person}.csv"], options)
+    found = _find(_locate("motionsense", folder), ["wlk_{session}/sub_{person}.csv"], options)
     return _cohort(replace(r, person=f"sub_{r.person.zfill(2)}") for r in found)
 
 
@@ -127,8 +135,8 @@ def librispeech(folder: Folder = None) -> Cohort:
     The download is the `test-clean` part.
     """
     wanted = r"LibriSpeech/(?:test-clean/\d+/\d+/[\d-]+\.flac|LICENSE\.TXT)"
-    fetch = partial(fetch_archive, LIBRISPEECH, LIBRISPEECH_CHECKSUM, wanted)
-    root = locate("librispeech", folder, fetch)
+    fetch = partial(_fetch_archive, LIBRISPEECH, LIBRISPEECH_CHECKSUM, wanted)
+    root = _locate("librispeech", folder, fetch)
     return _cohort(_find(root, ["{person}/{session}/*.flac"], {"modality": "voice"}))
 
 
@@ -140,7 +148,7 @@ def bssr1(folder: Folder = None) -> "pd.DataFrame":
     """
     from biochord.datasets.score_files import read_scores
 
-    root, systems = locate("bssr1", folder), ("face-C", "face-G", "finger-left", "finger-right")
+    root, systems = _locate("bssr1", folder), ("face-C", "face-G", "finger-left", "finger-right")
     return read_scores(*(root / f"{name}.csv" for name in systems), failure_codes={"face-C": -1})
 
 
@@ -180,7 +188,7 @@ def cmu_keystroke(folder: Folder = None) -> Cohort:
 
     Each repetition is a sample, with the timings of 11 presses and no keys.
     """
-    root = locate("cmu-keystroke", folder, partial(fetch_file, CMU, CMU_CHECKSUM))
+    root = _locate("cmu-keystroke", folder, partial(_fetch_file, CMU, CMU_CHECKSUM))
     file = root / "DSL-StrongPasswordData.csv"
     table = _read(file, {"subject": str, "sessionIndex": int, "rep": int})
     table = table.sort_values(["subject", "sessionIndex", "rep"])
@@ -201,7 +209,7 @@ def aalto_typing(folder: Folder = None, *, people: int = 1000) -> Cohort:
     Each sentence is a sample. All were typed in one sitting: session 1 is the first 10, and
     session 2 the rest. Of the 168,000 people, the first `people` by number are read.
     """
-    root = locate("aalto-typing", folder)
+    root = _locate("aalto-typing", folder)
     files = find_files(root, compile_pattern("**/{person}_keystrokes.txt"))
     if not files or people < 1:
         raise InputError(f"Found none of {people} files like 5_keystrokes.txt in {root}.")
@@ -247,3 +255,86 @@ def _read(file: Path, columns: dict[str, Any], **options: Any) -> "pd.DataFrame"
 
 def _typed(press: Array, release: Array, keys: list[str] | None = None) -> Sample:
     return {"keystroke": Keystrokes(press, release, keys)}
+
+
+def _locate(name: str, folder: Folder, fetch: Callable[[Path], object] | None = None) -> Path:
+    """The given folder, else `$BIOCHORD_DATA/name`, else a download in the user's cache."""
+    shared = os.environ.get("BIOCHORD_DATA")
+    if folder is None and shared and Path(shared, name).expanduser().is_dir():
+        folder = Path(shared, name)
+    if folder is not None:
+        found = Path(folder).expanduser().absolute()
+        if not found.is_dir():
+            raise InputError(f"There is no folder {found}.")
+        return found
+    if fetch is None:
+        raise InputError(
+            f"{name} has no stable address to download it from. Get it from its publisher, "
+            "and pass its folder."
+        )
+    import pooch
+
+    cache = os.environ.get("BIOCHORD_DOWNLOADS") or pooch.os_cache("biochord")
+    target = Path(cache, name).expanduser().absolute()
+    fetch(target)
+    return target
+
+
+def _fetch_file(url: str, checksum: str, folder: Path) -> Path:
+    """Download one file, unless the folder has it with this checksum."""
+    target = folder / url.rsplit("/", 1)[1]
+    _retrieve(url, checksum, target, progress=True)
+    return target
+
+
+def _fetch_physionet(url: str, wanted: str, folder: Path) -> None:
+    """Download the files whose paths match `wanted`, each checked against PhysioNet's list."""
+    listing = folder / "SHA256SUMS.txt"
+    _retrieve(f"{url}/{listing.name}", None, listing)
+    # Matching the whole path also keeps a hostile list from naming a file outside the folder.
+    files = re.findall(rf"(?m)^([0-9a-f]{{64}}) +\*?({wanted})$", listing.read_text("latin-1"))
+    if not files:
+        listing.unlink()
+        raise ReadError(f"{url}/{listing.name} does not list the recordings. Try again later.")
+    complete = all((folder / file).exists() for _, file in files)
+    for checksum, file in tqdm(files, f"Downloading {folder.name}", disable=complete):
+        _retrieve(f"{url}/{file}", checksum, folder / file)
+
+
+def _fetch_archive(url: str, checksum: str, wanted: str, folder: Path) -> None:
+    """Download a tar file and unpack the plain files whose paths match `wanted`, and no others."""
+    if folder.exists():
+        return
+    archive = _fetch_file(url, checksum, folder.parent)
+    try:
+        with TemporaryDirectory(dir=folder.parent) as scratch, tarfile.open(archive) as tar:
+            unpacked = Path(scratch, folder.name)
+            unpacked.mkdir()
+            for member in tar:
+                if member.isfile() and re.fullmatch(wanted, member.name):
+                    tar.extract(member, unpacked, set_attrs=False, filter="data")
+            unpacked.rename(folder)
+    except (OSError, tarfile.TarError) as error:
+        raise ReadError(f"Cannot unpack {archive}: {error}") from error
+    archive.unlink()
+
+
+def _retrieve(url: str, checksum: str | None, target: Path, progress: bool = False) -> None:
+    import pooch
+
+    # pooch logs a line for each of hundreds of files, which would bury the progress bar.
+    level = (logger := pooch.get_logger()).level
+    logger.setLevel("WARNING")
+    try:
+        pooch.retrieve(url, checksum, target.name, target.parent, progressbar=progress)
+    except ValueError as error:
+        raise ReadError(
+            f"{url} does not match its published checksum, so it was not kept. Try again."
+        ) from error
+    except OSError as error:
+        raise ReadError(
+            f"Cannot download {url} to {target.parent} ({error}). Try again, which keeps the "
+            "files fetched so far, or get the data set yourself and pass its folder."
+        ) from error
+    finally:
+        logger.setLevel(level)

@@ -33,7 +33,7 @@ class Recording:
         file: The path from there, as messages show it.
         options: Keyword arguments of `biochord.read`.
         attempt: Recordings of one person and session that share this are one sample.
-        row: Its row in a manifest, if it came from one.
+        row: Its row in a manifest, or 0 if it came from none.
         sensor: The device or site that recorded it, if known.
         extra: The further columns of its row.
     """
@@ -44,7 +44,7 @@ class Recording:
     file: str
     options: Mapping[str, Any] = field(default_factory=dict)
     attempt: str = ""
-    row: int | None = None
+    row: int = 0
     sensor: str = ""
     extra: Mapping[str, str] = field(default_factory=dict)
 
@@ -103,9 +103,7 @@ def _joined(listed: Sequence[Recording]) -> list[list[Recording]]:
         same_file[recording.person, recording.session, recording.path].append(recording)
     # Stretches of one file that give the same modality can only be separate samples.
     cut_up = {key for key, parts in same_file.items() if repeats_modality(parts)}
-    attempts: dict[tuple[str, str, Path], set[str]] = {
-        key: {part.attempt for part in parts} - {""} for key, parts in same_file.items()
-    }
+    attempts = {key: {part.attempt for part in parts} - {""} for key, parts in same_file.items()}
     samples: dict[tuple[object, ...], list[Recording]] = defaultdict(list)
     for recording in listed:
         key = recording.person, recording.session, recording.path
@@ -144,7 +142,7 @@ def _load(parts: Sequence[Recording]) -> Sample:
         try:
             found = io.read(part.path, **part.options)
         except InputError as error:
-            if part.row is None:
+            if not part.row:
                 raise
             raise ReadError(f"Manifest row {part.row}: {error}") from error
         if twice := sample.keys() & found.keys():

@@ -81,12 +81,11 @@ def scan(
     if target.exists() and not overwrite:
         raise InputError(f"{target} exists. Choose another name, or pass --overwrite.")
 
-    if pattern == _PLAIN and _is_bids(root):
+    described = (root / "dataset_description.json").is_file() and any(root.glob("sub-*"))
+    if pattern == _PLAIN and (described or any(root.glob("sub-*/**/sub-*_scans.tsv"))):
         found = _bids_recordings(root)
     else:
-        found = {
-            f: fields for f, fields in find_files(root, regex).items() if not _SIDECAR.search(f)
-        }
+        found = {f: own for f, own in find_files(root, regex).items() if not _SIDECAR.search(f)}
     skipped = _companions([root / file for file in found]) | {target.resolve()}
     start = Path(os.path.relpath(root.resolve(), target.resolve().parent))
     given = {name: value for name, value in options.items() if value is not None}
@@ -173,12 +172,6 @@ def _shown(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
-def _is_bids(root: Path) -> bool:
-    """Whether this folder is the root of a BIDS data set."""
-    described = (root / "dataset_description.json").is_file() and any(root.glob("sub-*"))
-    return described or any(root.glob("sub-*/**/sub-*_scans.tsv"))
-
-
 def _bids_recordings(root: Path) -> dict[str, dict[str, str]]:
     """Each recording's path with its person, session, task, run and participant's columns."""
     found = find_files(root, _BIDS_RECORDING)
@@ -212,11 +205,8 @@ def _session_names(root: Path, found: dict[str, dict[str, str]]) -> dict[tuple[s
         times = {label: _session_start(root / f"sub-{person}", label) for label in own if label}
         by_name = sorted(times, key=natural_order)
         by_time = sorted(by_name, key=times.__getitem__) if all(times.values()) else by_name
-        for label in own:
-            numbered = label and by_time != by_name
-            names[person, label] = (
-                f"{by_time.index(label) + 1}-{label}" if numbered else label or "1"
-            )
+        places = {label: f"{n}-" * (by_time != by_name) for n, label in enumerate(by_time, 1)}
+        names |= {(person, label): places[label] + label if label else "1" for label in own}
     return names
 
 

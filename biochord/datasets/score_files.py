@@ -65,6 +65,7 @@ from biochord.datasets.score_text import (
 )
 from biochord.datasets.tables import column_key
 from biochord.errors import InputError, ReadError
+from biochord.io.reading import naming
 from biochord.metrics import DistanceWarning, looks_like_distances
 from biochord.metrics.inputs import as_scores
 
@@ -113,13 +114,16 @@ def read_scores(
         2       1      2     2    False   NaN    -0.9
         3       2      2     2     True   8.0    -0.2
     """
-    parts = read_sources(sources)
+    parts = _read_sources(sources)
     for part in parts:
         _check_classes(part)
     table = _join(parts, TRIAL_COLUMNS)
     systems, real = list(table.columns[len(TRIAL_COLUMNS) :]), len(table)
     if forged := [part.attacks for part in parts if part.attacks is not None]:
-        table = _with_attacks(table, _join(forged, [*TRIAL_COLUMNS, ATTACK]))
+        kinds = one_spelling((attacks := _join(forged, [*TRIAL_COLUMNS, ATTACK]))[ATTACK])
+        attacks = attacks.assign(attack=kinds, actual=[FORGER + kind for kind in kinds])
+        table.insert(len(TRIAL_COLUMNS), ATTACK, "")
+        table = pd.concat([table, attacks], ignore_index=True)
     impostor = ~table["genuine"] & (np.arange(len(table)) < real)
     if isinstance(distances, bool):
         distances = systems if distances else []
@@ -139,17 +143,15 @@ def read_scores(
         caveats += _suspected_code(system, scores)
         table[system] = scores = -scores if system in reversed_ else scores
         if looks_like_distances(scores[table["genuine"]], scores[impostor]):
-            caveats.append(_wrong_direction(system, declared=system in reversed_))
+            caveats.append(
+                f"{system} is declared as distances, but its genuine trials have the higher values."
+                if system in reversed_
+                else f"{system} looks like distances: genuine trials score lower than impostors. "
+                "Declare it as distances, since higher must mean more alike."
+            )
             warnings.warn(caveats[-1], DistanceWarning, stacklevel=2)
     table.attrs["caveats"] = list(dict.fromkeys(caveats))
     return table
-
-
-def _with_attacks(table: pd.DataFrame, attacks: pd.DataFrame) -> pd.DataFrame:
-    kinds = one_spelling(attacks[ATTACK])
-    attacks = attacks.assign(attack=kinds, actual=[FORGER + kind for kind in kinds])
-    table.insert(len(TRIAL_COLUMNS), ATTACK, "")
-    return pd.concat([table, attacks], ignore_index=True)
 
 
 def _join(parts: Sequence[ScoreTable], columns: list[str]) -> pd.DataFrame:
@@ -223,11 +225,9 @@ def _known(names: Iterable[str], systems: Sequence[str]) -> set[str]:
 
 
 def _numbers(codes: Any) -> list[float]:
+    listed = codes if np.iterable(codes) and not isinstance(codes, str) else [codes]
     try:
-        return [
-            float(code)
-            for code in (codes if np.iterable(codes) and not isinstance(codes, str) else [codes])
-        ]
+        return [float(code) for code in listed]
     except (TypeError, ValueError) as error:
         raise InputError(f"failure_codes must be numbers, got {codes!r}.") from error
 
@@ -243,16 +243,7 @@ def _suspected_code(system: str, scores: pd.Series) -> list[str]:
     ]
 
 
-def _wrong_direction(system: str, *, declared: bool) -> str:
-    if declared:
-        return f"{system} is declared as distances, but its genuine trials have the higher values."
-    return (
-        f"{system} looks like distances: genuine trials score lower than impostors. "
-        "Declare it as distances, since higher must mean more alike."
-    )
-
-
-def read_sources(sources: Sequence[Any]) -> list[ScoreTable]:
+def _read_sources(sources: Sequence[Any]) -> list[ScoreTable]:
     """The trials of each source, with score columns whose names differ from all others."""
     named = list(_named(sources))
     if not named:
@@ -357,10 +348,11 @@ def _read(
     source: Any, name: str, cells: Mapping[Path, pd.DataFrame], trial_lists: list[pd.DataFrame]
 ) -> ScoreTable:
     if _is_path(source):
-        path = Path(source).expanduser()
-        return (
-            read_score_text(path, cells[path], trial_lists) if path in cells else _read_array(path)
-        )
+        if (path := Path(source).expanduser()) in cells:
+            return read_score_text(path, cells[path], trial_lists)
+        with naming(path):
+            matrix = np.lib.format.open_memmap(path, mode="r")
+        return square_matrix(matrix, str(path))
     if isinstance(source, pd.DataFrame):
         table = source.reset_index() if any(source.index.names) else source
         table = table.rename(columns=str).reset_index(drop=True)
@@ -381,14 +373,6 @@ def _read(
         f"Cannot take scores from a {type(source).__name__}. Give a path, a DataFrame, a square "
         "array, or a (genuine, impostor) pair."
     )
-
-
-def _read_array(path: Path) -> ScoreTable:
-    try:
-        matrix = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
-        raise ReadError(f"Cannot read {path} as a matrix of scores: {error}") from error
-    return square_matrix(matrix, str(path))
 
 
 def _is_path(source: Any) -> bool:

@@ -117,9 +117,11 @@ def from_table(table: pd.DataFrame, origin: str) -> ScoreTable:
             f"{origin}, row {ids.index[0]}: this is no attack, so the table needs a column actual "
             "or label to say whether it is genuine."
         )
-    utterances = "actual" not in ids and {"claimed", "probe"} <= set(ids)
-    if utterances and (mark := _speaker_pattern(ids, origin)):
-        ids, forged = (_with_speakers(rows, mark) for rows in (ids, forged))
+    for pattern in _SPEAKERS if "actual" not in ids and {"claimed", "probe"} <= set(ids) else ():
+        named = _with_speakers(ids, pattern)
+        if ((named["claimed"] == named["actual"]) == _labels(ids["genuine"], origin)).all():
+            ids, forged = named, _with_speakers(forged, pattern)
+            break
     if {"claimed", "actual"} <= set(ids):
         ids = _with_people(ids, origin)
         # Ids such as x against x, and x against y, on every row only stand in for a label.
@@ -142,8 +144,6 @@ def from_matrix(matrix: pd.DataFrame, origin: str, rows: list[int]) -> ScoreTabl
             f"{origin} is no table of trials, which needs the columns claimed and actual, or "
             "label. Nor is it a matrix, which needs the same ids on its rows and columns."
         )
-    if "" in {*actual, *claimed}:
-        raise ReadError(f"{origin} has a row or a column without an id.")
     strangers = actual[~actual.isin(claimed)].unique()
     caveats = [
         f"{len(strangers)} people in {origin}, such as {name}, have a row but no column."
@@ -151,19 +151,12 @@ def from_matrix(matrix: pd.DataFrame, origin: str, rows: list[int]) -> ScoreTabl
     ]
     again = actual.groupby(actual).cumcount()
     probe = actual.where(again == 0, actual + " (" + (again + 1).astype(str) + ")")
-    cells = pd.Series(matrix.to_numpy().ravel(), index=np.repeat(rows, len(claimed)))
-    ids = pd.DataFrame(
-        {
-            "claimed": np.tile(claimed, len(actual)),
-            "actual": actual.to_numpy().repeat(len(claimed)),
-            "probe": probe.to_numpy().repeat(len(claimed)),
-        }
-    )
-    ids["genuine"] = ids["claimed"] == ids["actual"]
-    check_case(ids.set_axis(cells.index), origin)
-    return ScoreTable(
-        origin, ids, pd.DataFrame({"score": numbers(cells, origin).to_numpy()}), caveats=caveats
-    )
+    people, probes = (ids.to_numpy().repeat(len(claimed)) for ids in (actual, probe))
+    trials = {"claimed": np.tile(claimed, len(actual)), "actual": people, "probe": probes}
+    table = pd.DataFrame(trials, index=np.repeat(rows, len(claimed)))
+    scores = numbers(pd.Series(matrix.to_numpy().ravel(), index=table.index), origin)
+    ids = _with_people(table, origin).reset_index(drop=True)
+    return ScoreTable(origin, ids, pd.DataFrame({"score": scores.to_numpy()}), caveats=caveats)
 
 
 def numbers(cells: pd.Series, origin: str) -> pd.Series:
@@ -199,18 +192,11 @@ def _score_columns(table: pd.DataFrame) -> list[str]:
     keys = {n: k for n, k in keys.items() if not k.startswith(("probe_", "bio_ref_"))}
     if "score" in keys.values():
         return [name for name, key in keys.items() if "score" in key.split("_")]
-    names = [
-        name
-        for name, key in keys.items()
-        if key.split("_")[-1] != "accepted" and _holds_numbers(table[name])
-    ]
+    cells = {name: table[name][table[name] != ""].dropna().head(100).astype(str) for name in keys}
+    names = [name for name in keys if any(map(is_number, cells[name].str.strip()))]
+    names = [name for name in names if keys[name].split("_")[-1] != "accepted"]
     # A fused score is made from the others, so it is no further system.
     return [name for name in names if keys[name] not in ("fused", "net")] or names
-
-
-def _holds_numbers(cells: pd.Series) -> bool:
-    filled = cells[cells.notna() & (cells != "")].head(100).astype(str)
-    return any(is_number(cell.strip()) for cell in filled)
 
 
 def _with_people(ids: pd.DataFrame, origin: str) -> pd.DataFrame:
@@ -250,18 +236,9 @@ def _attacks(ids: pd.DataFrame, scores: pd.DataFrame, origin: str) -> ScoreTable
     return ScoreTable(origin, named, scores.reset_index(drop=True), "probe" not in ids)
 
 
-def _speaker_pattern(ids: pd.DataFrame, origin: str) -> str:
-    """The pattern that finds the speaker in the utterances' names, if one explains every label."""
-    genuine = _labels(ids["genuine"], origin)
-    for mark in _SPEAKERS:
-        claimed, actual = (_text(ids[role], mark) for role in ("claimed", "probe"))
-        if ((claimed == actual) == genuine).all():
-            return mark
-    return ""
-
-
-def _with_speakers(ids: pd.DataFrame, mark: str) -> pd.DataFrame:
-    claimed, actual = (_text(ids[role], mark) for role in ("claimed", "probe"))
+def _with_speakers(ids: pd.DataFrame, pattern: str) -> pd.DataFrame:
+    """With the people that this pattern finds in the names of the enrolment and of the test."""
+    claimed, actual = (_text(ids[role], pattern) for role in ("claimed", "probe"))
     return ids.assign(template=ids["claimed"], claimed=claimed, actual=actual)
 
 

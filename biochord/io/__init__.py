@@ -22,7 +22,7 @@ Paths must be local, and a header can name only files in its own folder; `compan
 from biochord.io.formats import FORMATS, Format, Source, register_format
 from biochord.io.keys import keystrokes_from_events
 from biochord.io.limits import memory_budget
-from biochord.io.objects import as_sample
+from biochord.io.mne_files import as_sample
 from biochord.io.reading import companions, read, read_all
 from biochord.io.traces import trace_from_points
 

@@ -51,12 +51,11 @@ def _npy(source: Source) -> list[Stream]:
     source.check_magic(b"\x93NUMPY", "a .npy")
     with source.path.open("rb") as file:
         shape, _, dtype = _npy_header(file)
-        offset = file.tell()
-    if dtype.hasobject:
-        raise ReadError("it holds no plain array of numbers, but Python objects.")
+        size = file.tell() + math.prod(shape) * dtype.itemsize
     if len(shape) > 2 or dtype.kind not in "iuf":
-        raise ReadError(f"it must hold real numbers as channels x samples, not {dtype} {shape}.")
-    limits.check_complete(source.path.stat().st_size, offset + math.prod(shape) * dtype.itemsize)
+        held = "Python objects" if dtype.hasobject else f"{dtype} {shape}"
+        raise ReadError(f"it holds no plain array of numbers as channels x samples, but {held}.")
+    limits.check_complete(source.path.stat().st_size, size)
     count, length = (1, math.prod(shape)) if len(shape) < 2 or shape[1] == 1 else shape
     if count > length > 0:
         raise ReadError(
@@ -224,7 +223,7 @@ def _mat_size(content: memoryview, held: int, size: int, is_top: bool = False) -
     """`size` plus the bytes that these elements take once they are read as 64-bit numbers."""
     at = 0
     while at < len(content):
-        limits.check_count(limits.total("arrays", 1), max(_MOST_ARRAYS, held // 50), "arrays")
+        limits.check_parts(limits.total("arrays", 1), held, "arrays", _MOST_ARRAYS)
         limits.check_count(limits.total("variables", is_top), limits.MAX_PARTS, "variables")
         limits.check_complete(len(content), at + 8)
         kind, length = struct.unpack_from("<II", content, at)

@@ -33,13 +33,9 @@ def read_tsv(path: Path, key: str) -> dict[str, dict[str, str]]:
     if not (found := find_header(lines, lambda cells: key in map(str.lower, cells), known)):
         raise ReadError(f"{path.name} has no column {key}.")
     header, *rows = ([cell.strip() for cell in row] for _, row in text_rows(text, *found))
-    named = (
-        {
-            name.lower(): "" if cell.lower() == "n/a" else cell
-            for name, cell in zip(header, row, strict=False)
-        }
-        for row in rows
-    )
+    names = [name.lower() for name in header]
+    cells = (["" if cell.lower() == "n/a" else cell for cell in row] for row in rows)
+    named = (dict(zip(names, row, strict=False)) for row in cells)
     return {row.get(key, ""): row for row in named}
 
 
@@ -61,8 +57,7 @@ def channel_table(path: Path) -> Path | None:
 
 def described(streams: Sequence[Stream], path: Path) -> Sequence[Stream]:
     """The streams as the recording's `channels.tsv` has them, with NaN for bad channels."""
-    table = channel_table(path)
-    if table is None:
+    if (table := channel_table(path)) is None:
         return streams
     rows = {name.casefold(): row for name, row in read_tsv(table, "name").items()}
     return [_described(s, [rows.get(c.name.casefold(), {}) for c in s.channels]) for s in streams]
@@ -75,12 +70,11 @@ def _described(stream: Stream, rows: list[dict[str, str]]) -> Stream:
         data, events = stream.fetch(wanted, first, last)
         return np.where(bad[wanted, None], np.nan, data), events
 
-    return replace(stream, channels=list(map(_channel, stream.channels, rows)), fetch=fetch)
-
-
-def _channel(channel: Channel, row: dict[str, str]) -> Channel:
-    stated = row.get("type", "").lower()
-    # Converters call every channel EEG unless told otherwise, so there the label has the last word.
-    labelled = stated in ("", "eeg") and channel.modality
-    kind = labelled or (_TYPES.get(stated, AUXILIARY) if stated else None)
-    return Channel(channel.name, kind, channel.unit or stated_unit(row.get("units")))
+    channels = []
+    for (name, labelled, unit), row in zip(stream.channels, rows, strict=True):
+        stated = row.get("type", "").lower()
+        # Converters call every channel EEG unless told otherwise, so there the label decides.
+        by_label = not stated or (stated == "eeg" and labelled)
+        kind = labelled if by_label else _TYPES.get(stated, AUXILIARY)
+        channels.append(Channel(name, kind, unit or stated_unit(row.get("units"))))
+    return replace(stream, channels=channels, fetch=fetch)

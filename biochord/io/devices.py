@@ -2,7 +2,6 @@
 
 import json
 import re
-import struct
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from biochord.errors import ReadError
 from biochord.io import limits
 from biochord.io.formats import Format, Source
 from biochord.io.labels import TIME_NAME, classify, split_unit, standard_name, suits
-from biochord.io.layout import find_separator, is_number, last_lines, split
+from biochord.io.layout import as_number, find_separator, is_number, last_lines, split
 from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.tables import MARKER_NAME, device_stream, read_table, stated_rate, timed_stream
 from biochord.io.text import Table, parse_table
@@ -37,9 +36,6 @@ _APPLE_RATE = re.compile(
 _APPLE_HEAD, _LONGEST_HEADER = 2000, 1_000_000
 # A first column that rises by more than this per row holds nanoseconds, and is no counter.
 _NANOSECOND_STEP = 10_000
-# The lead in each of Kardia's blocks of signal.
-_LEADS = ["I", "II", "III", "aVR", "aVL", "aVF", "V1", "V2", "V3", "V4", "V5", "V6"]
-_KARDIA_LEADS = {f"ecg{mark}": lead for mark, lead in zip(" 23456789abc", _LEADS, strict=True)}
 
 
 def _muse(source: Source) -> list[Stream]:
@@ -83,7 +79,7 @@ def _openbci(source: Source) -> list[Stream]:
     declared = re.search(r"(?i)number of channels\W*(\d+)", "\n".join(table.above))
     named = table.find(r"(exg|eeg) channel \d+")
     last = table.cells.iloc[-1].astype(object).fillna("").map(str)
-    values = {c: float(cell.replace(",", ".")) for c, cell in last.items() if is_number(cell)}
+    values = {c: as_number(cell) for c, cell in last.items() if is_number(cell)}
     epochs = [column for column, value in values.items() if epoch_scale(value)]
     # Before version 4.0.2 only the width tells: a board's channels, then up to three more columns.
     boards = [size for size in (4, 8, 16) if 0 <= len(values) - len(epochs) - 1 - size <= 3]
@@ -130,9 +126,8 @@ def _brainflow_width(source: Source) -> int:
         return 0
     if not all(len(row) == len(rows[0]) and all(map(is_number, row)) for row in rows):
         return 0
-    counter, stamp = (float(rows[0][at].replace(",", ".")) for at in (0, -2))
-    known = counter in range(256) and epoch_scale(stamp) == 1
-    return len(rows[0]) if known else 0
+    counter, stamp = as_number(rows[0][0]), as_number(rows[0][-2])
+    return len(rows[0]) if counter in range(256) and epoch_scale(stamp) == 1 else 0
 
 
 def _emotiv(source: Source) -> list[Stream]:
@@ -177,25 +172,6 @@ def _is_br8(source: Source) -> object:
     )
 
 
-def _kardia(source: Source) -> list[Stream]:
-    """AliveCor's .atc files: blocks that each have a name, a length, content and a checksum."""
-    source.check_magic(b"ALIVE\0", "a Kardia .atc")
-    limits.check_bytes(source.path.stat().st_size, limits.MAX_HEADER_BYTES)
-    content, at, blocks = source.path.read_bytes(), 12, {}
-    while at < len(content):
-        limits.check_count(limits.total("blocks", 1), limits.MAX_PARTS, "blocks")
-        end = at + 8 + int.from_bytes(content[at + 4 : at + 8], "little")
-        limits.check_complete(len(content), end + 4)
-        blocks[content[at : at + 4].decode("latin-1")], at = content[at + 8 : end], end + 4
-    leads = {lead: blocks[key] for key, lead in _KARDIA_LEADS.items() if blocks.get(key)}
-    kind, rate, nanovolts = struct.unpack_from("<BHH", blocks.get("fmt ", bytes(5)))
-    if kind != 1 or not (leads and rate and nanovolts):
-        raise ReadError("it holds no ECG in 16 bits with its rate and scale.")
-    data = np.array([np.frombuffer(block, "<i2") for block in leads.values()]) * (nanovolts / 1000)
-    return [Stream.of(data, [Channel(lead, "ecg", "uV") for lead in leads], rate)]
-
-
-KARDIA = Format(_kardia, (".atc",), lambda source: source.magic.startswith(b"ALIVE\0"))
 MUSE = Format(_muse, recognises=_is_muse)
 OPENBCI = Format(
     _openbci, recognises=lambda s: re.search(r"%\s*(openbci|obci)|exg channel 0", s.head)
@@ -270,10 +246,8 @@ def _opensignals(source: Source) -> list[Stream]:
     return device_stream(table, channels, float(devices[0]["sampling rate"]))
 
 
-def _is_phone(device: dict[str, Any]) -> bool:
-    return bool(
-        re.search("(?i)android|internal", f"{device.get('device')} {device.get('device name')}")
-    )
+def _is_phone(device: dict[str, Any]) -> object:
+    return re.search("(?i)android|internal", f"{device.get('device')} {device.get('device name')}")
 
 
 def _opensignals_channel(device: dict[str, Any], label: str, sensor: str) -> Channel:

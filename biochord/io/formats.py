@@ -16,6 +16,15 @@ from biochord.signals import Sample
 
 # Bytes at the start of a file by which its format is recognised.
 _HEAD_BYTES = 16384
+# What to do about formats that are not read, by their first bytes.
+_ADVICE = {
+    (b"PK\3\4", b"\x1f\x8b", b"\xd0\xcf"): "it is an archive or a workbook. Unpack it, or save it "
+    "as .xlsx or CSV.",
+    (b"\x89HDF",): "it is an HDF5 file. If OpenSignals wrote it, read the .txt file that "
+    "OpenSignals saves beside it. From other programs, export EDF or CSV.",
+    (b"ALIVE\0",): "it is a Kardia .atc file. Export its leads to CSV with AliveCor's ATCpy, and "
+    "give rate= (300 as a rule) and unit=a.u.",
+}
 
 
 @dataclass(frozen=True)
@@ -90,38 +99,26 @@ class Format:
     companions: Callable[[Path], list[Path]] = lambda path: [path]
 
 
-_BUILT_IN = {
-    "edf": "edf:EDF",
-    "wfdb": "physionet:WFDB",
-    "media": "audio:MEDIA",
-    "audio": "audio:AUDIO",
-    "brainvision": "mne_files:BRAINVISION",
-    "fif": "mne_files:FIF",
-    "eeglab": "mne_files:EEGLAB",
-    "gdf": "mne_files:GDF",
-    "xdf": "xdf:XDF",
-    "npy": "arrays:NPY",
-    "npz": "arrays:NPZ",
-    "mat": "arrays:MAT",
-    "workbook": "workbooks:WORKBOOK",
-    "kardia": "devices:KARDIA",
-    "openbci": "devices:OPENBCI",
-    "emotiv": "devices:EMOTIV",
-    "muse": "devices:MUSE",
-    "brainflow": "devices:BRAINFLOW",
-    "br8": "devices:BR8",
-    "opensignals": "devices:OPENSIGNALS",
-    "apple-watch": "devices:APPLE_WATCH",
-    "polar": "devices:POLAR",
-    "core-motion": "devices:CORE_MOTION",
-    "trace": "traces:TRACE",
-    "key-events": "typing_logs:KEY_JSON",
-    "key-table": "typing_logs:KEY_TABLE",
-    "table": "tables:TABLE",
+# Each module's formats, in the order in which they are asked whether they recognise a file.
+_MODULES = {
+    "edf": "edf",
+    "physionet": "wfdb",
+    "audio": "media audio",
+    "mne_files": "brainvision fif eeglab gdf",
+    "xdf": "xdf",
+    "arrays": "npy npz mat",
+    "workbooks": "workbook",
+    "devices": "openbci emotiv muse brainflow br8 opensignals apple-watch polar core-motion",
+    "traces": "trace",
+    "typing_logs": "key-events key-table",
+    "tables": "table",
 }
-FORMATS = Registry(
-    "format", "biochord.formats", {name: f"biochord.io.{at}" for name, at in _BUILT_IN.items()}
-)
+_BUILT_IN = {
+    name: f"biochord.io.{module}:{name.upper().replace('-', '_')}"
+    for module, names in _MODULES.items()
+    for name in names.split()
+}
+FORMATS = Registry("format", "biochord.formats", _BUILT_IN)
 
 
 def register_format(name: str, entry: Format) -> None:
@@ -148,13 +145,9 @@ def identify(source: Source) -> Format:
         for name in names:
             if entries[name].recognises(source):
                 return entries[name]
-    if source.magic.startswith((b"PK\3\4", b"\x1f\x8b", b"\xd0\xcf")):
-        raise ReadError("it is an archive or a workbook. Unpack it, or save it as .xlsx or CSV.")
-    if source.magic.startswith(b"\x89HDF"):
-        raise ReadError(
-            "it is an HDF5 file. If OpenSignals wrote it, read the .txt file that OpenSignals "
-            "saves beside it. From other programs, export EDF or CSV."
-        )
+    for starts, advice in _ADVICE.items():
+        if source.magic.startswith(starts):
+            raise ReadError(advice)
     if "\0" in source.head:
         endings = " ".join(suffix for entry in entries.values() for suffix in entry.suffixes)
         raise ReadError(f"it is not text, nor in a known format ({endings}).")

@@ -1,6 +1,7 @@
 """How a text table is laid out: its separator, its header, its first row and its decimal mark."""
 
 import csv
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -86,6 +87,11 @@ def count_numbers(lines: Sequence[str], separator: str) -> int:
 def is_number(cell: str) -> bool:
     """Whether this is a number, with a decimal point or a decimal comma."""
     return _NUMBER.fullmatch(cell.replace("−", "-")) is not None and not cell.endswith(",")
+
+
+def as_number(cell: str) -> float:
+    """The cell's number, or NaN if it holds anything else."""
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else math.nan
 
 
 def is_value(cell: str) -> bool:

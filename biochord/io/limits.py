@@ -43,10 +43,6 @@ _BYTES_PER_VALUE, _HEADER_COPIES = 32, 60
 _XML_PIECE = 65_536
 
 
-class LimitError(ReadError):
-    """A file is past a limit, so no other part of it is worth trying."""
-
-
 @dataclass
 class _Budget:
     size: float
@@ -81,7 +77,7 @@ def memory_budget(size: float) -> Iterator[None]:
 def check_memory(size: float) -> None:
     """Refuse to take this many bytes, if the budget lacks them."""
     if (budget := _BUDGET.get()) and not size <= budget.left:
-        raise LimitError(
+        raise ReadError(
             f"reading it would pass the limit of {budget.size / 1e6:,.0f} MB of memory for all "
             "files together. Give shorter or fewer recordings."
         )
@@ -115,7 +111,7 @@ def total(what: str, count: float) -> int:
 
 def check_count(count: float, most: float, what: str) -> None:
     if count > most:
-        raise LimitError(f"it has more than {most:,.0f} {what}, which is the limit for this file.")
+        raise ReadError(f"it has more than {most:,.0f} {what}, which is the limit for this file.")
 
 
 def check_events(count: float) -> None:
@@ -129,9 +125,9 @@ def check_padding(count: float, held: float) -> None:
     check_count(total("padded", count), most, "values once its rows or rates are made equal")
 
 
-def check_samples(count: int, path: Path) -> None:
-    """Refuse more epochs or typed samples than a file of this size can hold with any content."""
-    check_count(count, max(MAX_PARTS, path.stat().st_size // 50), "separate samples")
+def check_parts(count: int, held: int, what: str, least: int = MAX_PARTS) -> None:
+    """Refuse more epochs, arrays or tags than a file of `held` bytes can hold with any content."""
+    check_count(count, max(least, held // 50), what)
 
 
 def check_archive(path: Path, limit: int) -> int:
@@ -155,7 +151,7 @@ def checked_xml(file: IO[bytes]) -> Iterator[bytes]:
     """The file in pieces. XML is refused if it could expand, or would take quadratic time."""
 
     def refuse(*_: object) -> None:
-        raise LimitError("its XML has a DTD, which could expand past any limit. Save it again.")
+        raise ReadError("its XML has a DTD, which could expand past any limit. Save it again.")
 
     parser, fed = expat.ParserCreate(), 0
     parser.StartDoctypeDeclHandler = refuse
@@ -171,7 +167,7 @@ def checked_xml(file: IO[bytes]) -> Iterator[bytes]:
 def check_unpacked(size: float, held: int) -> None:
     """Refuse a file of `held` bytes that unpacks to `size`, if that is out of proportion."""
     if size > (limit := max(MAX_UNPACKED_BYTES, MAX_PACKING * held)):
-        raise LimitError(
+        raise ReadError(
             f"its {held / 1e6:,.1f} MB unpack to more than {limit / 1e6:,.0f} MB, which is the "
             "limit for a file of that size. Save it without compression."
         )
@@ -179,10 +175,7 @@ def check_unpacked(size: float, held: int) -> None:
 
 
 def check_bytes(size: int, limit: int) -> None:
-    if size > limit:
-        raise LimitError(
-            f"it holds {size / 1e6:,.0f} MB, and the limit for its kind is {limit / 1e6:,.0f} MB."
-        )
+    check_count(size / 1e6, limit / 1e6, "MB")
 
 
 def check_header(path: Path) -> None:
@@ -192,12 +185,12 @@ def check_header(path: Path) -> None:
 
 def check_channels(count: int) -> None:
     if not 0 < count <= MAX_CHANNELS:
-        raise LimitError(f"it declares {count:,} channels; 1 to {MAX_CHANNELS:,} can be read.")
+        raise ReadError(f"it declares {count:,} channels; 1 to {MAX_CHANNELS:,} can be read.")
 
 
 def check_values(count: float) -> None:
     if not count <= MAX_VALUES:
-        raise LimitError(
+        raise ReadError(
             f"that would be {count:,.0f} values, and the limit is {MAX_VALUES:,}. "
             "Read less with start=, stop= or channels=."
         )

@@ -1,4 +1,4 @@
-"""BrainVision, EEGLAB, FIF and GDF files, which MNE reads once they have passed the limits.
+"""MNE's objects as samples, and the files that MNE reads: BrainVision, EEGLAB, FIF, GDF.
 
 MNE trusts a file's header: it sets aside the memory that it declares, and opens the files that it
 names. So each format is checked here first.
@@ -8,20 +8,25 @@ import gzip
 import re
 import struct
 from codecs import BOM_UTF8
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from biochord.errors import ReadError
+from biochord.arrays import Array
+from biochord.errors import InputError, ReadError
 from biochord.io import limits
 from biochord.io.arrays import load_mat
 from biochord.io.formats import Format, Source, beside
-from biochord.io.objects import as_sample, mne_channels, raw_stream
-from biochord.io.streams import Stream
+from biochord.io.labels import classify
+from biochord.io.selection import select
+from biochord.io.streams import AUXILIARY, Channel, Stream, trigger_events
 from biochord.io.text import decode
+from biochord.signals import Event
 
+_ELECTRODES = ("eeg", "ecg", "eog")
 # Bytes per sample, by BrainVision's name and by GDF's number of the type.
 _BRAINVISION_BYTES = {"INT_16": 2, "INT_32": 4, "IEEE_FLOAT_32": 4}
 _GDF_BYTES = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 8, 8: 8, 16: 4, 17: 8}
@@ -36,6 +41,113 @@ _EEGLAB_COPIES, _FIF_COPIES, _TAG_BYTES = 4, 6, 400
 _FIF_TAGS = 50_000
 # GDF's codes for V, mV and µV.
 _GDF_VOLTAGES = (4256, 4274, 4275)
+
+
+def as_sample(given: Any) -> list[dict[str, Any]]:
+    """Plain samples from a mapping, or from MNE `Raw` or `Epochs`, alone or as a mapping's values.
+
+    `Epochs` give one sample each; all else gives one. Channels marked as bad become NaN.
+
+    Examples:
+        >>> import mne
+        >>> info = mne.create_info(["Cz", "ECG"], 250, ["eeg", "ecg"])
+        >>> (sample,) = as_sample(mne.io.RawArray(np.zeros((2, 500)), info, verbose=False))
+        >>> list(sample), sample["eeg"]
+        (['eeg', 'ecg'], Signal(1 x 2 s at 250 Hz, unit uV: Cz))
+    """
+    if _is_mne(given):
+        return _from_mne(given, None)
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f"A sample maps modality names to recordings, as in {{'ecg': signal}}; got "
+            f"{type(given).__name__}. To read a file, use biochord.read(path)."
+        )
+    plain = {name: value for name, value in given.items() if not _is_mne(value)}
+    converted = [_from_mne(value, name) for name, value in given.items() if _is_mne(value)]
+    counts = {len(samples) for samples in converted} | ({1} if plain or not converted else set())
+    if len(counts) > 1:
+        raise InputError(f"Each modality of a sample needs as many epochs, got {sorted(counts)}.")
+    return [
+        plain | {name: signal for samples in converted for name, signal in samples[i].items()}
+        for i in range(counts.pop())
+    ]
+
+
+def epochs_in(given: Any) -> Any:
+    """The `Epochs` that a sample is or holds; None if there are none."""
+    parts = given.values() if isinstance(given, Mapping) else [given]
+    return next((part for part in parts if _is_mne(part) and not hasattr(part, "n_times")), None)
+
+
+def raw_stream(raw: Any, channels: list[Channel] | None = None) -> Stream:
+    """An MNE `Raw` as a stream, with voltages in microvolts."""
+    rate, described = raw.info["sfreq"], channels or mne_channels(raw)
+    triggers = [row for row, kind in enumerate(raw.get_channel_types()) if kind == "stim"][:1]
+
+    def fetch(rows: list[int], first: int, last: int) -> tuple[Array, list[Event]]:
+        # MNE decodes all channels in order to give some.
+        limits.check_memory(8 * len(described) * (last - first) * (not raw.preload))
+        marks = zip(raw.annotations.onset, raw.annotations.description, strict=True)
+        events = [Event(onset - raw.first_time, label) for onset, label in marks]
+        for row in triggers:
+            codes = raw.get_data([row], first, last, verbose="error")[0]
+            events += trigger_events(codes, np.arange(first, last) / rate)
+        data = raw.get_data(rows, first, last, verbose="error")
+        return data * _scales(raw, described)[rows], events
+
+    return Stream(described, rate, int(raw.n_times), fetch)
+
+
+def mne_channels(recording: Any) -> list[Channel]:
+    """MNE calls every channel EEG unless told otherwise, so there the label has the last word."""
+    kinds = recording.get_channel_types()
+    stated = {"ecg": "ecg", "eog": "eog", "eeg": None, "misc": None, "bio": None}
+    channels = [
+        Channel(name, stated.get(kind, AUXILIARY), "uV" if kind in (*_ELECTRODES, "emg") else None)
+        for name, kind in zip(recording.ch_names, kinds, strict=True)
+    ]
+    found = []
+    for channel, kind in zip(classify(channels), kinds, strict=True):
+        if kind == "eeg" and channel.modality is None:
+            other = channel.name.lower().startswith(("emg", "exg", "gsr", "resp", "temp", "sti"))
+            channel = channel._replace(modality=AUXILIARY if other else "eeg")
+        elif kind in ("misc", "bio") and channel.modality in _ELECTRODES:
+            channel = channel._replace(modality=AUXILIARY)
+        found.append(channel)
+    return found
+
+
+def _is_mne(value: Any) -> bool:
+    # By name, since importing MNE takes longer than a whole verification.
+    return any(kind.__name__ in ("BaseRaw", "BaseEpochs") for kind in type(value).__mro__)
+
+
+def _scales(recording: Any, channels: list[Channel]) -> Array:
+    scales = np.array([[1e6 if channel.unit == "uV" else 1.0] for channel in channels])
+    scales[np.isin(recording.ch_names, recording.info["bads"])] = np.nan
+    return scales
+
+
+def _from_mne(recording: Any, key: str | None) -> list[dict[str, Any]]:
+    channels = mne_channels(recording)
+    if key and all(channel.modality != key for channel in channels):
+        # The key says what the channels are, as for blinks picked from a headset.
+        channels = [c if c.modality == AUXILIARY else c._replace(modality=key) for c in channels]
+    if hasattr(recording, "n_times"):
+        streams = [raw_stream(recording, channels)]
+    else:
+        rate, labels = recording.info["sfreq"], {v: k for k, v in recording.event_id.items()}
+        epochs = recording.get_data(verbose="error") * _scales(recording, channels)
+        streams = [
+            Stream.of(data, channels, rate, [Event(-recording.tmin, labels[code])])
+            for data, code in zip(epochs, recording.events[:, 2], strict=True)
+        ]
+    if not streams:
+        raise InputError("The MNE Epochs object holds no epochs.")
+    try:
+        return [select([stream], Source(Path(), key)) for stream in streams]
+    except ReadError as error:
+        raise InputError(f"Cannot use the MNE {type(recording).__name__}: {error}") from error
 
 
 def _settings(header: Path, key: str) -> list[str]:
@@ -106,7 +218,7 @@ def _eeglab(source: Source) -> list[Stream] | list[dict[str, Any]]:
     del fields
     if trials > 1:
         limits.check_values(count * samples * trials)
-        limits.check_samples(trials, files[-1])
+        limits.check_parts(trials, files[-1].stat().st_size, "epochs")
         return as_sample(mne.read_epochs_eeglab(source.path, verbose="error"))
     return [raw_stream(mne.io.read_raw_eeglab(source.path, verbose="error"))]
 
@@ -120,15 +232,15 @@ def _fif(source: Source) -> list[Stream] | list[dict[str, Any]]:
     opener: Any = gzip.open if source.path.suffix.lower() == ".gz" else open
     with opener(source.path, "rb") as file:
         # Counted first, so that a file which is refused takes no memory.
-        size = 0
+        size, held = 0, source.path.stat().st_size
         while piece := file.read(2**20):
             limits.check_bytes(size := size + len(piece), limits.MAX_WHOLE_BYTES)
-            limits.check_unpacked(2 * size, source.path.stat().st_size)
+            limits.check_unpacked(2 * size, held)
         limits.spend_memory(_FIF_COPIES * size)
         file.seek(0)
         content = BytesIO(file.read(size))
     with content.getbuffer() as view:
-        blocks, changed = _unlink(view, source.path.stat().st_size)
+        blocks, changed = _unlink(view, held)
     content.seek(0)
     if _EPOCHS in blocks:
         limits.check_values(size / 2)
@@ -136,7 +248,7 @@ def _fif(source: Source) -> list[Stream] | list[dict[str, Any]]:
         if changed:
             raise ReadError("it refers to other files. Open it with MNE, and save it as one.")
         epochs = mne.read_epochs(source.path, verbose="error")
-        limits.check_samples(len(epochs), source.path)
+        limits.check_parts(len(epochs), held, "epochs")
         return as_sample(epochs)
     return [raw_stream(mne.io.read_raw_fif(content, preload=True, verbose="error"))]
 
@@ -173,7 +285,7 @@ def _unlink(content: memoryview, held: int) -> tuple[set[int], bool]:
         elif kind == _BUFFER:
             largest = max(largest, size)
         tags, at = tags + 1, end
-        limits.check_count(tags, max(_FIF_TAGS, held // 50), "tags")
+        limits.check_parts(tags, held, "tags", _FIF_TAGS)
         limits.check_unpacked(_TAG_BYTES * tags + 4 * skipped * largest, len(content))
     return blocks, changed
 

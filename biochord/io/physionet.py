@@ -13,14 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from biochord.arrays import Array
 from biochord.errors import ReadError
 from biochord.io import limits
 from biochord.io.formats import Format, Source, beside
 from biochord.io.labels import classify, stated_unit
 from biochord.io.streams import Channel, Stream, rows_by_count
 from biochord.io.text import read_text
-from biochord.signals import Event
 
 # Bits per sample, by the format's number. The formats that are left out are compressed.
 _BITS = {"8": 8, "16": 16, "24": 24, "32": 32, "61": 16, "80": 8, "160": 16, "212": 12}
@@ -30,6 +28,8 @@ _MOST_SKEW = 10_000
 
 
 def _read(source: Source) -> list[Stream]:
+    import wfdb
+
     files = _files(path := source.path.absolute().with_suffix(".hea"))
     headers = {file: _header(file) for file in files if file.suffix == ".hea"}
     (header, as_it_is), parts = headers[path], list(headers)[1:] or [path]
@@ -47,14 +47,22 @@ def _read(source: Source) -> list[Stream]:
     channels = classify([Channel(name or f"ch{n}", None, unit) for n, (name, unit) in described])
     # Without a rate in the header, wfdb would assume 250 Hz.
     rate = header.fs if len(_lines(path)[0]) > 2 else None
+
+    def fetch(stream: list[int], count: int, rows: list[int], first: int, last: int) -> Any:
+        # All signals of a file are decoded together; gaps between segments and FLAC take no space.
+        limits.check_unpacked(8 * header.n_sig * (last - first), size)
+        limits.check_memory(32 * header.n_sig * (last - first))
+        own, signals = str(path.with_suffix("")), [stream[row] for row in rows]
+        with nullcontext(own) if as_it_is else _mended(files, header.sig_len) as name:
+            begin, end = first // count, -(-last // count)
+            record = wfdb.rdrecord(name, begin, end, signals, smooth_frames=count == 1)
+        data = record.p_signal.T if count == 1 else np.array(record.e_p_signal)
+        return data[:, first % count :][:, : last - first], []
+
+    size, frames = sum(file.stat().st_size for file in files), header.sig_len
     return [
-        Stream(
-            [channels[row] for row in rows],
-            rate and rate * count,
-            header.sig_len * count,
-            partial(_fetch, files, header, as_it_is, rows, count),
-        )
-        for count, rows in rows_by_count([n or 1 for n in layout.samps_per_frame]).items()
+        Stream([channels[r] for r in rows], rate and rate * n, frames * n, partial(fetch, rows, n))
+        for n, rows in rows_by_count([n or 1 for n in layout.samps_per_frame]).items()
     ]
 
 
@@ -130,29 +138,6 @@ def _unit(fields: list[str]) -> str | None:
 def _frame_bits(header: Any, name: str) -> int:
     signals = zip(header.file_name, header.fmt, header.samps_per_frame, strict=True)
     return sum(_BITS.get(fmt, 0) * (count or 1) for file, fmt, count in signals if file == name)
-
-
-def _fetch(
-    files: list[Path],
-    header: Any,
-    as_it_is: bool,
-    stream: list[int],
-    count: int,
-    rows: list[int],
-    first: int,
-    last: int,
-) -> tuple[Array, list[Event]]:
-    import wfdb
-
-    # All signals of a file are decoded together; gaps between segments and FLAC take no space.
-    limits.check_unpacked(8 * header.n_sig * (last - first), sum(f.stat().st_size for f in files))
-    limits.check_memory(32 * header.n_sig * (last - first))
-    own, signals = str(files[0].with_suffix("")), [stream[row] for row in rows]
-    with nullcontext(own) if as_it_is else _mended(files, header.sig_len) as name:
-        frames = first // count, -(-last // count)
-        record = wfdb.rdrecord(name, *frames, signals, smooth_frames=count == 1)
-    data = record.p_signal.T if count == 1 else np.array(record.e_p_signal)
-    return data[:, first % count :][:, : last - first], []
 
 
 def _has_header(source: Source) -> bool:

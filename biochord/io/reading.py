@@ -89,9 +89,13 @@ def _read(
     with naming(path):
         names = str(names).split("|") if isinstance(names, str | int) else names
         channels = None if names is None else tuple(str(name).strip() for name in names)
-        rate, start, stop = (_number(*given) for given in numbers.items())
-        file = local_file(path)
-        source = Source(file, modality, rate, stated_unit(unit), channels, start, stop, apart)
+        for option, value in numbers.items():
+            try:
+                numbers[option] = None if value is None else float(value)
+            except (TypeError, ValueError):
+                raise InputError(f"{option} must be a number, got {value!r}.") from None
+        options = {"unit": stated_unit(unit), "channels": channels, "apart": apart, **numbers}
+        source = Source(local_file(path), modality, **options)
         with limits.decoding():
             samples = _samples(source)
         signals = [r for sample in samples for r in sample.values() if isinstance(r, Signal)]
@@ -153,13 +157,6 @@ def local_file(path: PathLike) -> Path:
     if not file.stat().st_size:
         raise ReadError("it is empty.")
     return file
-
-
-def _number(option: str, value: float | None) -> float | None:
-    try:
-        return None if value is None else float(value)
-    except (TypeError, ValueError):
-        raise InputError(f"{option} must be a number, got {value!r}.") from None
 
 
 def _narrowed(sample: Sample, source: Source) -> dict[str, Any]:

@@ -34,16 +34,15 @@ def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
             "it holds no typing: that needs columns for key, press and release; for type, key "
             "and time; or H and DD for each key."
         )
+    # `channels` may name worksheets or variables too.
+    asked = {name.casefold() for name in source.channels or () if name}
+    parts = asked & {stream.part.casefold() for stream in streams}
     offered = [
         _Pick(number, row, channel)
         for number, stream in enumerate(streams)
         for row, channel in enumerate(stream.channels)
+        if not parts or stream.part.casefold() in parts
     ]
-    # `channels` may name worksheets or variables too.
-    parts = {stream.part.casefold() for stream in streams} & {
-        name.casefold() for name in source.channels or () if name
-    }
-    offered = [p for p in offered if not parts or streams[p.stream].part.casefold() in parts]
     names = [name for name in source.channels or () if name.casefold() not in parts]
     picks = _by_name(offered, names) if names else _by_modality(offered, source)
     if not parts:
@@ -52,6 +51,7 @@ def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
     turning = []
     for pick in picks:
         modality = source.modality or pick.channel.modality
+        modality = None if modality == AUXILIARY else modality
         name = standard_name(pick.channel.name, modality)
         unit = pick.channel.unit
         holder = streams[pick.stream].part or source.path.stem
@@ -95,14 +95,9 @@ def _by_name(offered: list[_Pick], names: Sequence[str]) -> list[_Pick]:
         return [key.casefold() for key in (name, *(standard_name(name, m) for m in (None, "gait")))]
 
     unnamed = all(re.fullmatch(r"ch\d+", pick.channel.name) for pick in offered)
-    known = [keys(pick.channel.name) for pick in offered]
+    known = [(pick, keys(pick.channel.name)) for pick in offered]
     matches = [
-        [
-            p
-            for k, key in enumerate(keys(name))
-            for p, own in zip(offered, known, strict=True)
-            if own[k] == key
-        ]
+        [pick for k, key in enumerate(keys(name)) for pick, own in known if own[k] == key]
         for name in names
     ]
     if unnamed and not any(matches):
@@ -157,25 +152,17 @@ def _check_options(
     picks = [pick for group in groups.values() for pick in group]
     rates = {streams[pick.stream].rate for pick in picks}
     units = {pick.channel.unit for pick in picks}
-    unitless = [
-        pick
-        for modality, group in groups.items()
-        for pick in group
-        if pick.channel.unit is None and modality in (*MEASURES, AUXILIARY)
-    ]
+    unitless = [p for p in picks if not p.channel.unit and p.channel.modality in (*MEASURES, None)]
     missing = []
     if AUXILIARY in groups or not groups:
         missing.append("what it records (give modality=, such as eeg, ecg or gait)")
     if None in rates and source.rate is None:
         missing.append("its sampling rate (give rate= in Hz)")
     if unitless and source.unit is None:
-        examples = {"gait": "g or m/s^2", AUXILIARY: "uV, mV or g"}.get(
-            unitless[0].channel.modality or AUXILIARY, "uV or mV"
-        )
-        missing.append(
-            f"the unit of {_listed(unitless)} "
-            f"(give unit=, such as {examples}; a.u. if uncalibrated)"
-        )
+        kind = unitless[0].channel.modality
+        usual = {"gait": "g or m/s^2", None: "uV, mV or g"}.get(kind, "uV or mV")
+        advice = f"give unit=, such as {usual}; a.u. if uncalibrated"
+        missing.append(f"the unit of {_listed(unitless)} ({advice})")
     if missing:
         raise ReadError(f"it does not state {', nor '.join(missing)}.")
     if source.rate and all(r and abs(source.rate / r - 1) > _RATE_TOLERANCE for r in rates):

@@ -19,7 +19,6 @@ error about a cell names its row.
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -36,9 +35,9 @@ from biochord.io.labels import (
     split_unit,
     stated_unit,
 )
-from biochord.io.layout import find_header, is_number, last_lines, split
+from biochord.io.layout import last_lines, split
 from biochord.io.streams import AUXILIARY, Channel, Stream
-from biochord.io.text import Table, first_lines, parse_table, text_rows
+from biochord.io.text import Table, first_lines, parse_table
 from biochord.io.timestamps import (
     Even,
     by_sample_clock,
@@ -54,9 +53,8 @@ _RATE = re.compile(
     r"(?i)\b(?:sampl(?:e|ing)[ _]?(?:rate|freq\w*)|fs|sfreq)(?: ?[(\[]hz[)\]])?[ \t:=,;\"]+"
     r"(\d+(?:[.,]\d+)?)( ?khz)?"
 )
-# A list in brackets; and eight or more numbers in one cell, which is more than a date has.
-_BRACKETS = re.compile(r'"?[\[({]\s*+([-+.\d][-+.\deE\s,;|]*+)[\])}]"?')
-_PACKET = re.compile(r"(?:[-+]?[\d.]++(?:[eE][-+]?\d++)?(?:[\s,;|]++|$)){8,}+")
+# Eight or more numbers in one cell, which is more than a date has.
+_LIST = re.compile(r"(?:[-+]?[\d.]++(?:[eE][-+]?\d++)?(?:[\s,;|]++|$|(?=[\])}]))){8,}+")
 
 
 def stated_rate(table: Table) -> float | None:
@@ -66,7 +64,7 @@ def stated_rate(table: Table) -> float | None:
     return float(found[1].replace(",", ".")) * (1000 if found[2] else 1) if found else None
 
 
-def marker_events(table: Table, columns: Sequence[int], times: Array) -> list[Event]:
+def _marker_events(table: Table, columns: Sequence[int], times: Array) -> list[Event]:
     """An event wherever one of these columns takes a new value other than 0 or nothing."""
     events: list[Event] = []
     for column in columns:
@@ -94,12 +92,11 @@ def device_stream(
     sampled = np.isfinite(data).any(axis=0) | (times is None)
     if not sampled.any():
         raise ReadError("its columns of signal are empty.")
-    if times is None or too_coarse(times[sampled]):
-        even = _in_order(data[:, sampled], rate)
-    else:
-        even = by_sample_clock(times[sampled], data[:, sampled], rate)
+    even = Even(data[:, sampled], rate or 0, np.arange(sampled.sum()) / (rate or 1))
+    if times is not None and not too_coarse(times[sampled]):
+        even = by_sample_clock(times[sampled], even.data, rate)
     row_times = even.times[np.minimum(np.cumsum(sampled) - sampled, len(even.times) - 1)]
-    events = marker_events(table, markers, row_times)
+    events = _marker_events(table, markers, row_times)
     return [Stream.of(even.data, list(channels.values()), even.rate or None, events)]
 
 
@@ -110,23 +107,17 @@ def timed_stream(
     rate = stated_rate(table) or source.rate
     clocks = (seconds(table, column, rate) for column in _time_columns(table))
     times = next((t for t in clocks if t is not None and not too_coarse(t[np.isfinite(t)])), None)
-    markers = _marker_columns(table)
-    if times is None and not markers:
-        return [Stream.of(data, channels, rate)]
+    last = table.cells.shape[1] - 1
+    has_words = not (table.names and table.names[last]) and not table.is_numeric(last)
+    markers = table.find(MARKER_NAME) + [last] * has_words
     if times is None:
-        even = _in_order(data, rate)
-        row_times = even.times
+        times = np.arange(data.shape[1] * bool(markers)) / (rate or 1)
     else:
         kept = np.isfinite(times) | np.isfinite(data).any(axis=0)
         steady = is_amplified(channels, source.modality)
-        even = by_timestamp(times[kept], data[:, kept], rate, steady=steady)
-        row_times = even.times[np.cumsum(kept) - 1]
-    events = marker_events(table, markers, row_times)
-    return [Stream.of(even.data, channels, even.rate or None, events)]
-
-
-def _in_order(data: Array, rate: float | None) -> Even:
-    return Even(data, rate or 0, np.arange(data.shape[1]) / (rate or 1))
+        data, rate, times = by_timestamp(times[kept], data[:, kept], rate, steady=steady)
+        times = times[np.cumsum(kept) - 1]
+    return [Stream.of(data, channels, rate, _marker_events(table, markers, times))]
 
 
 def _time_columns(table: Table) -> list[int]:
@@ -143,55 +134,26 @@ def _time_columns(table: Table) -> list[int]:
     return [0] if rises else []
 
 
-def _marker_columns(table: Table) -> list[int]:
-    last = table.cells.shape[1] - 1
-    unnamed = not table.names or not table.names[last]
-    return table.find(MARKER_NAME) + ([last] if unnamed and not table.is_numeric(last) else [])
-
-
-def _unpacked(text: str, source: Source) -> str:
-    """Where a cell holds a packet of samples, the table with a row for each sample."""
-    lines = [_BRACKETS.sub(r'"\1"', line) for line in first_lines(text)]
-    row, *_ = last_lines(lines[:-1]) or last_lines(lines) or [""]
-    for separator in ("\t", ";", ",", "|"):
+def _check_no_packets(lines: list[str]) -> None:
+    """Watches put many samples in one cell, which would be misread as so many channels."""
+    row = "".join(last_lines(lines)[:1])
+    worded = [line for line in lines if not re.search(r"\d\d", line)]
+    for separator in "\t;,|":
         cells = split(row, separator)
-        if any(map(_PACKET.fullmatch, cells)):
-            # A whole row is no packet, unless it stands in brackets.
-            is_cell = len(cells) > 1 or _BRACKETS.search(text, 0, 100_000)
-            found = find_header(lines, partial(_names_columns, len(cells)), separator)
-            if is_cell and found and (len(cells) > 1 or not re.search("[,;|\t]", lines[found[1]])):
-                break
-    else:
-        return text
-    limits.check_bytes(len(text), limits.MAX_KEY_BYTES)
-    # A list may as well be one sample of each channel. The rate and the times tell which.
-    if not source.rate:
-        raise ReadError(
-            "a cell holds a list of numbers. If that is a packet of one channel's samples, give "
-            "rate= in Hz. Otherwise export it with one number in each cell."
-        )
-    (_, header), *rows = text_rows(_BRACKETS.sub(r'"\1"', text), *found)
-    packed = [column for column, cell in enumerate(cells) if _PACKET.fullmatch(cell)]
-    unpacked = ["\t".join(header)]
-    for number, own in rows:
-        lists = {c: re.findall(r"[^\s,;|]+", cell) for c, cell in enumerate(own) if c in packed}
-        if len(lengths := set(map(len, lists.values()))) != 1:
-            raise ReadError(f"the lists in row {number} are missing, or differ in length.")
-        count, others = min(lengths), sum(len(v) + 1 for c, v in enumerate(own) if c not in lists)
-        limits.check_unpacked(10 * limits.total("unpacked", count * others), 10 * len(text))
-        columns = [lists.get(c, [cell] * count) for c, cell in enumerate(own)]
-        unpacked += map("\t".join, zip(*columns, strict=True))
-    limits.spend_memory(100 * len(unpacked))
-    return "\n".join([*unpacked, ""])
-
-
-def _names_columns(count: int, cells: list[str]) -> bool:
-    return len(cells) == count and not any(is_number(c) or _PACKET.fullmatch(c) for c in cells)
+        # Without brackets, a header as wide as the row must show where the cells end.
+        listed = len(cells) > 1 and any(map(_LIST.fullmatch, cells))
+        headed = listed and any(len(split(line, separator)) == len(cells) for line in worded)
+        if headed or re.search(rf"[\[({{] *{_LIST.pattern}", row):
+            raise ReadError(
+                "a cell holds a list of numbers, such as a packet of samples. Export it with one "
+                "sample in each row; in pandas, split that column and call explode."
+            )
 
 
 def read_table(source: Source) -> list[Stream]:
     """The signals of a table that no device's reader knows."""
-    table = parse_table(_unpacked(source.text(), source))
+    _check_no_packets(first_lines(text := source.text()))
+    table = parse_table(text)
     skipped = {*_time_columns(table), *table.find(MARKER_NAME)}
     limits.check_count(
         limits.total("columns", table.cells.shape[1]), limits.MAX_ALL_CHANNELS, "columns"

@@ -119,53 +119,65 @@ class Table:
 
     def numbers(self, column: int) -> Array:
         """A column as floats, with NaN for empty cells. Any other text is an error."""
+        name = self.names[column] if self.names else column + 1
         if self.cells[column].dtype.kind in "iuf":
-            return np.asarray(self.cells[column], dtype=float)
-        return np.concatenate([self._numbers(block, column) for block in self.written(column)])
+            return ungrouped(np.asarray(self.cells[column], dtype=float), name)
+        return ungrouped(np.concatenate([_numbers(b, name) for b in self.written(column)]), name)
 
     def written(self, column: int) -> Iterator["pd.Series"]:
         """A column as text, some rows at a time."""
         for at in range(0, len(self.cells), _BLOCK):
             yield self.cells[column].iloc[at : at + _BLOCK].astype("string")
 
-    def _numbers(self, cells: "pd.Series", column: int) -> Array:
-        import pandas as pd
 
-        written = cells.str.strip().str.strip("'").str.lower().dropna()
-        written = written[~written.isin([*NO_VALUE, LEAD_OFF])]
-        found = pd.to_numeric(written.str.replace(",", ".").str.replace("−", "-"), errors="coerce")
-        if len(wrong := written.index[found.isna()]):
-            name = self.names[column] if self.names else column + 1
+def _numbers(cells: "pd.Series", column: object) -> Array:
+    import pandas as pd
+
+    written = cells.str.strip().str.strip("'").str.lower().dropna()
+    written = written[~written.isin([*NO_VALUE, LEAD_OFF])]
+    found = pd.to_numeric(written.str.replace(",", ".").str.replace("−", "-"), errors="coerce")
+    if len(wrong := written.index[found.isna()]):
+        raise ReadError(
+            f"row {wrong[0] + 1} of the data has no number in column {column!r}. "
+            "Correct that cell, or leave it empty."
+        )
+    return np.asarray(found.reindex(cells.index).to_numpy(dtype=float, na_value=np.nan))
+
+
+def ungrouped(values: Array, column: object) -> Array:
+    """The values, unless 990 beside 1.012 shows that thousands were taken for decimals."""
+    size = np.abs(values)
+    hundreds = size[(size >= 100) & (size < np.inf)]
+    if len(hundreds) and hundreds.max() < 1000 and (hundreds == hundreds.round()).all():
+        low, high = np.sort([size[:-1], size[1:]], axis=0)
+        # A lone 999 or 512 among small values is a device's code, or an artefact.
+        jumps = (high > 500) & (low < 100) & (low >= 1) & (len(set(hundreds)) > 1)
+        if jumps.any() and (size[size < 100] % 1).any() and not ((size > 0) & (size < 1)).any():
             raise ReadError(
-                f"row {wrong[0] + 1} of the data has no number in column {name!r}. "
-                "Correct that cell, or leave it empty."
+                f"its column {column!r} seems to have thousands separators, near row "
+                f"{jumps.argmax() + 2} of the data. Save it without them."
             )
-        values: Array = found.reindex(cells.index).to_numpy(dtype=float, na_value=np.nan)
-        return values
+    return values
 
 
 def parse_table(text: str, separator: str | None = None) -> Table:
     """Find the separator, the decimal mark and the header, and parse the rows below it."""
     found = list(islice(re.finditer(r"(?m)^[ \t,;|\"']*+[^\s,;|\"'].*", text), _HEAD_LINES))
     lines = [match.group() for match in found]
-    if any(len(line) > _LONGEST_LINE for line in lines):
+    if re.search(rf"(?m)^.{{{_LONGEST_LINE}}}", text):
         raise ReadError("its lines are too long for a table with one sample in each row.")
     shape = find_shape(lines, separator)
-    _check_size(text, shape)
+    # Short rows are filled up to the widest, so cells may far outnumber the characters.
+    rows = text.count("\n") + 1
+    count = max(rows * shape.width, text.count(shape.separator) * (shape.separator != SPACES))
+    limits.check_count(count, limits.MAX_VALUES, "cells")
+    limits.check_padding(count, len(text))
+    limits.check_memory(_CELL_BYTES * count + _ROW_BYTES * rows * (shape.width > 1))
+    limits.spend_memory(8 * count)
     body = _without_filler(text[found[shape.first].start() :], shape.separator)
     cells = _parse_rows(body, shape)
     names = shape.names and shape.names + [""] * (cells.shape[1] - len(shape.names))
     return Table(shape.above, names, cells)
-
-
-def _check_size(text: str, shape: TableShape) -> None:
-    """Short rows are filled up to the widest, so cells may far outnumber the characters."""
-    rows = text.count("\n") + 1
-    cells = max(rows * shape.width, text.count(shape.separator) * (shape.separator != SPACES))
-    limits.check_count(cells, limits.MAX_VALUES, "cells")
-    limits.check_padding(cells, len(text))
-    limits.check_memory(_CELL_BYTES * cells + _ROW_BYTES * rows * (shape.width > 1))
-    limits.spend_memory(8 * cells)
 
 
 def _without_filler(body: str, separator: str) -> str:
@@ -184,8 +196,6 @@ def _parse_rows(body: str, shape: TableShape) -> "pd.DataFrame":
     import pandas as pd
 
     separator, width = shape.separator, shape.width
-    if re.search(rf"(?m)^.{{{_LONGEST_LINE}}}", body):
-        raise ReadError("its lines are too long for a table with one sample in each row.")
     blocks = []
     try:
         with pd.read_csv(
@@ -208,7 +218,6 @@ def _parse_rows(body: str, shape: TableShape) -> "pd.DataFrame":
                     )
                 blocks.append(block if len(extra) else block.drop(columns=width))
     except pd.errors.ParserError as error:
-        raise ReadError(
-            f"its rows differ in shape ({str(error).split(': ')[-1].strip()})."
-        ) from error
+        cause = str(error).split(": ")[-1].strip()
+        raise ReadError(f"its rows differ in shape ({cause}).") from error
     return pd.concat(blocks)

@@ -41,40 +41,9 @@ def epoch_scale(value: float) -> float | None:
 
 
 def seconds(table: Table, column: int, rate: float | None = None) -> Array | None:
-    """The column in seconds, or None if nothing tells its unit."""
-    if not table.is_numeric(column):
-        return _clock_times(table, column)
-    return in_seconds(table.numbers(column), table.names[column] if table.names else "", rate)
-
-
-def in_seconds(values: Array, name: str, rate: float | None) -> Array | None:
-    """Times from the first one on, or None if neither their name nor their size tells the unit."""
-    known = values[np.isfinite(values)]
-    if len(known) < 2:
-        return None
-    scale = stated_scale(name)
-    if not scale:
-        step = float(np.median(np.diff(known))) or np.ptp(known) / len(known)
-        scale = (epoch_scale(known[0]) if known[0] > 1e11 or step < 1 else None) or _scale(
-            step, rate
-        )
-    return (values - known[0]) * scale if scale else None
-
-
-def named_times(table: Table, name: str, rate: float | None = None) -> Array | None:
-    """`seconds` of the first column whose name matches, if there is one."""
-    return next((seconds(table, column, rate) for column in table.find(name)), None)
-
-
-def _scale(step: float, rate: float | None) -> float | None:
-    # In any unit but seconds, so small a step would mean more than 5 kHz.
-    if step < 0.2:
-        return 1.0
-    return next((scale for scale in _UNITS if rate and 0.8 < step * scale * rate < 1.25), None)
-
-
-def _clock_times(table: Table, column: int) -> Array | None:
-    """A column of clock times in seconds, or None if it holds none. Other text is an error."""
+    """A column of numbers or clock times in seconds, or None if nothing tells its unit."""
+    if table.is_numeric(column):
+        return in_seconds(table.numbers(column), table.names[column] if table.names else "", rate)
     times = clock_seconds(cell for block in table.written(column) for cell in block.fillna(""))
     if np.isnan(times).all():
         return None
@@ -82,6 +51,24 @@ def _clock_times(table: Table, column: int) -> Array | None:
         if str(cell).strip().lower() not in NO_VALUE:
             raise ReadError(f"row {row + 1} of the data has no time in column {column + 1}.")
     return times
+
+
+def in_seconds(values: Array, name: str, rate: float | None) -> Array | None:
+    """Times from the first one on, or None if neither their name nor their size tells the unit."""
+    known = values[np.isfinite(values)]
+    if len(known) < 2:
+        return None
+    step = float(np.median(np.diff(known))) or np.ptp(known) / len(known)
+    since_1970 = epoch_scale(known[0]) if known[0] > 1e11 or step < 1 else None
+    by_rate = next((scale for scale in _UNITS if rate and 0.8 < step * scale * rate < 1.25), None)
+    # In any unit but seconds, a step under 0.2 would mean more than 5 kHz.
+    scale = stated_scale(name) or since_1970 or (1.0 if step < 0.2 else by_rate)
+    return (values - known[0]) * scale if scale else None
+
+
+def named_times(table: Table, name: str, rate: float | None = None) -> Array | None:
+    """`seconds` of the first column whose name matches, if there is one."""
+    return next((seconds(table, column, rate) for column in table.find(name)), None)
 
 
 def clock_seconds(cells: Iterable[str]) -> Array:
@@ -153,8 +140,11 @@ def lost_rows(times: Array, rate: float, least: float) -> Array:
     return lost
 
 
-def _burst_losses(times: Array, ends: Array, rate: float) -> Array:
-    lost = lost_rows(times, rate, _SHORTEST_GAP / 2)
+def _losses(times: Array, rate: float) -> Array:
+    """`lost_rows` for a whole recording."""
+    if np.mean(np.abs(np.diff(times) * rate - 1) < 0.5) > 0.98:
+        return lost_rows(times, rate, 0)
+    lost, ends = lost_rows(times, rate, _SHORTEST_GAP / 2), _burst_ends(times)
     # The last rows have no time to catch up, and the last packet may be cut short.
     tail = lost[min(ends[-1], max(0, len(lost) - round(rate))) :]
     tail[tail < np.median(np.diff(ends, prepend=-1)) + rate / 2] = 0
@@ -175,7 +165,7 @@ def _burst_rate(times: Array) -> float:
     lag = int(np.clip(1 / np.median(np.diff(at)), 1, max(1, len(ends) // 4)))
     rate = float(np.median((ends[lag:] - ends[:-lag]) / (at[lag:] - at[:-lag])))
     for _ in range(2):
-        _, run = np.unique(np.cumsum(_burst_losses(times, ends, rate))[ends], return_inverse=True)
+        _, run = np.unique(np.cumsum(_losses(times, rate))[ends], return_inverse=True)
         rows, seconds = (x - (np.bincount(run, x) / np.bincount(run))[run] for x in (ends, at))
         rate = float(rows @ rows / (rows @ seconds)) if rows.any() else rate
     is_whole = abs(round(rate) / rate - 1) * at[-1] < _SHORTEST_GAP / 2
@@ -201,30 +191,10 @@ def by_sample_clock(times: Array, data: Array, rate: float | None) -> Even:
     if not (rate := rate or mean_rate(times)):
         raise ReadError("its rows came in too few bursts to show its rate (give rate= in Hz).")
     _check_gaps(times, data, rate)
-    bursts = in_bursts(times, rate)
-    lost = _burst_losses(times, _burst_ends(times), rate) if bursts else _losses(times, rate)
-    places = np.arange(len(times)) + np.cumsum(lost)
+    places = np.arange(len(times)) + np.cumsum(_losses(times, rate))
     even = np.full((len(data), places[-1] + 1), np.nan)
     even[:, places] = data
     return Even(even, rate, places / rate)
-
-
-def _losses(times: Array, rate: float) -> Array:
-    """How many samples were lost before each row, where rows arrive one by one."""
-    ticks = np.diff(times, prepend=-1 / rate) * rate
-    steady = np.mean(np.abs(ticks - 1) < 0.5) > 0.98
-    shortest, reach = 1.5 if steady else _SHORTEST_GAP * rate, round(2 * min(rate, 20_000)) + 1
-    delays = times * rate - np.arange(len(times))
-    lost = np.zeros(len(times), dtype=int)
-    for row in np.flatnonzero(ticks > shortest):
-        # A late packet is followed by a burst, so only a lasting delay is a loss.
-        after = delays[row : row + reach].min()
-        lasting = after - delays[row - 1]
-        if steady:
-            lost[row] = max(0, round(min(lasting, ticks[row] - 1)))
-        elif lasting > shortest and row + reach // 2 < len(times):
-            lost[row] = max(0, round(after - delays[max(0, row - reach) : row].min()))
-    return lost
 
 
 def by_timestamp(times: Array, data: Array, rate: float | None, *, steady: bool = False) -> Even:
@@ -234,8 +204,9 @@ def by_timestamp(times: Array, data: Array, rate: float | None, *, steady: bool 
     says that the sensor samples evenly, as an amplifier does and a phone may not.
     """
     given = _checked(times)
+    given -= given.min()
     order = np.argsort(given, kind="stable")
-    times, data = given[order] - given.min(), data[:, order]
+    times, data = given[order], data[:, order]
     repeats = np.diff(times, prepend=-1) == 0
     copies = repeats & ~(np.abs(np.diff(data, prepend=data[:, :1])) > 0).any(axis=0)
     if copies.sum() > 0.9 * repeats.sum():
@@ -250,10 +221,11 @@ def by_timestamp(times: Array, data: Array, rate: float | None, *, steady: bool 
     runs = _runs(times)
     found = _rate(times, runs)
     if np.abs(times * found - np.arange(len(times))).max() < 1:
-        return Even(
-            data, rate if rate and abs(rate / found - 1) < 0.01 else found, given - given.min()
-        )
-    rate = rate or _rate_with_losses(times, found)
+        return Even(data, rate if rate and abs(rate / found - 1) < 0.01 else found, given)
+    step = np.median(steps := np.diff(times))
+    # A steady clock of which some rows are missing keeps its own rate.
+    is_steady = np.mean(np.abs(steps / step - 1) < 1e-3) > 0.8
+    rate = rate or (float(f"{1 / step:.6g}") if is_steady else found)
     _check_gaps(times, data, rate)
     even = np.full((len(data), round(times[-1] * rate) + 1), np.nan)
     for run in runs:
@@ -262,7 +234,7 @@ def by_timestamp(times: Array, data: Array, rate: float | None, *, steady: bool 
             even[:, places] = data[:, run]
         else:
             even[:, places] = [np.interp(places / rate, times[run], row[run]) for row in data]
-    return Even(even, rate, given - given.min())
+    return Even(even, rate, given)
 
 
 def _checked(times: Array) -> Array:
@@ -283,7 +255,7 @@ def _check_gaps(times: Array, data: Array, rate: float) -> None:
     count = len(data) * times[-1] * rate
     most = max(limits.MAX_FILLER_VALUES, 10 * limits.total("timed", data.size))
     if limits.total("with gaps", min(count, 1e18)) > most:
-        raise limits.LimitError(
+        raise ReadError(
             f"its {len(times):,} rows span {times[-1]:g} s, beyond the limit for gaps at {rate:g} "
             f"Hz. Look for a wrong time near row {np.diff(times).argmax() + 2} of the data."
         )
@@ -321,11 +293,3 @@ def _rate(times: Array, runs: list[slice]) -> float:
     rate = float((len(times) - len(runs)) / seconds)
     whole = round(rate)
     return float(whole) if whole and abs(whole - rate) * seconds < 0.5 else float(f"{rate:.7g}")
-
-
-def _rate_with_losses(times: Array, mean: float) -> float:
-    """The rate of a steady clock of which some rows are missing, or else the mean rate."""
-    steps = np.diff(times)
-    ticks = steps / np.median(steps)
-    steady = np.mean(np.abs(ticks - 1) < 1e-3) > 0.8
-    return float(f"{1 / np.median(steps):.6g}") if steady else mean

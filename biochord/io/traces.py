@@ -25,6 +25,7 @@ from biochord.arrays import Array
 from biochord.errors import InputError, ReadError
 from biochord.features.strokes import LEAST_RATE, LONGEST_SECONDS, RATE, on_grid
 from biochord.io.formats import Format, Source
+from biochord.io.labels import split_unit, suits
 from biochord.io.layout import find_header, split
 from biochord.io.tables import stated_rate
 from biochord.io.text import Table, first_lines, parse_table
@@ -163,7 +164,12 @@ def _is_header(names: list[str]) -> bool:
     roles = _roles(names)
     known = sum(map(len, roles.values())) == sum(map(bool, names))
     penlike = roles.keys() & {"pressure", "down", "up", "stroke"} or "pointertype" in names
-    return {"x", "y"} <= roles.keys() and bool(known or (penlike and "z" not in names))
+    is_motion = any(suits(split_unit(name)[1], "gait") for name in names)
+    return (
+        {"x", "y"} <= roles.keys()
+        and not is_motion
+        and bool(known or (penlike and "z" not in names))
+    )
 
 
 def _recognises(source: Source) -> bool:
@@ -185,8 +191,8 @@ def _read(source: Source) -> Sample:
     if missing := [axis for axis in "xy" if axis not in roles]:
         found = ", ".join(name[:30] for name in table.names[:24])
         raise ReadError(f"a signature needs a column {' and '.join(missing)}; it has {found}.")
-    further = {name: _numbers(table, roles[name][0]) for name in _CHANNELS if name in roles}
-    x, y = (_numbers(table, roles[axis][0]) for axis in "xy")
+    further = {name: table.numbers(roles[name][0]) for name in _CHANNELS if name in roles}
+    x, y = (table.numbers(roles[axis][0]) for axis in "xy")
     if np.isnan(x).all() or np.isnan(y).all():
         raise ReadError(f"its column {'x' if np.isnan(x).all() else 'y'} is empty.")
     down = np.ones(len(x), dtype=bool)
@@ -199,21 +205,6 @@ def _read(source: Source) -> Sample:
     stroke = table.cells[roles["stroke"][0]].ffill().factorize()[0] if "stroke" in roles else None
     times = _seconds(table, roles.get("time", []), source)
     return {"signature": trace_from_points(times, x, y, down=down, stroke=stroke, **further)}
-
-
-def _numbers(table: Table, column: int) -> Array:
-    """A column's values, unless 990 beside 1.012 shows that thousands were taken for decimals."""
-    values = table.numbers(column)
-    size = np.abs(values)
-    hundreds = size[(size >= 100) & (size < np.inf)]
-    if len(hundreds) and hundreds.max() < 1000 and (hundreds == hundreds.round()).all():
-        low, high = np.sort([size[:-1], size[1:]], axis=0)
-        if (jumps := (high > 500) & (low < 100) & (low > np.floor(low))).any():
-            raise ReadError(
-                f"its column {table.names[column]!r} seems to have thousands separators, near row "
-                f"{jumps.argmax() + 2} of the data. Save it without them."
-            )
-    return values
 
 
 def _as_svc2004(table: Table) -> Table:
@@ -266,7 +257,7 @@ def _seconds(table: Table, columns: Sequence[int], source: Source) -> Array:
     column = columns[0]
     numeric = table.is_numeric(column)
     scale = stated_scale(table.names[column]) if numeric else 1.0
-    if (times := _numbers(table, column) if numeric else seconds(table, column)) is None:
+    if (times := table.numbers(column) if numeric else seconds(table, column)) is None:
         raise ReadError(f"row 1 of the data has no time in column {column + 1}.")
     steps = np.abs(np.diff(times[np.isfinite(times)]))
     if not (steps > 0).any():

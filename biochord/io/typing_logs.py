@@ -25,7 +25,7 @@ the Nth. `read` joins one person's sentences into a single sample.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,8 +46,16 @@ from biochord.io.keys import (
     physical_key,
 )
 from biochord.io.labels import TIME_NAME
-from biochord.io.layout import NO_VALUE, find_header, find_separator, is_number, last_lines, split
-from biochord.io.text import first_lines, text_rows
+from biochord.io.layout import (
+    NO_VALUE,
+    as_number,
+    find_header,
+    find_separator,
+    is_number,
+    last_lines,
+    split,
+)
+from biochord.io.text import first_lines, text_rows, ungrouped
 from biochord.io.timestamps import clock_seconds, epoch_scale, stated_scale
 from biochord.signals import Keystrokes, Sample
 
@@ -109,7 +117,10 @@ def _has_objects(value: Any) -> bool:
 
 
 def _table(source: Source) -> list[Sample]:
-    text = _with_named_separators(source.text(limits.MAX_KEY_BYTES))
+    text = source.text(limits.MAX_KEY_BYTES)
+    if re.search(r"(?<!\w)'\w'", text):
+        # pynput's ',' and ' ' stand unescaped in a log, where they would split their cell.
+        text = _BARE_KEY.sub(lambda key: key_code(key[1]), text)
     lines = first_lines(text)
     header = find_header(lines, _is_header)
     separator, first = header or find_header(lines, _is_event) or (find_separator(lines), 0)
@@ -124,21 +135,19 @@ def _table(source: Source) -> list[Sample]:
     if long := [n for n, row in enumerate(rows, 1) if "".join(row[len(names) :]).strip()]:
         raise ReadError(f"row {long[0]} of the data has more cells than the header.")
     named = [dict(zip(names, row + [""] * len(names), strict=False)) for row in rows]
-    return _samples(_parts(_without_totals(named), source), source)
-
-
-def _without_totals(rows: Rows) -> Rows:
-    """Without the sums and means that a spreadsheet has below its table."""
-    labels = [next((cell.strip() for cell in row.values() if cell.strip()), "") for row in rows]
-    end = len(rows)
-    # A label that recurs is somebody's id.
-    while end > 1 and _TOTAL.fullmatch(labels[end - 1]) and labels.count(labels[end - 1]) == 1:
-        end -= 1
-    return rows[:end]
+    # A spreadsheet may have sums and means below its table. A label that recurs is somebody's id.
+    labels = [next(filter(None, map(str.strip, row)), "") for row in rows]
+    while len(named) > 1 and _TOTAL.fullmatch(last := labels.pop()) and last not in labels:
+        named.pop()
+    return _samples(_parts(named, source), source)
 
 
 def _is_header(names: Sequence[str]) -> bool:
-    known = _has_events(names) or _press_and_release(names) or _timing_columns(names)["h"]
+    fields = {field_name(name) for name in names}
+    # "name" and "type" are common in tables of other things.
+    keys = {*KEY_FIELDS} - (set() if "eventtype" in fields else {"name"})
+    has_events = fields & {*_ACTION_FIELDS} and fields & keys
+    known = has_events or _press_and_release(names) or _timing_columns(names)["h"]
     return bool(known) and not any(map(is_number, names[:1]))
 
 
@@ -212,8 +221,18 @@ def _with_numbers(rows: Rows) -> Rows:
 def _samples(parts: list[Rows], source: Source) -> list[Sample]:
     if not parts:
         raise ReadError("it holds no list of key events, or no key presses. Save a signal as CSV.")
-    limits.check_samples(len(parts), source.path)
-    convert, timed = _converter(list(parts[0][0]))
+    limits.check_parts(len(parts), source.path.stat().st_size, "separate samples")
+    names = list(parts[0][0])
+    timings, pair = _timing_columns(names), _press_and_release(names)
+    timed = [] if timings["h"] else pair or list(filter(None, [_time_field(names)]))
+
+    def convert(rows: Rows, unit: str) -> Keystrokes:
+        if timings["h"]:
+            return _from_timings(rows[0], timings, TIME_UNITS[unit])
+        if pair:
+            return _from_presses(rows, pair, TIME_UNITS[unit])
+        return keystrokes_from_events(rows, unit=unit)
+
     typed = [convert(rows, "s") for rows in parts]
     parts = [rows for rows, one in zip(parts, typed, strict=True) if len(one)]
     if not parts:
@@ -225,16 +244,6 @@ def _samples(parts: list[Rows], source: Source) -> list[Sample]:
             raise ReadError(f"channels= picks one of its samples by number, 1 to {len(typed):,}.")
         parts = [parts[number - 1] for number in numbers]
     return [{"keystroke": convert(rows, unit)} for rows in parts]
-
-
-def _converter(names: list[str]) -> tuple[Callable[[Rows, str], Keystrokes], list[str]]:
-    """What turns such rows into keystrokes, given the unit; and the columns of time."""
-    if (timings := _timing_columns(names))["h"]:
-        return lambda rows, unit: _from_timings(rows[0], timings, TIME_UNITS[unit]), []
-    if pair := _press_and_release(names):
-        return lambda rows, unit: _from_presses(rows, pair, TIME_UNITS[unit]), pair
-    timed = _time_field(names)
-    return lambda rows, unit: keystrokes_from_events(rows, unit=unit), [timed] if timed else []
 
 
 def _from_presses(rows: Rows, columns: list[str], scale: float) -> Keystrokes:
@@ -282,18 +291,12 @@ def _unit(typed: list[Keystrokes], times: list[tuple[str, Any]], source: Source)
     raise ReadError("it does not state the unit of its times (give unit= as s or ms).")
 
 
-KEY_JSON = Format(
+KEY_EVENTS = Format(
     _json,
     (".json", ".jsonl", ".ndjson"),
     lambda source: re.match(r'[\s\[]*\{\s*"', source.head),
 )
 KEY_TABLE = Format(_table, recognises=_is_table)
-
-
-def _with_named_separators(text: str) -> str:
-    """pynput's `','` and `' '` stand unescaped in a log, where they would split their cell."""
-    quoted = re.search(r"(?<!\w)'\w'", text)
-    return _BARE_KEY.sub(lambda key: key_code(key[1]), text) if quoted else text
 
 
 def _is_event(cells: list[str]) -> bool:
@@ -325,7 +328,7 @@ def _role(cells: list[str]) -> str:
     if kinds <= {*DOWN, *UP, *_WORDS, *_FLAGS}:
         return "type"
     numeric = all(map(is_number, cells))
-    times = np.array([_number(cell) for cell in cells]) if numeric else clock_seconds(cells)
+    times = np.array([as_number(cell) for cell in cells]) if numeric else clock_seconds(cells)
     # Releases overlap, so their times only mostly rise.
     return "time" if np.mean(np.diff(times) >= 0) > 0.8 else "key"
 
@@ -369,14 +372,6 @@ def _time_field(names: Sequence[str]) -> str | None:
     return next(iter(timed + others), None)
 
 
-def _has_events(names: Sequence[str]) -> bool:
-    """Whether a header has columns for an action and a key."""
-    fields = {field_name(name) for name in names}
-    # "name" and "type" are common in tables of other things.
-    keys = {*KEY_FIELDS} - (set() if "eventtype" in fields else {"name"})
-    return bool(fields & {*_ACTION_FIELDS} and fields & keys)
-
-
 def _downs(kinds: list[str], keys: list[str | None]) -> list[bool | None]:
     """Whether each row is a press or a release; None for any other event."""
     meaning = dict.fromkeys(DOWN, True) | dict.fromkeys(UP, False)
@@ -398,15 +393,11 @@ def _key_times(cells: Sequence[Any]) -> tuple[Array, bool]:
     written = ["" if cell is None else str(cell).strip() for cell in cells]
     filled = np.array([cell.lower() not in NO_VALUE for cell in written], dtype=bool)
     is_clock = 2 * sum(":" in cell for cell in written) > filled.sum()
-    times = clock_seconds(written) if is_clock else np.array([_number(cell) for cell in written])
+    times = clock_seconds(written) if is_clock else np.array([as_number(cell) for cell in written])
     if len(wrong := np.flatnonzero(filled & np.isnan(times))):
         # The cell may hold what was typed, so it stays out of the message.
         raise ReadError(
             f"row {wrong[0] + 1} of the data has no number as a key's time. "
             "Correct it, or leave it empty."
         )
-    return np.where(np.isinf(times), np.nan, times), bool(is_clock)
-
-
-def _number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan
+    return ungrouped(np.where(np.isinf(times), np.nan, times), "time"), bool(is_clock)

@@ -135,7 +135,7 @@ def _read(source: Source) -> list[Any]:
             try:
                 parts: Any = identify(own).read(own)
             except InputError as error:
-                if named or text is longest or isinstance(error, limits.LimitError):
+                if named or text is longest:
                     raise ReadError(f"on sheet {name!r}, {error}") from error
             else:
                 parts = parts if isinstance(parts, list) else [parts]

@@ -70,12 +70,6 @@ def xdf(prolog=b""):
     return b"XDF:" + xdf_chunk(2, info) + xdf_chunk(3, b"\1\x1e" + rows) + offsets
 
 
-def atc(leads):
-    blocks = {b"info": bytes(264), b"fmt ": struct.pack("<BHHBH", 1, 300, 500, 0, 0), **leads}
-    sized = (name + struct.pack("<I", len(content)) + content for name, content in blocks.items())
-    return b"ALIVE\0\0\0\4\0\0\0" + b"".join(b + struct.pack("<I", sum(b)) for b in sized)
-
-
 def samples(folder):
     """A readable file of each format by its name, with the options that it needs."""
     leads = [
@@ -103,7 +97,6 @@ def samples(folder):
         "a.vhdr": vhdr.encode(),
         "a_raw.fif.gz": gzip.compress((folder / "a_raw.fif").read_bytes(), mtime=0),
         "a.xdf": xdf(),
-        "a.atc": atc({b"ecg ": bytes(40)}),
         "a.xlsx": workbook(),
         "a.npz": written(lambda file: np.savez(file, **variables)),
         "a.mat": written(lambda file: savemat(file, {"data": variables})),
@@ -118,12 +111,8 @@ def samples(folder):
         "scores.txt": table("claimed actual probe score", "1 {n} p{n} {x}"),
         "manifest.csv": b"person,session,path,start,stop\na,1,r.dat,0,1\na,2,r.dat,1,2\n",
     }
-    packets = b"time,ecg (uV)\n" + b"".join(
-        b'%d,"[%s1]"\n' % (n, b"2, 1, " * 24 + b"3, ") for n in range(9)
-    )
     return {name: (content, {}) for name, content in files.items()} | {
         "a.npy": (written(lambda f: np.save(f, WAVE)), {"modality": "ecg", "rate": 9, "unit": "V"}),
-        "packets.csv": (packets, {"rate": 50}),
     }
 
 

@@ -80,17 +80,11 @@ def test_a_steady_stream_shows_one_lost_sample():
 
 
 @pytest.mark.parametrize(
-    ("separator", "cell"), [(",", '"[{}]"'), (",", "[{}]"), (";", "{}"), ("\t", '"({})"')]
+    ("separator", "cell"),
+    [(",", '"[{}]"'), (",", "[{}]"), (",", '"{}"'), (";", "{}"), ("\t", "({})")],
 )
-def test_a_packet_in_a_cell(write, refused, separator, cell):
-    values = np.random.default_rng(0).integers(-99, 99, (20, 65))
-    kept = [*range(8), *range(10, 20)]
-    rows = [
-        f"{1.7e9 + n / 2}{separator}" + cell.format(str(values[n].tolist())[1:-1]) for n in kept
-    ]
-    path = write("a.csv", "\n".join([f"time{separator}ecg", *rows]))
-    refused(path, "a cell holds a list")
-    ecg = read(path, rate=130, unit="uV")["ecg"]
-    expected = np.where(np.isin(range(20), kept)[:, None], values, np.nan)
-    assert_array_equal(ecg.data[0], expected.ravel())
-    refused(path, "130 Hz", rate=2, unit="uV")
+def test_a_packet_in_a_cell_is_named(write, refused, separator, cell):
+    values = np.random.default_rng(0).integers(-99, 99, (200, 65)).tolist()
+    rows = [f"{n / 2}{separator}" + cell.format(str(own)[1:-1]) for n, own in enumerate(values)]
+    path = write("a.csv", "\n".join(["A watch", f"time{separator}ecg", *rows]))
+    refused(path, "a cell holds a list", modality="ecg", rate=130, unit="uV")

@@ -7,7 +7,7 @@ import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
 from biochord.io import read
-from tests.io.fuzzing import atc, written
+from tests.io.fuzzing import written
 
 
 def rows(*columns, separator=","):
@@ -95,15 +95,21 @@ def test_a_header_that_is_one_name_short(write, refused, noise):
     assert (ecg.rate, ecg.data.tolist()) == (256, data[:1].tolist())
 
 
-def test_kardia(write, refused):
-    counts = np.array([[0, -297, 393], [2, 4, 6]], "<i2")
-    content = atc({b"ecg ": counts[0].tobytes(), b"avg ": bytes(8), b"ecg2": counts[1].tobytes()})
-    ecg = read(write("a.atc", content))["ecg"]
-    assert (ecg.rate, ecg.unit, ecg.channels) == (300, "uV", ["I", "II"])
-    assert ecg.data.tolist() == [[0, -148.5, 196.5], [1, 2, 3]]
-    refused(write("cut.atc", content[:-6]), "truncated")
-
-
 def test_files_that_cannot_be_read_get_advice(write, refused):
     refused(write("a.h5", b"\x89HDF\r\n\x1a\n" + bytes(99)), r"\.txt file that OpenSignals")
+    refused(write("a.atc", b"ALIVE" + bytes(99)), "Kardia .* Export its leads to CSV")
     refused(write("._a.edf", b"\0\5\x16\7" + bytes(99)), "macOS")
+
+
+@pytest.mark.parametrize("thousand", ['"{:,}"', "{:_}"])
+@pytest.mark.parametrize("header", ["key,press,release", "label,ECG (uV),EEG (uV)"])
+def test_thousands_are_not_taken_for_decimals(write, refused, header, thousand):
+    press, release = (
+        [thousand.format(n + d).replace("_", ".") for n in range(0, 4000, 200)] for d in (0, 90)
+    )
+    refused(write("a.csv", header + rows("abcde" * 4, press, release)), "thousands", rate=250)
+
+
+def test_two_axes_of_acceleration_are_no_signature(write, refused, noise):
+    text = "time (s),x (g),y (g)" + rows(np.arange(200) / 50, *noise[:2, :200])
+    refused(write("a.csv", text), "along x, y and z")
