@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo try test lint docs notebooks bench benchmarks starters wheel installs
+.PHONY: demo try test fuzz lint docs notebooks bench benchmarks starters wheel installs
 
 demo: $(VENV)/.core
 	$(BIN)/biochord demo --out results/demo
@@ -13,6 +13,11 @@ try: $(VENV)/.server
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# Damaged files of each format, none of which may take 2 s or 300 MB. About five minutes.
+CASES ?= 5000
+fuzz: $(VENV)/.test
+	$(BIN)/python -m tests.io.fuzzing $(CASES) $(SEED)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -71,6 +76,11 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 $(VENV)/.server: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[server]"
 	touch $@ $(VENV)/.core
+
+# The dev extra holds the test extra, so that need not be resolved again.
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --editable ".[dev,media]"
+	touch $@ $(VENV)/.test $(VENV)/.core
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*,media]"

@@ -112,7 +112,7 @@ def test_failure_codes_are_pointed_out_until_declared():
         ([FOUR + "01 02\n"], "row 5"),
         ([FOUR + "01 02 r 1 2 3\n"], "line 5"),
         (["1 0.5\n2 0.7\n1 0.1"], "row 2: '2' is no label"),
-        ([MATRIX + ",1,2\n"], "without an id"),
+        ([MATRIX + ",1,2\n"], "row 4: the actual id is empty"),
         (["a a p 1\n"], "both kinds"),
         (["u1 - bonafide 3.5\nu2 A01 spoof -2.5\n"], "spoof detector"),
         (["11 21 target\n11 31 nontarget\n"], "lists trials but no scores"),

@@ -60,4 +60,4 @@ def test_a_file_beyond_the_limit_is_refused_unread(write, refused):
     path = write("a.csv", "1.5\n" * 5000)
     with path.open("r+b") as file:
         file.truncate(limits.MAX_WHOLE_BYTES + 1)
-    refused(path, "limit for its kind is 1,000 MB")
+    refused(path, "more than 1,000 MB, which is the limit")
