@@ -16,10 +16,9 @@ matter, and a sample of several rows has their sensors joined in `Entry.sensor`,
 `none`, `bona fide`, `genuine`, `real`, `0`, `no`, `false` or `-` means a real recording. A forgery
 needs no session and may copy a real row. One forged modality makes its whole sample a forgery.
 
-Ambiguous ids, sessions, dates and numbers (`1,000`) are refused, and listed at once by row. So is
-the same recording under two people or two sessions, also as a renamed copy or an overlapping
-stretch. Separate stretches or channels of one file are fine. Copies are found by their bytes;
-`fit` and `evaluate` also look for a recording that was saved again in another format.
+The same recording under two people or two sessions is refused, also as a renamed copy or an
+overlapping stretch. Separate stretches or channels of one file are fine. Copies are found by their
+bytes; `fit` and `evaluate` also look for a recording that was saved again in another format.
 """
 
 import math

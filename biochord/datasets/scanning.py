@@ -200,7 +200,7 @@ def _session_names(root: Path, found: dict[str, dict[str, str]]) -> dict[tuple[s
     labels = defaultdict(set)
     for fields in found.values():
         labels[fields["person"]].add(fields["session"])
-    names = {}
+    names: dict[tuple[str, str], str] = {}
     for person, own in labels.items():
         times = {label: _session_start(root / f"sub-{person}", label) for label in own if label}
         by_name = sorted(times, key=natural_order)

@@ -41,8 +41,6 @@ _SHORTER = 10
 # MATLAB's numbers for types of element, and for classes of array.
 _MATRIX, _COMPRESSED = 14, 15
 _STRUCT, _OBJECT, _SPARSE, _PLAIN = 2, 3, 5, range(4, 16)
-# Cells and fields that even a small file may have, as an EEGLAB set has for its events.
-_MOST_ARRAYS = 200_000
 # Bytes of a MATLAB file's header, and of memory for each array beside its values.
 _MAT_HEADER_BYTES, _ARRAY_BYTES = 128, 200
 
@@ -196,20 +194,21 @@ MAT = Format(
 )
 
 
-def load_mat(path: Path, copies: int = 1) -> dict[str, Any]:
-    """The variables by name. `copies` is how often the caller will hold their values."""
+def load_mat(path: Path, copies: int = 1, least: int = 50_000) -> dict[str, Any]:
+    """The variables by name, checked against the limits before SciPy unpacks them.
+
+    The caller will hold their values `copies` times. Any file may have `least` cells or fields.
+    """
     from scipy.io import loadmat
 
     limits.check_bytes(held := path.stat().st_size, limits.MAX_WHOLE_BYTES)
     limits.check_memory(2 * held)
     content = memoryview(path.read_bytes())
     if re.match(rb"MATLAB 7\.3", content):
-        raise ReadError(
-            "it is a MATLAB 7.3 file. Save it as version 6 or 7, with save(..., '-v7')."
-        )
+        raise ReadError("it is a MATLAB 7.3 file. Save it as version 7, with save(..., '-v7').")
     version_5 = re.match(rb"(?s).{124}\x00\x01IM", content)
     size = (
-        _mat_size(content[_MAT_HEADER_BYTES:], held, 0, True)
+        _mat_size(content[_MAT_HEADER_BYTES:], held, least, 0, True)
         if version_5
         else _size_of_version_4(content)
     )
@@ -219,11 +218,11 @@ def load_mat(path: Path, copies: int = 1) -> dict[str, Any]:
     return {name: value for name, value in saved.items() if not name.startswith("__")}
 
 
-def _mat_size(content: memoryview, held: int, size: int, is_top: bool = False) -> int:
+def _mat_size(content: memoryview, held: int, least: int, size: int, is_top: bool = False) -> int:
     """`size` plus the bytes that these elements take once they are read as 64-bit numbers."""
     at = 0
     while at < len(content):
-        limits.check_parts(limits.total("arrays", 1), held, "arrays", _MOST_ARRAYS)
+        limits.check_parts(limits.total("arrays", 1), held, "arrays", least)
         limits.check_count(limits.total("variables", is_top), limits.MAX_PARTS, "variables")
         limits.check_complete(len(content), at + 8)
         kind, length = struct.unpack_from("<II", content, at)
@@ -235,12 +234,11 @@ def _mat_size(content: memoryview, held: int, size: int, is_top: bool = False) -
             declared = struct.unpack("<II", zlib.decompressobj().decompress(body[:1024], 8))[1] + 8
             limits.check_unpacked(size + declared, held)
             limits.check_bytes(size + declared, limits.MAX_WHOLE_BYTES)
-            size = _mat_size(
-                memoryview(zlib.decompressobj().decompress(body, declared)), held, size
-            )
+            unpacked = memoryview(zlib.decompressobj().decompress(body, declared))
+            size = _mat_size(unpacked, held, least, size)
         elif kind == _MATRIX:
             limits.check_unpacked(size := size + _ARRAY_BYTES + _declared_bytes(body), held)
-            size = size if not body or body[8] in _PLAIN else _mat_size(body, held, size)
+            size = size if not body or body[8] in _PLAIN else _mat_size(body, held, least, size)
         at = end if kind == _COMPRESSED else end + -(end - at) % 8
     return size
 

@@ -116,15 +116,9 @@ def classify(channels: Sequence[Channel]) -> list[Channel]:
         head_motion = kind == "gait" and kind not in calibrated and "eeg" in kinds
         turns = kind == "gait" and standard_name(channel.name, kind).startswith("gyro")
         # Among a phone's sensors, a lone "I" is the intensity of light.
-        if (
-            kind == "ecg"
-            and channel in (Channel("I"), Channel("i"))
-            and axes
-            and kinds.count("ecg") == 1
-        ):
-            kind = AUXILIARY
+        is_light = axes and channel in (Channel("I"), Channel("i")) and kinds.count("ecg") == 1
         lesser = kind == "gait" and _gravity_rank(channel.name) < fullest
-        if head_motion or ((other_sensor or lesser) and not turns):
+        if is_light or head_motion or ((other_sensor or lesser) and not turns):
             kind = AUXILIARY
         found.append(channel._replace(modality=kind))
     return found
@@ -177,23 +171,15 @@ def _modality(channel: Channel) -> str | None:
     label = channel.name.strip(". ").lower()
     if is_no_signal(label):
         return AUXILIARY
-    named = (
-        n for n in MODALITIES.names() if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z])", label)
-    )
-    for modality, pattern in _KINDS.items():
-        if re.fullmatch(pattern, label):
-            # A plug-in may be for one of the other sensors.
-            return (
-                next((n for n in named if n != "eeg"), modality)
-                if modality == AUXILIARY
-                else modality
-            )
+    words = {name: rf"(?<![a-z]){re.escape(name)}(?![a-z])" for name in MODALITIES.names()}
+    named = next((n for n in words if n != "eeg" and re.search(words[n], label)), None)
+    if kind := next((k for k, pattern in _KINDS.items() if re.fullmatch(pattern, label)), None):
+        # A plug-in may be for one of the other sensors.
+        return named if named and kind == AUXILIARY else kind
     if _SITE.fullmatch(standard_name(label, None).split("-")[0]):
         return "eeg"
     # A bare "x" may be any sensor's axis.
-    if _axis(label) and (len(label) > 1 or quantity(channel.unit) == "acceleration"):
-        return "gait"
-    return next(named, None)
+    return "gait" if _axis(label) and (len(label) > 1 or suits(channel.unit, "gait")) else named
 
 
 def _site(name: str) -> str:

@@ -189,7 +189,8 @@ BRAINVISION = Format(_brainvision, (".vhdr", ".vmrk", ".eeg"), companions=_brain
 
 
 def _eeglab_fields(path: Path) -> dict[str, Any]:
-    saved = load_mat(path, _EEGLAB_COPIES)
+    # Each event has about ten fields, and is stored twice.
+    saved = load_mat(path, _EEGLAB_COPIES, least=200_000)
     if "ALLEEG" in saved:
         raise ReadError("it holds several data sets. Save each from EEGLAB as a file of its own.")
     outer = saved.get("EEG", saved)

@@ -136,7 +136,7 @@ def lost_rows(times: Array, rate: float, least: float) -> Array:
     lost, since = np.zeros(len(times), dtype=int), 0
     for row in np.flatnonzero(np.diff(ahead) > max(least * rate, jitter, 0.5)) + 1:
         lost[row] = round(ahead[row] - delays[max(since, row - reach // 2) : row].min())
-        since = row
+        since = int(row)
     return lost
 
 

@@ -93,34 +93,24 @@ def _field(node: Any, name: str) -> Any:
     return ((node or {}).get(name) or [""])[0] or ""
 
 
-def _modality(kind: str) -> str | None:
-    name = _TYPES.get(kind.lower(), kind.lower())
-    return name if name in (AUXILIARY, *MODALITIES.names()) else None
-
-
 def typed_channels(channels: list[Channel], kinds: list[str], stream_kind: str) -> list[Channel]:
     """The channels with what their LSL types, or their stream's, say of their modality."""
-    # A stream of contact quality or band power labels its channels by their electrodes too.
-    return [
-        channel._replace(
-            modality=AUXILIARY
-            if is_no_signal(kind or stream_kind) or is_no_signal(stream_kind)
-            else channel.modality or _modality(kind or stream_kind)
-        )
-        for channel, kind in zip(channels, kinds, strict=True)
-    ]
+    typed = []
+    for channel, kind in zip(channels, (own or stream_kind for own in kinds), strict=True):
+        name = _TYPES.get(kind.lower(), kind.lower())
+        modality = channel.modality or (name if name in (AUXILIARY, *MODALITIES.names()) else None)
+        # A stream of contact quality or band power labels its channels by their electrodes too.
+        is_other = is_no_signal(kind) or is_no_signal(stream_kind)
+        typed.append(channel._replace(modality=AUXILIARY if is_other else modality))
+    return typed
 
 
 def _stream(stream: dict[str, Any], origin: float, events: list[Event]) -> Stream:
     info, times, data = stream["info"], stream["time_stamps"], stream["time_series"].T.astype(float)
     described = (_field(_field(info, "desc"), "channels") or {}).get("channel", [])
     described = described if len(described) == len(data) else [None] * len(data)
-    labelled = classify(
-        [
-            Channel(_field(one, "label") or f"ch{row}", None, stated_unit(_field(one, "unit")))
-            for row, one in enumerate(described, 1)
-        ]
-    )
+    stated = enumerate(((_field(one, "label"), _field(one, "unit")) for one in described), 1)
+    labelled = classify([Channel(n or f"ch{row}", None, stated_unit(u)) for row, (n, u) in stated])
     labelled = mark_bookkeeping(data, labelled, named=any(_field(o, "label") for o in described))
     kinds = [_field(one, "type") for one in described]
     channels = typed_channels(labelled, kinds, _field(info, "type"))

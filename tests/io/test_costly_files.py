@@ -123,3 +123,10 @@ def test_damaged_files_are_read_or_refused_with_little_work(tmp_path):
     for _, path, options in fuzzing.cases(tmp_path, range(25)):
         with at_most(3_000_000, 300), suppress(bc.InputError):
             fuzzing.read(path, options)
+
+
+def test_the_cells_of_a_matlab_file_are_counted(write, refused):
+    empty = struct.pack("<II", 14, 0) * 50_001
+    body = struct.pack("<IIIIIIIIHH4s", 6, 8, 1, 0, 5, 8, 1, 50_001, 1, 1, b"x") + empty
+    header = b"MATLAB 5.0".ljust(124) + b"\0\1IM" + struct.pack("<II", 14, len(body))
+    refused(write("a.mat", header + body), "50,000 arrays")
