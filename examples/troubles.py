@@ -1,6 +1,6 @@
 """Measures docs/troubles.md: python examples/troubles.py DATA_FOLDER [NAME ...]
 
-Names are those of `COHORTS`, for its declared troubles and for others that no model learns from,
+Names are those of `COHORTS`, for its declared troubles and for others that no modality declares,
 or a modality, for models that were fitted on one of its cohorts and are used on another.
 """
 
@@ -62,7 +62,26 @@ def late(rows, samples):
     return on_data(lambda d, rng: np.vstack([d[:rows], np.roll(d[rows:], samples, axis=1)]))
 
 
-# None of these played a part in the design of the checks, or in the choice of their constants.
+def quantised(data, rng):
+    step = 0.6 * np.nanstd(waves(data))
+    return np.round(data / step) * step
+
+
+def modulated(signal, rng):
+    swing = 1 + 0.5 * np.sin(2 * np.pi * signal.rate / 37 * change.times(signal))
+    return signal.replace(data=signal.data + (swing - 1) * waves(signal.data))
+
+
+def dropouts(data, rng):
+    """Four samples in every forty repeat the last good one, as when packets are lost."""
+    places = np.arange(data.shape[1])
+    return data[:, places - np.where(places % 40 < 5, places % 40, 0)]
+
+
+# Whole families from which `fit` draws nothing.
+HELD_OUT = {"quantised": on_data(quantised), "modulated": modulated, "dropouts": on_data(dropouts)}
+
+# No modality declares these.
 UNSEEN = {
     "eeg": {
         "a resonance at 22 Hz": resonance(22, 2),
@@ -122,8 +141,9 @@ def under_trouble(data, name):
     people = cohort(data, manifest)
     sensor = bc.modalities.plugins.make_modality(modality)
     declared = sensor.configure([people.entries[0].load()[modality]]).troubles()
-    unseen = [Trouble(f"(unseen) {key}", one, "fault") for key, one in UNSEEN[modality].items()]
-    auth = bc.Authenticator([modality], far=0.01, window=window)
+    others = UNSEEN[modality] | (HELD_OUT if sensor.continuous else {})
+    unseen = [Trouble(f"(undeclared) {key}", one, "fault") for key, one in others.items()]
+    auth = bc.Authenticator([modality], far=0.01, window=window, forgeries=False)
     return bc.stress(auth, people, [*declared, *unseen]).summary()
 
 
@@ -136,7 +156,7 @@ def on_other_sensors(data, modality):
             name: bc.Cohort(replace(e, load=partial(on_common_channels, e.load)) for e in own)
             for name, own in cohorts.items()
         }
-    auth = partial(bc.Authenticator, [modality], far=0.01, window=window)
+    auth = partial(bc.Authenticator, [modality], far=0.01, window=window, forgeries=False)
     models = {name: auth().fit(people) for name, people in cohorts.items()}
     rows = {
         f"{old} to {new}": rates(models[old], cohorts[old], cohorts[new])

@@ -218,8 +218,8 @@ class Study:
         def test(model: Model, background: Trials | None, parts: list[Split]) -> Fold:
             tests, tried = [], []
             for part in parts:
-                tested, gallery = _enrol(model, arranged, part)
-                tests.append(_compare(model, tested, gallery, gallery))
+                tested, gallery = enrol(model, arranged, part)
+                tests.append(compare_all(model, tested, gallery, gallery))
                 tried += try_attacks(model, gallery, attacks)
             return Fold(background, Trials.join(tests), Trials.join(tried) if tried else None)
 
@@ -288,16 +288,18 @@ def enrol_and_compare(
     model: Model, extracted: Sequence[Extracted], split: Split, *, alone: bool = False
 ) -> Trials:
     """Compare each probe with each test person, who are enrolled together or each `alone`."""
-    tested, gallery = _enrol(model, extracted, split)
-    return _compare(model, tested, gallery, None if alone else gallery)
+    tested, gallery = enrol(model, extracted, split)
+    return compare_all(model, tested, gallery, None if alone else gallery)
 
 
-def _enrol(model: Model, extracted: Sequence[Extracted], split: Split) -> tuple[Tested, Gallery]:
+def enrol(model: Model, extracted: Sequence[Extracted], split: Split) -> tuple[Tested, Gallery]:
+    """A split's test people, and their references."""
     tested = Tested.of(model.front_end, extracted, split)
     return tested, Gallery({p: model.reference(own)[0] for p, own in tested.enrolments.items()})
 
 
-def _compare(model: Model, tested: Tested, gallery: Gallery, peers: Gallery | None) -> Trials:
+def compare_all(model: Model, tested: Tested, gallery: Gallery, peers: Gallery | None) -> Trials:
+    """Each probe against each reference of the gallery, with `peers` enrolled beside it."""
     compared = model.compare(list(gallery.items()), [p.windows for p in tested.probes], peers)
     return tested.trials(compared)
 

@@ -25,13 +25,14 @@ from biochord.evaluation.output import (
     render,
     write_together,
 )
-from biochord.evaluation.protocol import Study, enrol_and_compare
+from biochord.evaluation.protocol import Study, compare_all, enrol
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.matching.rows import evenly
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.troubles import Trouble
-from biochord.pipeline.cohort.extraction import Extracted, extract_with, load
-from biochord.pipeline.cohort.splits import Split
+from biochord.pipeline.cohort.extraction import extract_with, load
+from biochord.pipeline.cohort.splits import Split, Tested
+from biochord.pipeline.gallery import Gallery
 from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
 from biochord.signals import Sample, Signal
@@ -47,8 +48,9 @@ class Stress(Result):
     Attributes:
         table: A row for each `sensor` and `trouble`, with "none" first. Beside its `kind`, it has
             fractions: `far` and `frr` with everyone enrolled under that trouble, `far_alone` and
-            `frr_alone` with only the person claimed, the genuine trials that were `unusable`, and
-            the people who `enrolled`. `genuine` and `impostor` count the trials.
+            `frr_alone` with only the person claimed, `far_among_clean` with the others enrolled
+            without it, the genuine trials that were `unusable`, and the people who `enrolled`.
+            `genuine` and `impostor` count the trials.
         settings: What was evaluated.
         caveats: What must be said beside these figures.
     """
@@ -59,14 +61,18 @@ class Stress(Result):
     def summary(self) -> pd.DataFrame:
         """The table as text, in percent."""
         titles = {"far": "FAR", "frr": "FRR", "far_alone": "FAR alone", "frr_alone": "FRR alone"}
-        titles |= {"unusable": "Unusable", "enrolled": "Enrolled"}
+        titles |= {
+            "far_among_clean": "FAR among clean",
+            "unusable": "Unusable",
+            "enrolled": "Enrolled",
+        }
         rates = {f"{title} %": self.table[name].map(percent) for name, title in titles.items()}
         names = [f"{sensor}: {trouble}".removeprefix(": ") for sensor, trouble in self.table.index]
         return Table({"Kind": self.table["kind"], **rates}).set_axis(names)
 
     def answer(self) -> str:
         """The worst trouble, in a sentence."""
-        worst = self.table[["far", "far_alone"]].max(axis=1).to_numpy()
+        worst = self.table[["far", "far_alone", "far_among_clean"]].max(axis=1).to_numpy()
         return (
             f"Without trouble, {percent(worst[0])}% of impostor attempts get in. The worst case is "
             f"{percent(worst.max())}%, under {self.summary().index[worst.argmax()]}."
@@ -78,7 +84,8 @@ class Stress(Result):
         return [
             f"{clean['genuine']:,.0f} genuine and {clean['impostor']:,.0f} impostor trials a row, "
             f"at a FAR of {100 * self.settings['far']:g}% asked. The background is clean.",
-            "Alone: with nobody else enrolled, on whom the system could measure the trouble.",
+            "Alone: with nobody else enrolled, on whom the system could measure the trouble. "
+            "Among clean: with the others enrolled without it.",
             "Owners should get in under ordinary trouble. A fault may be unusable, and junk must "
             "not enrol.",
             *caveat_sentences(self.caveats),
@@ -141,16 +148,18 @@ def stress(
     entries = _few(people.subset(person for *_, split in folds for person in split.test))
     seconds = _MOST_WINDOWS * auth.window if auth.window else None
     cut = dict.fromkeys(study.front_end.continuous_sources, seconds)
-    rows = {}
+    rows, clean = {}, None
     for source, trouble in [_CLEAN, *cases]:
         loads = (partial(_troubled, entry, source, trouble, cut) for entry in entries)
         copies = [
             replace(e, load=one, fingerprint=None) for e, one in zip(entries, loads, strict=True)
         ]
         extracted = extract_with(study.front_end, Cohort(copies), runner, distinct=False)
-        rows[source, trouble.name] = {"kind": trouble.kind * bool(source)} | _rates(
-            folds, extracted
-        )
+        with repeatable_tokens():
+            enrolled = [enrol(model, extracted, split) for model, _, split in folds]
+        clean = clean or [gallery for _, gallery in enrolled]
+        rates = _rates(folds, enrolled, clean)
+        rows[source, trouble.name] = {"kind": trouble.kind * bool(source)} | rates
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["sensor", "trouble"])
     return Stress(table, study.settings, study.caveats)
 
@@ -191,23 +200,25 @@ def _troubled(
     return sample
 
 
-@repeatable_tokens()
 def _rates(
-    folds: Iterable[tuple[Model, CalibratedRule, Split]], extracted: Sequence[Extracted]
+    folds: Iterable[tuple[Model, CalibratedRule, Split]],
+    enrolments: Iterable[tuple[Tested, Gallery]],
+    clean: Iterable[Gallery],
 ) -> dict[str, float]:
     parts = []
-    for model, calibration, split in folds:
-        trials, alone = (enrol_and_compare(model, extracted, split, alone=a) for a in (False, True))
-        decided, lonely = (calibration.decide_assessed(t) for t in (trials, alone))
-        unusable = np.isnan(decided.scores + decided.threshold)
-        enrolled = trials.enrolled.sum(axis=1) >= calibration.required_
-        parts.append([trials.genuine, decided.accepted, lonely.accepted, unusable, enrolled])
-    genuine, accepted, by_itself, unusable, enrolled = np.hstack(parts)
+    for (model, rule, _), (tested, gallery), others in zip(folds, enrolments, clean, strict=True):
+        trials = [compare_all(model, tested, gallery, peers) for peers in (gallery, None, others)]
+        decided = [rule.decide_assessed(one) for one in trials]
+        unusable = np.isnan(decided[0].scores + decided[0].threshold)
+        enrolled = trials[0].enrolled.sum(axis=1) >= rule.required_
+        parts.append([trials[0].genuine, unusable, enrolled, *(one.accepted for one in decided)])
+    genuine, unusable, enrolled, accepted, by_itself, among_clean = np.hstack(parts)
     return {
         "far": accepted[~genuine].mean(),
         "frr": 1 - accepted[genuine].mean(),
         "far_alone": by_itself[~genuine].mean(),
         "frr_alone": 1 - by_itself[genuine].mean(),
+        "far_among_clean": among_clean[~genuine].mean(),
         "unusable": unusable[genuine].mean(),
         "enrolled": enrolled[genuine].mean(),
         "genuine": int(genuine.sum()),

@@ -241,7 +241,7 @@ def test_stress_reports_each_trouble(tmp_path):
     auth = bc.Authenticator([Tones()], far=0.01, window=2)
     found = bc.stress(auth, bc.Cohort(as_if_real(BACKGROUND)), troubles)
     clean, comb, hiss = found.table.to_dict("records")
-    assert max(clean["far"], comb["far"], comb["far_alone"]) < 0.04
+    assert max(clean["far"], comb["far"], comb["far_alone"], comb["far_among_clean"]) < 0.04
     assert clean["frr"] < comb["frr_alone"]
     assert (hiss["enrolled"], hiss["unusable"], hiss["far"]) == (0, 1, 0)
     page = found.save(tmp_path).read_text()
