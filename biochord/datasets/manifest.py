@@ -214,12 +214,12 @@ def _row_problems(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, 
     sessions: dict[tuple[str, str], Recording] = {}
     named = (one for one in recordings if one.person and one.session)
     for one in sorted(named, key=lambda one: bool(one.attack)):
-        first = people.setdefault(one.person.casefold(), one)
+        first = people.setdefault(one.person.casefold().rstrip("."), one)
         order = str(natural_order(re.sub(r"^(\d+)[.,]0$", r"\1", one.session)))
         alike = sessions.setdefault((one.person, order), one)
         if first.person != one.person:
             cause = f"person {one.person!r} differs from {first.person!r} of row {first.row}"
-            yield one, f"{cause} only in letter case. Spell one person alike, and two differently"
+            yield one, f"{cause} only in letter case or a full stop. Spell one person alike"
         elif not one.attack and alike.session != one.session:
             cause = f"session {one.session!r} may be {alike.session!r} of row {alike.row}"
             yield one, f"{cause}. Spell one session alike, and two differently"

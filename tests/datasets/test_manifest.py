@@ -275,6 +275,8 @@ def test_one_session_however_it_is_typed(cohort):
     for session in ("01", "1.0"):
         with pytest.raises(ReadError, match=f"session '{session}' may be '1' of row 2"):
             cohort(rows.format("p", session))
+    with pytest.raises(ReadError, match="differs from 'p' of row 2"):
+        cohort(rows.format("p.", 1))
     with pytest.raises(ReadError, match="person '#N/A' marks a missing value"):
         cohort(rows.format("#N/A", 1))
     with pytest.raises(bc.InputError, match="marks a missing value"):
