@@ -312,10 +312,7 @@ class Authenticator(System):
         model = self._model
         compared = model.compare([(person, own) for own in enrolments], [windows], peers)
         if piece is not None:
-            if piece not in range(1, self.most_pieces + 1):
-                raise InputError(f"piece must be from 1 to {self.most_pieces}, got {piece!r}.")
-            share = _FAR_SHARES[piece - 1]
-            compared.scores[:] -= [model.fitted(label).margin(share) for label in model.matchers_]
+            compared.scores[:] -= self.margins(piece)
         decision = decide_claim(self.front_end_, self.calibration_, windows, compared)
         if decision and not model.conditions_ and piece not in (None, self.most_pieces):
             # A model of format 1 knows no margins, so it spends the whole FAR on the last piece.
@@ -323,6 +320,13 @@ class Authenticator(System):
                 decision, outcome=Outcome.REJECT, reason=MISMATCH, cause=Cause.TOO_LITTLE
             )
         return decision
+
+    def margins(self, piece: int) -> list[float]:
+        """What is taken off each modality's score at this piece of a try."""
+        if piece not in range(1, self.most_pieces + 1):
+            raise InputError(f"piece must be from 1 to {self.most_pieces}, got {piece!r}.")
+        share, model = _FAR_SHARES[piece - 1], self._model
+        return [model.fitted(label).margin(share) for label in model.matchers_]
 
     def set_params(self, **settings: Any) -> Self:
         """Change settings. What was fitted and enrolled under the old ones is dropped."""

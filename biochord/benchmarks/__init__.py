@@ -33,6 +33,8 @@ _OTHERS = Registry(
         "eegmat-keys": "biochord.benchmarks.protection:run_fused",
         "forgeries": "biochord.benchmarks.forgeries:run",
         "takeover": "biochord.benchmarks.takeover:run",
+        "tries": "biochord.benchmarks.tries:run",
+        "combined": "biochord.benchmarks.tries:run_combined",
         "starters": "biochord.benchmarks.starters:run",
         "eegmat-encrypted": "biochord.benchmarks.encrypted:run",
     },

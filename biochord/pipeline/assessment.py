@@ -83,10 +83,8 @@ def assess(
     Returns:
         Arrays of probes x references x modalities.
     """
-    shape, peers = (
-        (len(probes), len(claims), len(modalities)),
-        Gallery() if peers is None else peers,
-    )
+    shape = (len(probes), len(claims), len(modalities))
+    peers = Gallery() if peers is None else peers
     quality = [[mean_quality(probe, one.label) for one in modalities] for probe in probes]
     enrolled = [[one.label in own for one in modalities] for _, own in claims]
     found = Assessment(

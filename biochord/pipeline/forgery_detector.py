@@ -19,16 +19,17 @@ ALARMS = 0.01
 _FOLDS = 3
 _MOST_CLEAN, _MOST_TROUBLED, _LEAST_PEOPLE = 600, 500, 6
 _CLEAN, _TROUBLED, _FORGED = range(3)
-# The say of each in the fit, however many examples it has.
+# The total weight of clean, troubled and forged windows in the fit, however many there are.
 _SHARES = np.array([0.45, 0.05, 0.5])
-# In deviations. A cue beyond this says no more.
+# Standard deviations at which a cue is clipped, so that one outlier cannot decide.
 _REACH = 4.0
 # The machine's C, and its gamma times the number of cues. Neither matters within a factor of two.
 _COST, _SHARPNESS = 3.0, 0.7
-# Real windows score about -1 and forgeries 1. Few people cannot show that a lower one is safe.
+# Real windows score about -1 and forgeries 1. A threshold below the middle would flag new people.
 _LEAST_THRESHOLD = 0.0
 # A probe may look this much more forged than the person's own enrolment does.
 _ENROLMENT_MARGIN = 0.5
+# A detector is kept only if it catches this share of some forger's windows.
 _LEAST_CAUGHT = 0.5
 
 

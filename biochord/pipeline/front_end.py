@@ -154,15 +154,11 @@ class FrontEnd(Component):
         self.simulated_, self.rates_ = any(part.simulated_ for part in parts), {}
         self.shortest_, self.usual_ = {}, {}
         for part in parts:
-            for source in (s for s in part.sources(part.labels) if s in part.usual_):
-                least = min(
-                    part.window or part.shortest_[source], self.shortest_.get(source, math.inf)
-                )
-                self.shortest_[source], self.usual_[source] = (
-                    least,
-                    part.window or part.usual_[source],
-                )
             self.rates_ |= part.rates_ or {}
+            for source in (s for s in part.sources(part.labels) if s in part.usual_):
+                least = part.window or part.shortest_[source]
+                self.shortest_[source] = min(least, self.shortest_.get(source, least))
+                self.usual_[source] = part.window or part.usual_[source]
         self.parts_ = {label: part.part(label) for part in parts for label in part.labels}
         return self
 

@@ -34,10 +34,7 @@ from biochord.pipeline.front_end import (
     usable,
     usable_values,
 )
-from biochord.pipeline.gallery import (
-    Peers,
-    Reference,
-)
+from biochord.pipeline.gallery import Peers, Reference
 from biochord.pipeline.pooling import Pooling
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import (

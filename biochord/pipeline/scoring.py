@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping, Sequence
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.component import clone
+from biochord.component import clone, parts_of
 from biochord.decision import Refusal
 from biochord.errors import InputError, PluginError, UnusableError
 from biochord.fusion.feature import OnVectors
@@ -46,10 +46,8 @@ def protects(matcher: Matcher) -> bool:
     return (matcher.matcher if isinstance(matcher, OnVectors) else matcher).protects
 
 
-def _holds_protection(part: object) -> bool:
-    if isinstance(part, Matcher):
-        return part.protects or _holds_protection(part.get_params(deep=False))
-    return isinstance(part, Mapping) and any(map(_holds_protection, part.values()))
+def _holds_protection(matcher: Matcher) -> bool:
+    return any(isinstance(part, Matcher) and part.protects for part in parts_of(matcher))
 
 
 def _protected(matcher: Matcher, label: str) -> Matcher:

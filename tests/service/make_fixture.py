@@ -127,6 +127,22 @@ def write_tries(folder):
     return {person: store.verify(person, probe(), extend=True).attempt for person in store.people}
 
 
+def pooled_scores(path):
+    """Of three samples as one probe, and as the third piece of a try."""
+    auth, sample = bc.Authenticator.load(path), probe()
+    own, windows = auth.model_.reference(auth.observe(sample))[0], auth.observe([sample] * 3)
+    return [scores(auth.decide([own], windows, piece=piece)) for piece in (None, 3)]
+
+
+def write_combined(folder):
+    """A model of two fitted parts, with pooling and the fingerprints of its backgrounds."""
+    people = bc.datasets.simulated(12, ["eog", FREE_TEXT], sessions=3, seconds=10)
+    eyes = bc.Authenticator(["eog"], far=0.05, window=10).fit(people)
+    typing = bc.Authenticator([FREE_TEXT], far=0.05).fit(people)
+    bc.combine(eyes, typing, far=0.05).save(folder / "combined.model")
+    return pooled_scores(folder / "combined.model")
+
+
 def write_locks(folder):
     first, later = vectors.newcomer()
     found = {}
@@ -142,7 +158,7 @@ def main():
     shutil.rmtree(folder := FIXTURES / f"format-{FORMAT}", ignore_errors=True)
     folder.mkdir()
     writers = {"decisions": write_systems, "generations": write_generations, "locks": write_locks}
-    for name, write in (writers | {"tries": write_tries}).items():
+    for name, write in (writers | {"tries": write_tries, "combined": write_combined}).items():
         text = json.dumps(write(folder), indent=1, allow_nan=False)
         (folder / f"{name}.json").write_text(text + "\n")
     print({file.name: file.stat().st_size for file in folder.iterdir()})

@@ -8,7 +8,16 @@ import pytest
 
 import biochord as bc
 from biochord.pipeline.replay import is_replay
-from tests.service.make_fixture import FIXTURES, KEY, SYSTEMS, later_life, probe, scores, unpack
+from tests.service.make_fixture import (
+    FIXTURES,
+    KEY,
+    SYSTEMS,
+    later_life,
+    pooled_scores,
+    probe,
+    scores,
+    unpack,
+)
 
 
 def test_six_modalities_and_their_replay_marks_come_across(tmp_path):
@@ -52,3 +61,11 @@ def test_adapted_people_older_models_and_a_saved_model_serve_as_when_they_were_s
         assert now[path] == (
             value if isinstance(value, str) else pytest.approx(value, 1e-3, 1e-3)
         ), path
+
+
+def test_a_combined_model_pools_as_when_it_was_stored():
+    path = FIXTURES / "combined/combined.model"
+    stored = json.loads(path.with_suffix(".json").read_text())
+    assert pooled_scores(path) == [pytest.approx(one, rel=1e-3, abs=1e-3) for one in stored]
+    model = bc.Authenticator.load(path).model_
+    assert len(model.pooling_["keystroke"].amounts_) > 1 and model.has_seen([]) == []
