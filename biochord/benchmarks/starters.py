@@ -8,15 +8,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from biochord.benchmarks.base import FAR, Figure, Result, eer
+from biochord.authenticator import Authenticator
+from biochord.benchmarks.base import FAR, MOST_FAR, Figure, Result, eer
+from biochord.combining import combine
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.datasets.pairing import chimeric
+from biochord.evaluation import evaluate
 from biochord.evaluation.folds import Fold, decide
-from biochord.evaluation.protocol import enrol_and_compare
+from biochord.evaluation.protocol import compare_all, enrol, enrol_and_compare
 from biochord.evaluation.report import Report
 from biochord.modalities.voice.troubles import TROUBLES
 from biochord.pipeline.cohort.extraction import extract_with
-from biochord.pipeline.cohort.splits import Split, returning_people
+from biochord.pipeline.cohort.splits import Probe, Split, returning_people
+from biochord.pipeline.front_end import pool
 from biochord.pipeline.runner import Runner
 from biochord.signals import Sample
 from biochord.starters import starter
@@ -52,6 +56,14 @@ CASES = {
 
 # The last of a set's people. The first hundred typists were looked at in choosing the method.
 _MOST_PEOPLE = 150
+# Each set's starter, its highest FAR, and the highest FRR of three samples and of a whole try.
+_TRIES = {
+    "aalto-more": ("keystroke", 0.015, 0.15, 0.07),
+    "heartprint": ("ecg", MOST_FAR, None, None),
+    "librispeech": ("voice", MOST_FAR, None, None),
+}
+_POOLED = 3  # Samples in a pooled probe.
+_EEG_BACKGROUND = 20  # People who teach the EEG half of the combined model.
 
 
 def run(data: Path) -> Result:
@@ -59,12 +71,8 @@ def run(data: Path) -> Result:
     figures, tables = [], []
     for name, case in CASES.items():
         trials = enrolled_alone(data, case)
-        genuine, accepted = trials["claimed"] == trials["actual"], trials["accepted"]
-        figures += [
-            Figure(f"{name} FAR", accepted[~genuine].mean(), most=case.most_far),
-            Figure(f"{name} FRR", 1 - accepted[genuine].mean(), most=case.most_frr),
-            Figure(f"{name} EER", eer(trials), most=case.most_eer),
-        ]
+        figures += _rates(name, trials, case.most_far, case.most_frr)
+        figures.append(Figure(f"{name} matcher's EER", eer(trials), most=case.most_eer))
         tables.append(trials.assign(case=name))
     return Result(figures, pd.concat(tables, ignore_index=True))
 
@@ -72,8 +80,7 @@ def run(data: Path) -> Result:
 def enrolled_alone(data: Path, case: Case, most: int = _MOST_PEOPLE) -> pd.DataFrame:
     """Decisions on every later sample against every first session, with nobody else enrolled."""
     sets = case.sets
-    cohorts = [Cohort.from_manifest(data / name / "manifest.csv") for name in sets.values()]
-    cohorts = [cohort.subset(returning_people(cohort)[-most:]) for cohort in cohorts]
+    cohorts = [_last_people(data, name, most) for name in sets.values()]
     people = chimeric(cohorts) if cohorts[1:] else cohorts[0]
     if case.trouble:
         people = Cohort(replace(e, load=partial(_troubled, e, case.trouble)) for e in people)
@@ -84,7 +91,66 @@ def enrolled_alone(data: Path, case: Case, most: int = _MOST_PEOPLE) -> pd.DataF
     return Report(decided, list(sets), settings={}).scores
 
 
+def run_tries(data: Path) -> Result:
+    """What an owner meets: several samples as one probe, and a whole try in pieces.
+
+    Someone with too few samples gives those that they have, and their last one ends the try.
+    """
+    figures, tables = [], []
+    for name, (sensor, most_far, *most_frr) in _TRIES.items():
+        tried = _tries(starter(sensor, far=FAR), _last_people(data, name))
+        for (kind, trials), most in zip(tried.items(), most_frr, strict=True):
+            figures += _rates(f"{name}, {kind}:", trials, most_far, most)
+            tables.append(trials.assign(case=f"{name}, {kind}"))
+    return Result(figures, pd.concat(tables, ignore_index=True))
+
+
+def run_combined(data: Path) -> Result:
+    """The ECG starter with an EEG model of some of `eegmat`'s people, tested on the others."""
+    people = Cohort.from_manifest(data / "eegmat/manifest.csv")
+    taught, tested = people.people[:_EEG_BACKGROUND], people.people[_EEG_BACKGROUND:]
+    eeg = Authenticator(["eeg"], far=FAR, window=10).fit(people.subset(taught))
+    scores = evaluate(combine(starter("ecg", far=FAR), eeg, far=FAR), people.subset(tested)).scores
+    return Result(_rates("combined", scores, MOST_FAR, 0.1), scores)
+
+
+def _tries(auth: Authenticator, people: Cohort) -> dict[str, pd.DataFrame]:
+    """The trials of the pooled probe, and of the whole try."""
+    samples = extract_with(auth.front_end_, people, Runner())
+    tested, gallery = enrol(auth.model_, samples, Split([], people.people))
+    later = {p: [one for one in tested.probes if one.person == p] for p in tested.enrolments}
+    accepted, last = [], auth.most_pieces
+    for piece in range(1, last + 1):
+        probes = [
+            Probe(p, p, pool([one.windows for one in own[:piece]]), own[0].sample)
+            for p, own in later.items()
+        ]
+        trials = compare_all(auth.model_, tested._replace(probes=probes), gallery, None)
+        if piece == _POOLED:
+            pooled = auth.calibration_.decide_assessed(trials).accepted
+        trials.scores[:] -= auth.margins(piece)
+        accepted.append(auth.calibration_.decide_assessed(trials).accepted)
+    ids = pd.DataFrame({"claimed": trials.claimed, "actual": trials.actual})
+    return {
+        "three samples": ids.assign(accepted=pooled),
+        "a whole try": ids.assign(accepted=np.any(accepted, axis=0)),
+    }
+
+
+def _rates(name: str, trials: pd.DataFrame, far: float, frr: float | None) -> list[Figure]:
+    genuine, accepted = trials["claimed"] == trials["actual"], trials["accepted"]
+    return [
+        Figure(f"{name} FAR", accepted[~genuine].mean(), most=far),
+        Figure(f"{name} FRR", 1 - accepted[genuine].mean(), most=frr),
+    ]
+
+
 def _troubled(entry: Entry, name: str) -> Sample:
     """One seed for all, so that everyone shares the trouble, such as the very same room."""
     (trouble,) = (trouble for trouble in TROUBLES if trouble.name == name)
     return {"voice": trouble.apply(entry.load()["voice"], np.random.default_rng(0))}
+
+
+def _last_people(data: Path, name: str, most: int = _MOST_PEOPLE) -> Cohort:
+    people = Cohort.from_manifest(data / name / "manifest.csv")
+    return people.subset(returning_people(people)[-most:])

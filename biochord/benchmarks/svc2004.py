@@ -58,16 +58,13 @@ def writers(folder: Path) -> Cohort:
     files = {(int(m[1]), int(m[2])): m[0] for name in names if (m := _FILE.fullmatch(name))}
     if not files:
         raise InputError(f"{folder} holds no signatures of SVC2004, such as U1S1.TXT.")
-    entries = [
-        Entry(f"{writer:02}", session, name, cache(partial(read, folder / name, "signature")))
-        for (writer, number), name in sorted(files.items())
-        for session, numbers in _SESSIONS.items()
-        if number in numbers
-    ]
-    return Cohort(
-        replace(entry, extra={ATTACK: "skilled"}) if entry.session == _FORGED else entry
-        for entry in entries
-    )
+    entries = []
+    for (writer, number), name in sorted(files.items()):
+        load = cache(partial(read, folder / name, "signature"))
+        for session in (session for session, numbers in _SESSIONS.items() if number in numbers):
+            extra = {ATTACK: "skilled"} if session == _FORGED else {}
+            entries.append(Entry(f"{writer:02}", session, name, load, extra=extra))
+    return Cohort(entries)
 
 
 def _report(people: Cohort, modality: Signature | None = None) -> Report:

@@ -285,12 +285,12 @@ class Report(Result):
         """The content of `report.json`."""
         by_system = self.attack_table.groupby("system", sort=False)
         attacks = {name: as_records(rows.droplevel("system")) for name, rows in by_system}
+        costs = asdict(self.costs or metrics.AttackCosts())
         return {
             "settings": self.settings,
             "caveats": self.caveats,
             "rates": as_records(self.table),
-            **({"attacks": attacks} if attacks else {}),
-            **({"costs": asdict(self.costs or metrics.AttackCosts())} if attacks else {}),
+            **({"attacks": attacks, "costs": costs} if attacks else {}),
             "cllr": self.cllr,
             "sensors_asked": self.sensors_asked,
             "unusable": self.unusable.to_dict("records"),
