@@ -153,6 +153,24 @@ def test_typing_that_does_not_follow_the_prompt_is_refused(tmp_path):
             assert "prompt" in json.loads(connection.recv(30))["detail"]
 
 
+def test_the_server_scores_no_key_of_a_long_correction(tmp_path, monkeypatch):
+    store = bc.Store.create(tmp_path / "people.db", bc.starter("keystroke", far=0.01))
+    prompt, other = "A lazy man was quite amazed by my answer.", "Something that alice typed. " * 3
+    typing, scored, verify = typed(other + "<" * len(other) + prompt), [], store.verify
+    monkeypatch.setattr(store, "verify", lambda p, s, **k: scored.extend(s) or verify(p, s, **k))
+    events = [
+        {"type": kind, "code": key, "t": 1000 * at}
+        for key, *times in zip(typing.keys, typing.press, typing.release, strict=True)
+        for kind, at in zip(("keydown", "keyup"), times, strict=True)
+    ]
+    with serving(store) as served:
+        headers = served.headers(served.token("alice", prompt=prompt).json()["token"])
+        served.http.post(
+            "/sample", files={"files": ("a.json", json.dumps(events))}, headers=headers
+        )
+    assert [sample["keystroke"].keys for sample in scored] == [typed(prompt).keys]
+
+
 def test_a_prompt_allows_typos_and_other_layouts_but_no_other_text():
     prompt = "A lazy man was quite amazed by my answer."
     assert follows(prompt, typed("A lazt<y man wsa quite amazed by my anser"))
@@ -161,6 +179,18 @@ def test_a_prompt_allows_typos_and_other_layouts_but_no_other_text():
     assert not follows(prompt, typed("Something that alice typed the other day. " + prompt))
     assert not follows(prompt * 3, typed(prompt * 3 + "Something that alice typed the other day."))
     assert not any(follows(fresh_prompt(3), typed(fresh_prompt(3))) for _ in range(30))
+
+
+def test_a_long_correction_passes_and_is_not_scored():
+    prompt, other = "A lazy man was quite amazed by my answer.", "Something that alice typed. " * 3
+    typing = typed(prompt[:11] + other + "<" * len(other) + prompt[11:])
+    (scored,) = check_followed(prompt, [{"keystroke": typing}])
+    assert scored["keystroke"].keys == typed(prompt).keys
+    assert scored["keystroke"].press[11] == typing.press[11 + 2 * len(other)]
+    assert not follows(prompt, typed(prompt[:11] + other + "<" * 30 + prompt[11:]))
+    assert not follows(prompt, typed(prompt + "<" * len(prompt) + other))
+    slip = typed(prompt.replace("z", "t<z"))
+    assert check_followed(prompt, [{"keystroke": slip}])[0]["keystroke"] is slip
 
 
 def test_real_typists_follow_their_own_sentences_and_no_others(data):

@@ -99,7 +99,7 @@ class Claims:
         """The form's samples. Typing and speech must follow the token's prompts."""
         samples = form.read(*self.store.terms, self.limits)
         if token.prompt:
-            check_followed(token.prompt, samples)
+            samples = check_followed(token.prompt, samples)
         if token.spoken_prompt:
             check_spoken(token.spoken_prompt, samples)
         return samples
@@ -240,9 +240,9 @@ def _advance(
             'A message must be JSON like {"ecg": {"data": [0.1, 0.2], "rate": 500, "unit": "mV"}}. '
             f"{fault['msg']}, at {'.'.join(map(str, fault['loc'])) or 'the start':.100}."
         ) from error
-    sample = {source: chunk.recording() for source, chunk in chunks.items()}
+    sample: Sample = {source: chunk.recording() for source, chunk in chunks.items()}
     if token.prompt and (first or any(isinstance(one, Keystrokes) for one in sample.values())):
-        check_followed(token.prompt, [sample])
+        (sample,) = check_followed(token.prompt, [sample])
     limits.check([sample])
     if token.spoken_prompt and (first or "voice" in sample):
         check_spoken(token.spoken_prompt, [sample])

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from typing import Any
 
 from biochord.errors import InputError, MissingExtraError, UnusableError
 from biochord.io.keys import IME, key_code
@@ -65,22 +66,18 @@ def checked_prompt(prompt: str) -> str:
     return prompt
 
 
-def check_followed(prompt: str, samples: Sequence[Sample]) -> None:
-    """Raise `UnusableError` unless all the typing together is the prompt, give or take typos."""
-    typed = [one for sample in samples for one in sample.values() if isinstance(one, Keystrokes)]
-    keys = [key for one in typed for key in one.keys or [""] * len(one)]
-    if IME in keys:
+def check_followed(prompt: str, samples: Sequence[Sample]) -> list[Sample]:
+    """The samples to score. Raises `UnusableError` unless their typing is the prompt, with typos.
+
+    A long correction is left out of the check, and then out of the samples too. Otherwise a
+    recording of someone else could be typed, erased, and still be scored.
+    """
+    if IME in _keys(samples):
         raise UnusableError("An on-screen keyboard hid the keys; use a physical keyboard.")
-    wanted = _letters(prompt)
-    if sum(not key.startswith("Shift") for key in keys) <= _MOST_PRESSES * len(prompt):
-        for layout in _LAYOUTS:
-            text = _letters("".join(layout[_PLACES[key]] for key in keys if key in _PLACES))
-            blocks = SequenceMatcher(None, wanted, text, autojunk=False).get_matching_blocks()
-            followed = sum(block.size for block in blocks) / len(wanted)
-            ends = [0, *(block.b + block.size for block in blocks)]
-            stray = max(block.b - end for block, end in zip(blocks, ends, strict=False))
-            if followed >= _LEAST_FOLLOWED and stray <= _MOST_STRAY_IN_A_ROW:
-                return
+    corrected: list[Sample] = [{k: _without_erased(v) for k, v in one.items()} for one in samples]
+    for candidate in (list(samples), corrected):
+        if _follows(prompt, _keys(candidate)):
+            return candidate
     raise UnusableError("The typing does not follow the prompt. Type the text that is shown.")
 
 
@@ -106,6 +103,40 @@ def check_spoken(prompt: str, samples: Sequence[Sample]) -> None:
         raise NotSpokenError(str(error)) from error
     if not said:
         raise NotSpokenError("The speech does not follow the prompt. Read the text that is shown.")
+
+
+def _keys(samples: Sequence[Sample]) -> list[str]:
+    typed = [one for sample in samples for one in sample.values() if isinstance(one, Keystrokes)]
+    return [key for one in typed for key in one.keys or [""] * len(one)]
+
+
+def _without_erased(recording: Any) -> Any:
+    """Typing without each Backspace and the key that it erased. Other recordings pass."""
+    if not isinstance(recording, Keystrokes) or not (keys := recording.keys):
+        return recording
+    kept: list[int] = []
+    for index, key in enumerate(keys):
+        if key != "Backspace":
+            kept.append(index)
+            continue
+        while kept and keys[kept.pop()].startswith("Shift"):
+            pass
+    return Keystrokes(recording.press[kept], recording.release[kept], [keys[i] for i in kept])
+
+
+def _follows(prompt: str, keys: Sequence[str]) -> bool:
+    if sum(not key.startswith("Shift") for key in keys) > _MOST_PRESSES * len(prompt):
+        return False
+    wanted = _letters(prompt)
+    for layout in _LAYOUTS:
+        text = _letters("".join(layout[_PLACES[key]] for key in keys if key in _PLACES))
+        blocks = SequenceMatcher(None, wanted, text, autojunk=False).get_matching_blocks()
+        followed = sum(block.size for block in blocks) / len(wanted)
+        ends = [0, *(block.b + block.size for block in blocks)]
+        stray = max(block.b - end for block, end in zip(blocks, ends, strict=False))
+        if followed >= _LEAST_FOLLOWED and stray <= _MOST_STRAY_IN_A_ROW:
+            return True
+    return False
 
 
 def _letters(text: str) -> str:
