@@ -45,6 +45,7 @@ nav:
   - Deploy:
       - deployment.md
       - server.md
+      - login.md
       - continuous.md
       - keys.md
       - encrypted.md

@@ -83,11 +83,12 @@ def try_it(
     folder: Annotated[
         Path | None,
         Option(
-            metavar="DIR", file_okay=False, help="For the stores; by default in your data folder."
+            metavar="DIR", file_okay=False, help="For the store; by default in your data folder."
         ),
     ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8642,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
+    encoder: options.Encoder = None,
 ) -> None:
     """Enrol yourself on a local page, sign in, and let a friend try.
 
@@ -103,7 +104,7 @@ def try_it(
 
     listener = listen("127.0.0.1", port)
     folder = folder or platformdirs.user_data_path("biochord", appauthor=False) / "try"
-    server = page_server(folder)
+    server = page_server(folder, encoder)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}"
     print(f"Try it at {address} (Ctrl+C stops it). People are kept in {folder}", flush=True)
     if browser:

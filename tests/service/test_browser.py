@@ -1,100 +1,30 @@
-"""The page of `biochord try` and the example site in Chromium, with real typists and speakers.
-
-With BIOCHORD_SCREENSHOTS set to a folder, each state is saved there.
-"""
+"""The page of `biochord try`, the example site and biochord.js, in one Chromium."""
 
 import os
+import re
 import runpy
 import shutil
-import time
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
-import pandas as pd
+import httpx
 import pytest
-import soundfile
 import uvicorn
 from fastapi import FastAPI
 from playwright.sync_api import expect, sync_playwright
 
 import biochord as bc
-from biochord.io.keys import key_code
+from biochord.decision import Outcome
 from biochord.service.server.trial import page_server
+from tests.service.browsing import ENROLMENT, PROBE, Visitor, typed
 from tests.service.served import running, serving
 
-# A typist of aalto-more and a chapter of librispeech.
-OWNER, STRANGER = (2115, "1188/133604"), (2013, "121/121726")
-ENROLMENT, PROBE, LATER = range(1, 9), range(9, 13), range(13, 16)
-EXAMPLE = Path(__file__).parents[2] / "examples/web-login/website.py"
-REPLAY = """(events) => {
-    const [field, began] = [document.activeElement, performance.now()];
-    for (const [at, type, code, text] of events) {
-        const event = new KeyboardEvent(type.toLowerCase(), { code, bubbles: true });
-        field.dispatchEvent(Object.defineProperty(event, "timeStamp", { value: began + at }));
-        field.value += text;
-    }
-    field.dispatchEvent(new Event("input"));
-}"""
-expect.set_options(timeout=40_000)
-
-
-class Visitor:
-    """Someone at a page. Every request that leaves loopback, and every script error, is noted."""
-
-    def __init__(self, browser, data, microphone):
-        self.page = browser.new_page(viewport={"width": 900, "height": 800})
-        self.page.set_default_timeout(40_000)
-        self._data, self._microphone, self.faults = data, microphone, []
-        self.page.on("pageerror", lambda error: self.faults.append(error))
-        self.page.on("request", self._check)
-
-    def _check(self, request):
-        if not request.url.startswith("http://127.0.0.1:"):
-            self.faults.append(request.url)
-
-    def keys(self, who, sentences):
-        """(time, type, code, text) of each event, with the sentences a second or two apart."""
-        rows, events, at = pd.read_csv(self._data / f"aalto-more/{who[0]}.csv"), [], 0
-        for _, one in rows[rows.sentence_id.isin(sentences)].groupby("sentence_id"):
-            at -= int(one.press_ms.min())
-            for _, number, down, up in one.itertuples(index=False):
-                text = chr(number).lower() if number == 32 or 65 <= number <= 90 else ""
-                code = key_code(int(number))
-                events += [(at + down, "keyDown", code, text), (at + up, "keyUp", code, "")]
-            at += int(one.release_ms.max()) + 1500
-        return sorted(events, key=lambda event: event[0])
-
-    def type(self, who, sentences):
-        """Each event carries its recorded time, so this neither waits nor depends on the load."""
-        self.page.locator("#typed:visible").focus()
-        self.page.evaluate(REPLAY, self.keys(who, sentences))
-
-    def type_as_a_keyboard(self, who, sentences):
-        """The same through the browser's own input, which is much slower."""
-        self.page.locator("#typed:visible").focus()
-        began, devtools = time.time(), self.page.context.new_cdp_session(self.page)
-        for at, kind, code, text in self.keys(who, sentences):
-            event = {"type": kind, "code": code, "text": text, "timestamp": began + at / 1000}
-            devtools.send("Input.dispatchKeyEvent", event)
-
-    def start_reading(self, who, utterances):
-        files = sorted((self._data / "librispeech" / who[1]).glob("*.flac"))[utterances]
-        speech = np.concatenate([soundfile.read(file)[0] for file in files])
-        soundfile.write(self._microphone, speech, 16_000)
-        self.press("Record")
-        expect(self.page.locator("#record")).to_have_text("Stop")
-
-    def press(self, name):
-        self.page.get_by_role("button", name=name, exact=True).press("Enter")
-
-    def sees(self, text, state):
-        expect(self.page.locator("body")).to_contain_text(text, use_inner_text=True)
-        for width, scheme in [(340, "dark"), (900, "light")]:
-            self.page.set_viewport_size({"width": width, "height": 800})
-            assert self.page.evaluate("document.documentElement.scrollWidth") <= width
-            if folder := os.environ.get("BIOCHORD_SCREENSHOTS"):
-                self.page.emulate_media(color_scheme=scheme)
-                self.page.screenshot(path=f"{folder}/{state}-{width}.png", full_page=True)
+# Typists of aalto-more, and chapters of librispeech.
+OWNER, STRANGER = 2115, 2013
+OWNERS_VOICE, STRANGERS_VOICE = "1188/133604", "121/121726"
+EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples/web-login/website.py"))
+PASSWORD = "correct horse"
 
 
 @pytest.fixture(scope="module")
@@ -113,168 +43,425 @@ def chromium(data, tmp_path_factory):
 
 
 @pytest.fixture
-def visitor(chromium):
-    yield (visitor := Visitor(*chromium))
+def visitor(chromium, monkeypatch):
+    visitor = Visitor(*chromium)
+    monkeypatch.setattr("biochord.service.server.prompts.fresh_prompt", visitor.prompt)
+    visitor.page.route("**/api/prompt*", visitor.replace_text_to_type)
+    yield visitor
     visitor.page.context.close()
     assert not visitor.faults
 
 
-def test_the_owner_gets_in_by_typing_and_voice_and_a_friend_does_not(visitor, data, tmp_path):
-    page = visitor.page
-    page.context.grant_permissions(["microphone"])
+@pytest.fixture
+def an_off_day(monkeypatch):
+    """Once called, every try is rejected, though it still resembles its owner."""
+    decide = bc.Authenticator.decide
 
-    def perform(who, sentences, utterances):
-        visitor.start_reading(who, utterances)
-        page.wait_for_function("() => document.querySelector('#level').value > 0.3", polling=50)
-        visitor.type(who, sentences)
-        expect(page.locator("#voice .status")).to_contain_text("Enough")
-
-    with running(page_server(tmp_path)) as http:
-        page.goto(str(http.base_url))
-        visitor.sees("Can it tell you from a friend?", "01-home")
-        page.get_by_label("Name").fill("Ada <b>")
-        page.keyboard.press("Enter")
-        visitor.sees("Enrol Ada <b>", "02-enrol")
-        perform(OWNER, ENROLMENT, slice(0, 3))
-        visitor.sees("Enough", "03-recording")
-        page.set_input_files(
-            "#file:visible", {"name": "a.csv", "mimeType": "", "buffer": b"no ECG"}
+    def rejecting(auth, *arguments, piece=None, **named):
+        decision = decide(auth, *arguments, piece=piece, **named)
+        return (
+            replace(decision, outcome=Outcome.REJECT, cause=bc.Cause.MISMATCH)
+            if piece
+            else decision
         )
+
+    return lambda: monkeypatch.setattr(bc.Authenticator, "decide", rejecting)
+
+
+def fail(store, person, tries):
+    for _ in range(tries):
+        store.monitor(person).close()
+
+
+# biochord try
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("try")
+    with running(page_server(folder)) as http:
+        yield SimpleNamespace(address=str(http.base_url), store=bc.Store.open(folder / "people.db"))
+
+
+def start_enrolling(visitor, trial, name):
+    visitor.will_type(OWNER, range(1, 16))
+    visitor.page.goto(trial.address)
+    visitor.page.get_by_label("Name").fill(name)
+    visitor.page.keyboard.press("Enter")
+    visitor.waits_for("Sentence 1 of 10")
+
+
+def enrol_by_typing(visitor, trial, name):
+    start_enrolling(visitor, trial, name)
+    visitor.type(10)
+    visitor.press("Enrol")
+    visitor.waits_for("is enrolled, with Typing.")
+
+
+def test_an_enrolment_is_all_or_nothing_and_then_tells_owner_from_friend(visitor, trial, data):
+    page, name = visitor.page, "Ada <b>"
+    page.context.grant_permissions(["microphone"])
+    start_enrolling(visitor, trial, name)
+    visitor.sees(f"Enrol {name}", "02-enrol")
+    visitor.start_reading()
+    visitor.type(10)
+    visitor.press("Enrol")
+    visitor.sees("The microphone heard nothing", "03-muted")
+    visitor.press("Enrol")
+    visitor.waits_for("Nobody is enrolled yet")
+
+    visitor.start_reading(OWNERS_VOICE, slice(0, 3))
+    visitor.waits_for("3 of 20 s")
+    visitor.press("Enrol")
+    visitor.sees("s more.", "04-too-little-speech")
+    visitor.waits_for("Enough")
+    junk = {"name": "a.csv", "mimeType": "", "buffer": b"no ECG"}
+    for file in (junk, data / "device-exports/browser-keys.json"):
+        page.set_input_files("#file", file)
         visitor.press("Enrol")
-        visitor.sees("Cannot read a.csv", "04-bad-file")
-        page.set_input_files("#file:visible", data / "device-exports/apple-watch-ecg.csv")
-        visitor.press("Enrol")
-        visitor.sees("Typing, Voice, ECG", "05-enrolled")
+        visitor.sees("That file holds no ECG", "05-bad-file")
+    assert name not in trial.store
+    visitor.press("Leave ECG out")
+    visitor.press("Enrol")
+    visitor.sees("is enrolled, with Typing and Voice", "06-enrolled")
 
-        visitor.press("Sign in as Ada <b>")
-        perform(OWNER, PROBE, slice(4, 7))
-        visitor.press("Sign in")
-        visitor.sees("Welcome, Ada <b>", "06-accepted")
-        expect(page.locator("#evidence strong")).to_have_text(["Typing", "Voice", "Combined"])
-        visitor.press("Let a friend try")
-        perform(STRANGER, PROBE, slice(0, 3))
-        visitor.press("Sign in")
-        visitor.sees("Not recognised", "07-rejected")
-        visitor.press("Try again")
-        page.set_input_files("#file:visible", data / "device-exports/apple-watch-ecg.csv")
-        visitor.press("Sign in")
-        visitor.sees("That was used before", "08-replay")
+    visitor.press(f"Sign in as {name}")
+    visitor.type()
+    visitor.press("Sign in")
+    visitor.sees("Read aloud for 5 s more", "07-every-sensor-is-needed")
+    visitor.start_reading(OWNERS_VOICE, slice(4, 7))
+    visitor.waits_for("Enough")
+    visitor.press("Sign in")
+    visitor.sees(f"Welcome, {name}", "08-accepted")
+    expect(page.locator("#evidence strong")).to_have_text(["Typing", "Voice", "Combined"])
+
+    visitor.will_type(STRANGER, PROBE)
+    visitor.press("Let a friend try")
+    visitor.start_reading(STRANGERS_VOICE, slice(0, 3))
+    visitor.type()
+    visitor.waits_for("Enough")
+    page.get_by_label("Refuse other words").check()
+    visitor.press("Sign in")
+    visitor.sees("The speech does not follow the prompt", "09-other-words")
+    page.get_by_label("Refuse other words").uncheck()
+    visitor.start_reading(STRANGERS_VOICE, slice(0, 3))
+    visitor.waits_for("Enough")
+    visitor.press("Sign in")
+    visitor.sees("step 2 of at most", "10-more")
+    assert trial.store.status().loc[name, "failures"] == 1
 
 
-def test_typing_alone_is_enough_and_people_outlast_a_restart(visitor, tmp_path):
+def test_an_ecg_file_enrols_and_counts_only_once(visitor, trial, data):
+    start_enrolling(visitor, trial, "Hart")
+    visitor.page.set_input_files("#file", data / "device-exports/apple-watch-ecg.csv")
+    visitor.press("Enrol")
+    visitor.press("Sign in as Hart")
+    visitor.page.set_input_files("#file:visible", data / "device-exports/apple-watch-ecg.csv")
+    visitor.press("Sign in")
+    visitor.sees("That was used before", "11-replay")
+    expect(visitor.page.locator("#mine")).to_be_hidden()
+
+
+def test_cancel_enrols_nobody(visitor, trial):
     page = visitor.page
-    with running(page_server(tmp_path)) as http:
-        page.goto(str(http.base_url))
-        page.get_by_label("Name").fill("Ada")
+    start_enrolling(visitor, trial, "Cal")
+    visitor.press("Record")
+    visitor.sees("The microphone was refused", "12-no-microphone")
+    page.context.grant_permissions(["microphone"])
+    visitor.start_reading(OWNERS_VOICE, slice(0, 1))
+    visitor.type(10)
+    visitor.press("Cancel")
+    visitor.sees("Can it tell you from a friend?", "01-home")
+    assert not visitor.is_warned_before_leaving()
+
+    start_enrolling(visitor, trial, "Cal")
+    visitor.type(10)
+    with page.expect_response("**/api/erase*"):
+        page.evaluate("task.requestSubmit(); task.querySelector('.back').click()")
+    assert "Cal" not in trial.store
+
+
+def test_typing_alone_lets_the_owner_in_and_a_wait_is_shown_first(visitor, trial):
+    page, name = visitor.page, "山田\u3000مژ\u200cگل 👩\u200d🔬"
+    start_enrolling(visitor, trial, name)
+    assert not visitor.is_warned_before_leaving()
+    page.locator("textarea").dispatch_event("paste", {"cancelable": True})
+    visitor.sees("Pasted text has no rhythm", "13-pasted")
+    page.locator("textarea").fill("Dictated text has no rhythm either. " * 3)
+    page.keyboard.press("Enter")
+    visitor.waits_for("This keyboard hides your rhythm")
+    visitor.type_as_a_keyboard()
+    assert visitor.is_warned_before_leaving()
+    visitor.press("Enrol")
+    visitor.sees("There are 9 sentences left", "14-unfinished")
+    visitor.type(9)
+    visitor.press("Enrol")
+    visitor.press(f"Sign in as {name}")
+    assert visitor.whole_try("api/verify", "step {} of")["outcome"] == "accept"
+    visitor.sees("Welcome", "15-typing-accepted")
+
+    visitor.will_type(STRANGER, PROBE)
+    visitor.press("Let a friend try")
+    assert visitor.whole_try("api/verify", "step {} of")["outcome"] == "reject"
+    visitor.sees("9 tries left", "16-rejected")
+    fail(trial.store, name, 4)
+    page.clock.install()
+    visitor.press("Try again")
+    visitor.sees("Too many failed tries", "17-waiting")
+    expect(page.locator("#tries")).to_have_text(re.compile(r"Wait [23]\d s. 5 tries left"))
+    page.clock.run_for(15_000)
+    expect(page.locator("#tries")).to_have_text(re.compile(r"Wait 1?\d s"))
+    visitor.press(f"Unlock {name}")
+    visitor.waits_for("10 tries left")
+    visitor.press("Cancel")
+
+    for refused, why in [(f"\u200e{name} ", "enrolled already"), ("a" * 201, "Give a name")]:
+        page.get_by_label("Name").fill(refused)
         visitor.press("Start")
-        visitor.press("Record")
-        visitor.sees("The microphone was refused", "09-no-microphone")
-        page.locator("#typed").fill("Pasted text has no rhythm. " * 14)
-        page.keyboard.press("a")
-        visitor.press("Enrol")
-        visitor.sees("Too little was typed", "10-unusable")
-        visitor.type(OWNER, ENROLMENT)
-        visitor.press("Enrol")
-        visitor.sees("Ada is enrolled", "11-typing-alone")
-    visitor.press("Sign in as Ada")
-    visitor.sees("lost its server", "12-no-server")
-
-    with running(page_server(tmp_path)) as http:
-        page.goto(str(http.base_url))
-        visitor.press("Sign in as Ada")
-        visitor.type_as_a_keyboard(OWNER, PROBE)
-        visitor.press("Sign in")
-        visitor.sees("Welcome, Ada", "13-typing-accepted")
-        store = bc.Store.open(tmp_path / "keystroke.db")
-        for _ in range(store.policy.free_failures):
-            store.monitor("Ada").close()
-        visitor.press("Let a friend try")
-        visitor.type(STRANGER, PROBE)
-        visitor.press("Sign in")
-        visitor.sees("Too many failed tries", "14-waiting")
-        visitor.press("Unlock Ada")
-        visitor.press("Delete Ada")
-        visitor.sees("Delete Ada?", "15-delete")
-        visitor.press("Delete")
-        visitor.sees("Deleted Ada", "16-deleted")
-        assert not store.people
+        visitor.sees(why, "18-name")
+    visitor.press(f"Delete {name}")
+    visitor.sees("Their templates are wiped", "19-delete")
+    visitor.press("Delete")
+    visitor.waits_for("Deleted")
+    assert name not in trial.store
+    page.route("**/api/**", lambda route: route.abort())
+    page.get_by_label("Name").fill("Bo")
+    visitor.press("Start")
+    visitor.sees("lost its server", "20-no-server")
 
 
-def test_the_page_refuses_other_hosts_and_origins(tmp_path):
-    with running(page_server(tmp_path)) as http:
-        assert http.get("/api/state").json()["people"] == []
-        assert "default-src 'self'" in http.get("/").headers["Content-Security-Policy"]
-        for headers in [
-            {"Host": "other.example"},
-            {"Origin": "http://127.0.0.1:1"},
-            {"Origin": "null"},
-            {"Sec-Fetch-Site": "cross-site"},
-        ]:
-            assert http.get("/api/state", headers=headers).status_code == 403
-            assert http.post("/api/erase?person=a", headers=headers).status_code == 403
+def test_a_rejected_owner_can_say_so_and_undo_it(visitor, trial, an_off_day):
+    def learned():
+        return len(trial.store.export("Eve")["adaptation"]["recent"])
+
+    enrol_by_typing(visitor, trial, "Eve")
+    an_off_day()
+    visitor.press("Sign in as Eve")
+    assert visitor.whole_try("api/verify", "step {} of")["outcome"] == "reject"
+    visitor.press("That was me")
+    visitor.sees("it has learned from it", "21-confirmed")
+    visitor.waits_for("10 tries left")
+    assert learned() == 1
+    visitor.press("Undo")
+    visitor.sees("Undone", "22-undone")
+    assert learned() == 0
 
 
-def test_the_example_site_needs_both_factors(visitor, tmp_path):
-    page, create_site = visitor.page, runpy.run_path(str(EXAMPLE))["create_site"]
-    store = bc.Store.create(tmp_path / "people.db", bc.starter("keystroke", far=0.01))
+# The example site
 
-    def prompt(who, sentences):
-        """Recorded typists can follow only the text that they typed."""
-        text = "".join(event[3] for event in visitor.keys(who, sentences))
-        create_site.__globals__["PROMPT"] = text
 
-    def give_password(button):
-        page.get_by_label("Name").fill("ada")
-        page.get_by_label("Password").fill("correct horse")
-        visitor.press(button)
-        expect(page.locator("#typed")).to_be_visible()
-
-    def attempt(who, sentences):
-        visitor.type(who, sentences)
-        visitor.press("Continue")
-
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    store = bc.Store.create(folder / "people.db", bc.starter("keystroke", far=0.01))
     # The site and the server each need the other's address.
     host = FastAPI(openapi_url=None)
     with (
-        running(uvicorn.Server(uvicorn.Config(host, log_config=None))) as site,
-        serving(store, origins=[str(site.base_url)]) as served,
+        running(uvicorn.Server(uvicorn.Config(host, log_config=None))) as http,
+        serving(store, origins=[str(http.base_url)]) as served,
     ):
         server = str(served.http.base_url).rstrip("/")
-        host.mount("", create_site(server, served.keys["admin"], tmp_path / "users.db"))
-        page.goto(str(site.base_url))
-        visitor.sees("Register", "20-site")
-        prompt(OWNER, ENROLMENT)
-        give_password("Register")
-        create_site.__globals__["PROMPT"] = True
-        attempt(OWNER, ENROLMENT)
-        visitor.sees("That is set up", "21-site-challenge")
-        prompt(STRANGER, PROBE)
-        attempt(OWNER, PROBE)
-        visitor.sees("does not follow the prompt", "22-site-prompt")
-        prompt(OWNER, PROBE)
-        attempt(STRANGER, PROBE)
-        visitor.sees("That did not match", "23-site-stranger")
-        assert page.evaluate("fetch('/account').then((answer) => answer.status)") == 401
-        with page.expect_request("**/finish") as finish:
-            attempt(OWNER, PROBE)
-        visitor.sees("Hello, ada", "24-site-account")
+        host.mount("", EXAMPLE["create_site"](server, served.keys["admin"], folder / "users.db"))
+        yield SimpleNamespace(http=http, server=server, served=served, store=store)
 
-        site.post("/login", json={"name": "ada", "password": "correct horse"})
-        site.post("/challenge")
-        assert "another login" in site.post("/finish", json=finish.value.post_data_json).text
 
-        token = served.token("ada").json()["token"]
-        visitor.press("Sign out")
-        give_password("Sign in")
-        page.evaluate(
-            """async ([server, token]) => {
-                const { recordTyping, stream } = await import(`${server}/biochord.js`);
-                window.typing = recordTyping(document.querySelector("#typed"));
-                window.opened = await stream(token, (answer) => (window.answer ??= answer));
-            }""",
-            [server, token],
-        )
-        visitor.type(OWNER, LATER)
-        page.evaluate("opened.send(typing.chunk())")
-        assert page.wait_for_function("window.answer").json_value()["state"] != "locked"
-        page.close()
+def give_password(visitor, name, button):
+    visitor.page.get_by_label("Name").fill(name)
+    visitor.page.get_by_label("Password").fill(PASSWORD)
+    visitor.press(button)
+
+
+def register(visitor, site, name):
+    """The new account's id in the store, and its recovery codes. It is signed in."""
+    before = set(site.store.people)
+    visitor.page.goto(str(site.http.base_url))
+    visitor.will_type(OWNER, range(1, 16))
+    give_password(visitor, name, "Register")
+    visitor.sees("Teach us how you type", "30-site-enrol")
+    visitor.type(10)
+    visitor.sees("Save these recovery codes", "31-site-codes")
+    (person,) = set(site.store.people) - before
+    return person, visitor.page.locator("#codes li").all_inner_texts()
+
+
+def use_code(visitor, code):
+    visitor.page.get_by_label("One of the codes").fill(code)
+    visitor.page.keyboard.press("Enter")
+
+
+def status_of_account(visitor):
+    return visitor.page.evaluate("fetch('/account').then((answer) => answer.status)")
+
+
+def test_the_site_needs_both_factors_and_sessions_end(visitor, site, data):
+    page, account = visitor.page, {"name": "ada", "password": PASSWORD}
+    # Neither an abandoned registration nor an enrolment of that name stands in the way.
+    assert site.http.post("/register", json=account).status_code == 200
+    site.store.enroll("ada", typed(data, STRANGER, ENROLMENT))
+    person, codes = register(visitor, site, "Ada")
+    assert site.http.post("/register", json=account).status_code == 409
+
+    page.route("**/logout", lambda route: route.fulfill(status=502, body="<html>"), times=1)
+    visitor.press("Sign out")
+    visitor.sees("You are not signed out", "32-site-not-signed-out")
+    page.goto(f"{site.http.base_url}?again")
+    visitor.press("Sign out")
+    visitor.waits_for("You are signed out")
+    assert page.go_back().headers["cache-control"] == "no-store"
+    expect(page.locator("#password")).to_be_visible()
+    assert "Hello" not in page.locator("main").text_content()
+
+    give_password(visitor, "ADA", "Sign in")
+    visitor.sees("Tries left: 10", "33-site-challenge")
+    assert status_of_account(visitor) == 401
+    with page.expect_request("**/finish") as finish:
+        visitor.whole_try("sample", "this is sentence {}")
+    visitor.sees("Hello, Ada", "34-site-account")
+    site.http.post("/login", json=account)
+    site.http.post("/challenge", json={})
+    assert "another login" in site.http.post("/finish", json=finish.value.post_data_json).text
+    assert site.http.post("/enrolled").status_code == 400
+    assert site.http.post("/codes").status_code == 401
+
+    site.store.revoke(person)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    visitor.waits_for("Your session has ended")
+    give_password(visitor, "ada", "Sign in")
+    visitor.sees("Give a recovery code first", "35-site-revoked")
+    use_code(visitor, codes[0])
+    visitor.waits_for("Teach us how you type")
+    assert status_of_account(visitor) == 401
+
+
+def test_recovery_confirms_only_the_try_of_the_same_visit(visitor, site, an_off_day):
+    def confirmed():
+        return list(site.store.audit(person)["action"]).count("confirm")
+
+    person, codes = register(visitor, site, "bob")
+    owner_later = visitor.coming
+    visitor.press("Sign out")
+    visitor.will_type(STRANGER, PROBE)
+    give_password(visitor, "bob", "Sign in")
+    assert visitor.whole_try("sample", "this is sentence {}")["outcome"] == "reject"
+    visitor.sees("That did not match", "36-site-stranger")
+    visitor.press("Cancel")
+    fail(site.store, person, 4)
+    give_password(visitor, "bob", "Sign in")
+    visitor.sees("You can type again in", "37-site-wait")
+    use_code(visitor, "AAAA-AAAA-AAAA-AAAA")
+    visitor.waits_for("That code is wrong")
+    use_code(visitor, codes[0].lower().replace("-", " "))
+    visitor.waits_for("Recovery codes left: 7")
+    assert confirmed() == 0 and site.store.standing(person) == (0, 10)
+
+    visitor.press("Sign out")
+    an_off_day()
+    visitor.coming = owner_later
+    give_password(visitor, "bob", "Sign in")
+    visitor.whole_try("sample", "this is sentence {}")
+    visitor.waits_for("That did not match")
+    visitor.press("Use a recovery code")
+    use_code(visitor, codes[0])
+    visitor.sees("was used before", "38-site-spent-code")
+    use_code(visitor, codes[1])
+    visitor.waits_for("Hello, bob")
+    assert confirmed() == 1 and len(site.store.export(person)["adaptation"]["recent"]) == 1
+
+
+def test_the_site_says_so_when_the_server_is_down(visitor, site, tmp_path):
+    with running(uvicorn.Server(uvicorn.Config(FastAPI(), log_config=None))) as gone:
+        server = str(gone.base_url).rstrip("/")
+    alone = EXAMPLE["create_site"](server, "key", tmp_path / "users.db")
+    with running(uvicorn.Server(uvicorn.Config(alone, log_config=None))) as http:
+        visitor.page.goto(str(http.base_url))
+        give_password(visitor, "ada", "Register")
+        visitor.sees("checks your typing cannot be reached", "39-site-no-server")
+        http.post("/register", json={"name": "ada", "password": PASSWORD})
+        assert http.post("/challenge", json={}).status_code == 503
+    visitor.press("Sign in")
+    visitor.waits_for("This site cannot be reached")
+
+
+def test_the_example_can_be_started_again(site, tmp_path, monkeypatch):
+    servers, run = [], uvicorn.Server.run
+    monkeypatch.setattr(uvicorn.Server, "run", lambda s, on: (servers.append(s), run(s, on)))
+    try:
+        runs = [EXAMPLE["start_biochord"](tmp_path / "people.db", 8001) for _ in range(2)]
+        for (address, key), status in zip(runs, (401, 200), strict=True):
+            headers = {"Authorization": f"Bearer {key}"}
+            answer = httpx.get(f"{address}/people", headers=headers, trust_env=False, timeout=60)
+            assert answer.status_code == status
+    finally:
+        for server in servers:
+            server.should_exit = True
+
+
+# biochord.js
+
+
+@pytest.fixture
+def recorder(visitor, site):
+    """A page whose `typing` records a focused field."""
+    visitor.page.goto(str(site.http.base_url))
+    expect(visitor.page.locator("#password")).to_be_visible()
+    visitor.page.evaluate(
+        """async (server) => {
+            window.biochord = await import(`${server}/biochord.js`);
+            window.field = document.body.appendChild(document.createElement("textarea"));
+            window.typing = biochord.recordTyping(field);
+            field.focus();
+        }""",
+        site.server,
+    )
+    return visitor.page
+
+
+def chunk(page):
+    return page.evaluate("typing.chunk().keystroke")
+
+
+def test_a_dead_key_costs_only_itself_and_a_phone_is_still_named(recorder):
+    hidden = "field.dispatchEvent(new KeyboardEvent('keydown', { keyCode: 229, code: 'Quote' }))"
+    recorder.keyboard.type("ab")
+    recorder.evaluate(hidden)
+    recorder.keyboard.type("c")
+    assert chunk(recorder)["keys"] == ["KeyA", "KeyB", "KeyC"]
+    recorder.evaluate(f"for (let i = 0; i < 20; i++) {hidden}")
+    assert chunk(recorder)["keys"] == ["Process"] * 20
+
+
+def test_a_key_that_is_held_across_a_chunk_goes_whole_into_the_next(recorder):
+    recorder.keyboard.type("a")
+    recorder.keyboard.down("b")
+    recorder.keyboard.type("c")
+    assert chunk(recorder)["keys"] == ["KeyA"]
+    recorder.keyboard.up("b")
+    rest = chunk(recorder)
+    assert rest["keys"] == ["KeyB", "KeyC"] and rest["release"][0] >= rest["release"][1]
+
+
+@pytest.mark.parametrize("clearing", ["select all", "a word", "held"])
+def test_text_that_is_cleared_at_one_go_is_not_recorded(recorder, clearing):
+    keyboard = recorder.keyboard
+    keyboard.type("ab wrong")
+    if clearing == "held":
+        for _ in "wrong":
+            keyboard.down("Backspace")
+        keyboard.up("Backspace")
+    else:
+        keyboard.press("Control+a" if clearing == "select all" else "Control+Backspace")
+    keyboard.type("cd")
+    letters = "".join(key[3:] for key in chunk(recorder)["keys"] if key.startswith("Key"))
+    assert letters == ("CD" if clearing == "select all" else "ABCD")
+
+
+def test_chunks_feed_a_stream(visitor, recorder, site, data):
+    site.store.enroll("cy", typed(data, OWNER, ENROLMENT))
+    opening = (
+        "async (t) => void (window.opened = await biochord.stream(t, (s) => (window.told ??= s)))"
+    )
+    recorder.evaluate(opening, site.served.token("cy").json()["token"])
+    visitor.will_type(OWNER, PROBE)
+    visitor.type(enter=False)
+    recorder.evaluate("opened.send(typing.chunk())")
+    assert recorder.wait_for_function("window.told").json_value()["state"] != "locked"

@@ -1,24 +1,43 @@
 """The page of `biochord try`. Only it shows scores, and so it answers only its own local origin."""
 
+import logging
 import math
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from biochord.service.guards import Policy, checked_id
+from biochord.decision import Cause, Outcome
+from biochord.errors import InputError, UnusableError, printable
+from biochord.modalities.voice.words import recogniser_installed
+from biochord.service.guards import LONGEST_NAME, Policy, checked_id
 from biochord.service.server.app import SENTENCES, STATIC, explain_errors
 from biochord.service.server.gate import Limits, paced
-from biochord.service.server.prompts import fresh_prompt
+from biochord.service.server.prompts import (
+    check_followed,
+    check_spoken,
+    checked_prompt,
+    fresh_prompt,
+)
 from biochord.service.server.running import configure
-from biochord.service.server.trial_stores import FAR, SENSORS, TrialStores
+from biochord.service.server.trial_store import FAR, SENSORS, TrialStore
 from biochord.service.server.uploads import Upload
+from biochord.signals import Sample
+from biochord.starters import starter
 
+# Sentences to type and to say: to enrol, in each piece of a try, and to add to too little.
+_SENTENCES = {"enroll": (SENTENCES["enroll"], 9), "verify": (SENTENCES["piece"], 2), "more": (3, 4)}
+# Invisible marks that come with a name which is copied from a page or a message.
+_PASTED_ALONG = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
+_REDO = "That recording could not be used. Make it again."
+_NO_ECG = "That file holds no ECG that can be used. Choose one lead's export, as CSV or EDF."
 # Windows takes a file's type from its registry, which is often wrong about scripts.
 _FILES = {
     "": ("try.html", "text/html"),
@@ -32,6 +51,17 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+
+
+class _RecordAgain(Exception):
+    """Advice by sensor. What was only too little is kept by the page, and added to."""
+
+    def answer(self) -> Response:
+        faults = {
+            sensor: {"message": why or _REDO, "keep": getattr(why, "cause", 0) == Cause.TOO_LITTLE}
+            for sensor, why in self.args[0].items()
+        }
+        return JSONResponse({"outcome": "unusable", "faults": faults})
 
 
 class _OnlyItself:
@@ -59,40 +89,116 @@ class _OnlyItself:
         await self._app(scope, paced(scope, receive, self._limits), sending)
 
 
-def page_server(folder: Path) -> uvicorn.Server:
+def page_server(folder: Path, encoder: str | None = None) -> uvicorn.Server:
     """The page under uvicorn. It takes no key, so run it on loopback alone."""
-    stores, limits = TrialStores(folder), Limits()
-    return uvicorn.Server(configure(_page(stores, limits), limits, ws="none", log_level="warning"))
+    trial, limits = TrialStore(folder, encoder), Limits()
+    return uvicorn.Server(configure(_page(trial, limits), limits, ws="none", log_level="warning"))
 
 
-def _page(stores: TrialStores, limits: Limits) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+def _page(trial: TrialStore, limits: Limits) -> FastAPI:
+    """The page shows the `detail` of a 404 or 409, so those are worded for visitors."""
+    app, store = FastAPI(openapi_url=None), trial.store
     app.add_middleware(_OnlyItself, limits=limits)
     explain_errors(app)
+    app.exception_handler(_RecordAgain)(lambda _, error: error.answer())
+
+    async def given(sensors: str, request: Request) -> list[Sample]:
+        return await run_in_threadpool(_read, await Upload.of(request), sensors, limits)
+
+    def enrolled(person: str) -> str:
+        if person not in store:
+            raise HTTPException(404, f"{person} is no longer enrolled.")
+        return checked_id(person)
 
     @app.get("/api/state")
     def state() -> dict[str, Any]:
-        return {"people": stores.people(), "far": FAR, "folder": str(stores.folder)}
+        people = [trial.standing(person) for person in store.people]
+        offers = {"encoder": trial.encoder, "recogniser": recogniser_installed()}
+        return {
+            "people": people,
+            "far": FAR,
+            "most_pieces": store.authenticator.most_pieces,
+            "folder": str(trial.folder),
+        } | offers
+
+    @app.get("/api/name")
+    def new_name(person: str) -> dict[str, str]:
+        try:
+            person = checked_id(_PASTED_ALONG.sub("", person))
+        except InputError:
+            advice = f"Give a name of 1 to {LONGEST_NAME} letters, spaces, signs or emoji."
+            raise HTTPException(409, advice) from None
+        if person in store:
+            raise HTTPException(409, f"{person} is enrolled already. Sign in, or use another name.")
+        return {"person": person}
+
+    @app.get("/api/person")
+    def standing(person: str) -> dict[str, Any]:
+        return trial.standing(enrolled(person))
 
     @app.get("/api/prompt")
-    def prompt(purpose: Literal["enroll", "verify"]) -> dict[str, str]:
-        return {source: fresh_prompt(SENTENCES[purpose]) for source in ("keystroke", "voice")}
+    def prompt(purpose: Literal["enroll", "verify", "more"]) -> dict[str, str]:
+        typed, spoken = _SENTENCES[purpose]
+        return {"keystroke": fresh_prompt(typed), "voice": fresh_prompt(spoken)}
 
     @app.post("/api/enroll")
-    async def enroll(person: str, request: Request) -> dict[str, Any]:
-        return await run_in_threadpool(_enroll, stores, person, await Upload.of(request), limits)
+    def enroll(person: str, samples: Annotated[list[Sample], Depends(given)]) -> dict[str, Any]:
+        sensors = [sensor for sensor in SENSORS if any(sensor in one for one in samples)]
+        if faults := trial.enroll(new_name(person)["person"], sensors, samples):
+            raise _RecordAgain(faults)
+        return {"outcome": "enrolled", "sensors": sensors}
 
     @app.post("/api/verify")
-    async def verify(person: str, request: Request) -> dict[str, Any]:
-        return await run_in_threadpool(_verify, stores, person, await Upload.of(request), limits)
+    def verify(
+        person: str,
+        samples: Annotated[list[Sample], Depends(given)],
+        attempt: str = "",
+        typed: str = "",
+        said: str = "",
+    ) -> dict[str, Any]:
+        """Any text may be typed, but only `typed` is learned from. Speech must be any `said`."""
+        person = enrolled(person)
+        try:
+            if said:
+                check_spoken(said, samples)
+        except UnusableError as error:
+            raise _RecordAgain({"voice": str(error)}) from None
+        # Nobody has further ECG files at hand, so an ECG alone is decided at once.
+        extend, prompted = any(set(sample) != {"ecg"} for sample in samples), False
+        with suppress(UnusableError, InputError):
+            samples, prompted = check_followed(checked_prompt(typed), samples), True
+        try:
+            decision = store.verify(
+                person, samples, extend=extend, attempt=attempt or None, prompted=prompted
+            )
+        except InputError:
+            if attempt:
+                return {"outcome": "expired", "person": person}
+            raise
+        if decision.outcome == Outcome.UNUSABLE:
+            raise _RecordAgain({label: decision.evidence[label].reason for label in decision.needs})
+        told = {name: getattr(decision, name) for name in ("outcome", "cause", "attempt")}
+        parts = {label: _scored(part) for label, part in decision.evidence.items()}
+        return trial.standing(person) | told | {"fused": _scored(decision), "evidence": parts}
+
+    @app.post("/api/confirm")
+    def confirm(person: str, attempt: str) -> dict[str, Any]:
+        try:
+            return {"learned": store.confirm(enrolled(person), attempt)} | trial.standing(person)
+        except InputError:
+            raise HTTPException(409, "That try is too old to confirm. Sign in again.") from None
+
+    @app.post("/api/revert")
+    def revert(person: str, attempt: str) -> None:
+        store.revert(enrolled(person), attempt=attempt)
 
     @app.post("/api/unlock")
     def unlock(person: str) -> None:
-        stores.unlock(checked_id(person))
+        store.unlock(enrolled(person))
 
     @app.post("/api/erase")
     def erase(person: str) -> None:
-        stores.erase(checked_id(person))
+        store.erase(enrolled(person))
 
     @app.get("/{name:path}")
     def file(name: str) -> Response:
@@ -103,21 +209,24 @@ def _page(stores: TrialStores, limits: Limits) -> FastAPI:
     return app
 
 
-def _enroll(stores: TrialStores, person: str, form: Upload, limits: Limits) -> dict[str, Any]:
-    faults = stores.enroll(person := checked_id(person), form.read(SENSORS, Policy(), limits))
-    return {"outcome": "unusable" if faults else "enrolled", "faults": faults, "person": person}
-
-
-def _verify(stores: TrialStores, person: str, form: Upload, limits: Limits) -> dict[str, Any]:
-    decision = stores.verify(checked_id(person), form.read(SENSORS, Policy(), limits))
-    held = "locked" if decision.locked else "replay" if decision.replay else None
-    return {
-        "outcome": held or decision.outcome,
-        "reason": decision.reason,
-        "faults": {label: part.reason for label, part in decision.evidence.items() if part.reason},
-        "fused": _scored(decision),
-        "evidence": {label: _scored(part) for label, part in decision.evidence.items()},
-    }
+def _read(form: Upload, sensors: str, limits: Limits) -> list[Sample]:
+    """The samples. `sensors` names each file's, so that no file is dropped unnoticed."""
+    samples: list[Sample] = []
+    for sensor in SENSORS:
+        if files := [
+            f for f, s in zip(form.files, sensors.split(","), strict=False) if s == sensor
+        ]:
+            try:
+                found = form.model_copy(update={"files": files}).read([sensor], Policy(), limits)
+                if not any(found):
+                    raise InputError(f"The files hold no {sensor}.")
+                if sensor == "ecg":
+                    starter(sensor, far=FAR).observe(found)  # Which refuses several leads.
+            except InputError as error:
+                logging.getLogger("uvicorn.error").warning("%s", printable(str(error)))
+                raise _RecordAgain({sensor: _NO_ECG if sensor == "ecg" else ""}) from None
+            samples += filter(None, found)
+    return samples
 
 
 def _scored(part: Any) -> dict[str, float] | None:

@@ -1,32 +1,42 @@
-import { post, recordTyping, recordVoice } from "./biochord.js";
+import { askTyping, askVoice, post } from "./biochord.js";
 
 const NAMES = { keystroke: "Typing", voice: "Voice", ecg: "ECG" };
-const SPEECH_SECONDS = { enroll: 12, verify: 5 };
-const LONGEST_SPEECH = 60;
-const QUIET = 0.15; // A level of -51 dB.
-const ENOUGH_TYPED = 0.6;
+const SPEECH_SECONDS = { enroll: 20, verify: 5, more: 5 };
+const LOST = "The page has lost its server. Start biochord try again, and go on from here.";
+const FAILED = "That did not work. Try again; the window in which biochord try runs may say why.";
 
 const $ = (selector, within = document) => within.querySelector(selector);
-const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
 const copy = (template) => $(template).content.firstElementChild.cloneNode(true);
-const address = (action, person) => `api/${action}?${new URLSearchParams({ person })}`;
-const typing = recordTyping($("#typed"));
+const address = (action, terms) => `api/${action}?${new URLSearchParams(terms)}`;
+const triesLeft = (count) => `${count} ${count === 1 ? "try" : "tries"} left before a lock.`;
 
-let state; // The people and the store, as the server last gave them.
+const steps = {
+  keystroke: askTyping($("#keystroke .capture"), afterTyping),
+  voice: askVoice($("#voice .capture")),
+  ecg: askFile($("#ecg")),
+};
+
 let task; // The enrolment or sign-in under way.
+let countdown;
+let mostPieces; // Of one try.
 
-async function ask(path, method = "GET") {
-  const response = await fetch(path, { method });
+async function ask(action, terms = {}, method = "GET") {
+  const response = await fetch(address(action, terms), { method });
   const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
+  if (!response.ok) throw Object.assign(new Error(answer.detail), { status: response.status });
   return answer;
 }
 
+/** The server words its 404s and 409s for visitors. Other errors are for programmers. */
 function explain(error) {
-  return error instanceof TypeError ? "The page has lost its server. Run biochord try again." : error.message;
+  console.warn(error);
+  if (error.status === 413) return "Those files are too large. Choose a shorter recording.";
+  return [404, 409].includes(error.status) ? error.message : error instanceof TypeError ? LOST : FAILED;
 }
 
 function show(view) {
+  clearInterval(countdown);
+  if (view !== "task") leaveTask();
   for (const one of $("main").children) one.hidden = one.id !== view && one.id !== "fault";
   $("#fault").textContent = "";
   $(`#${view} h1`).focus();
@@ -36,37 +46,37 @@ function show(view) {
 // People
 
 async function home(news = "") {
-  task?.microphone?.stop();
-  task = null;
-  state = await ask("api/state");
-  $("#people").replaceChildren(...state.people.map(personRow));
-  $("#enrolled").hidden = !state.people.length;
+  show("home");
   $("#news").textContent = news;
   $("#name-fault").textContent = "";
+  const { people, far, folder, encoder, recogniser, most_pieces } = await ask("state");
+  mostPieces = most_pieces;
+  $("#people").replaceChildren(...people.map(personRow));
+  $("#enrolled").hidden = !people.length;
+  $("#encoder").textContent = encoder ? "" : "A more accurate voice model is a 28 MB download. To use it, start with: biochord try --encoder cam++";
+  $("#words").hidden = !recogniser;
   $("footer").textContent =
-    `It aims to let in under 1 stranger in ${Math.round(1 / state.far)}. ` +
-    `It keeps encrypted templates, and no recordings, in ${state.folder}`;
-  show("home");
+    `It aims to let in under 1 stranger in ${Math.round(1 / far)}. It keeps encrypted templates, and no recordings, in ${folder}`;
 }
 
-function personRow({ person, sensors, state: standing }) {
+function personRow({ person, sensors, wait, locked }) {
   const row = copy("#person");
-  const held = { waiting: " · waiting after failed tries", locked: " · locked" }[standing] ?? "";
+  const held = locked ? " · locked" : wait ? " · waiting after failed tries" : "";
   $("strong", row).textContent = person;
-  $(".hint", row).textContent = sensors.map((sensor) => NAMES[sensor] ?? sensor).join(", ") + held;
+  $(".hint", row).textContent = sensors.map((sensor) => NAMES[sensor]).join(", ") + held;
   const [signIn, unlock, erase] = row.querySelectorAll("button");
   signIn.ariaLabel = `Sign in as ${person}`;
   unlock.ariaLabel = `Unlock ${person}`;
   erase.ariaLabel = `Delete ${person}`;
   unlock.hidden = !held;
-  signIn.onclick = () => begin("verify", person, sensors);
+  signIn.onclick = () => signInAs(person);
   unlock.onclick = () => unlockPerson(person);
   erase.onclick = () => confirmErasing(person);
   return row;
 }
 
 async function unlockPerson(person) {
-  await ask(address("unlock", person), "POST");
+  await ask("unlock", { person }, "POST");
   await home(`${person} can sign in again.`);
 }
 
@@ -76,7 +86,7 @@ function confirmErasing(person) {
   dialog.returnValue = "";
   dialog.onclose = async () => {
     if (dialog.returnValue !== "delete") return;
-    await ask(address("erase", person), "POST");
+    await ask("erase", { person }, "POST");
     await home(`Deleted ${person}.`);
   };
   dialog.showModal();
@@ -84,105 +94,83 @@ function confirmErasing(person) {
 
 $("#newcomer").onsubmit = async (event) => {
   event.preventDefault();
-  const name = $("#name").value.trim().normalize();
-  const taken = state.people.some(({ person }) => person === name);
-  $("#name-fault").textContent = taken ? `${name} is enrolled already. Sign in, or choose another name.` : "";
-  if (name && !taken) await begin("enroll", name, Object.keys(NAMES));
+  try {
+    const { person } = await ask("name", { person: $("#name").value.slice(0, 500) });
+    const lead = "Any one of these is enough. Each one that you do now is asked for at every sign-in.";
+    await begin({ purpose: "enroll", person, sensors: Object.keys(NAMES) }, `Enrol ${person}`, lead);
+  } catch (error) {
+    $("#name-fault").textContent = explain(error);
+  }
 };
+
+async function signInAs(person) {
+  const standing = await ask("person", { person });
+  if (standing.wait || standing.locked) return showWait(standing);
+  const lead = `Whoever is at the keyboard now claims to be ${person}. ${triesLeft(standing.tries_left)}`;
+  await begin({ purpose: "verify", person, sensors: standing.sensors, piece: 1 }, `Sign in as ${person}`, lead);
+}
 
 // Recording
 
-async function begin(purpose, person, sensors) {
-  task = { purpose, person, sensors, prompts: await ask(`api/prompt?purpose=${purpose}`) };
-  const enrolling = purpose === "enroll";
-  $("#task h1").textContent = enrolling ? `Enrol ${person}` : `Sign in as ${person}`;
-  $("#task .lead").textContent = enrolling
-    ? "Any one of these is enough, and more make it surer."
-    : `Whoever is at the keyboard now claims to be ${person}.`;
-  $("#to-say").textContent = task.prompts.voice;
+/** A file input with the members of the other controls. */
+function askFile(box) {
+  const input = $("input", box);
+  const self = {
+    get files() {
+      return [...input.files];
+    },
+    started: false,
+    say: (message) => void ($(".note", box).textContent = message),
+    focus: () => input.focus(),
+    ask() {},
+    finish() {
+      if (!input.files.length && !$(".note", box).textContent) self.say("Choose a file.");
+      return input.files.length > 0;
+    },
+    reset() {
+      [input.value, self.started] = ["", false];
+      self.say("");
+    },
+  };
+  input.onchange = () => Object.assign(self, { started: input.files.length > 0 }).say("");
+  return self;
+}
+
+async function begin(next, title, lead) {
+  const prompts = await ask("prompt", { purpose: next.purpose });
+  leaveTask();
+  task = { ...next, prompts };
+  $("#task h1").textContent = title;
+  $("#task .lead").textContent = lead;
   $("#task-fault").textContent = "";
-  for (const sensor in NAMES) {
-    $(`#${sensor}`).hidden = !sensors.includes(sensor);
-    reset(sensor);
+  $("#encoder").hidden = task.purpose !== "enroll";
+  $("#words label").hidden = task.purpose !== "verify";
+  for (const sensor in steps) {
+    $(`#${sensor}`).hidden = !task.sensors.includes(sensor);
+    restart(sensor);
   }
+  offerLeavingOut();
   setBusy(false);
   show("task");
+  if (task.piece > 1) steps[task.sensors[0]].focus();
 }
 
-function reset(sensor, fault = "") {
-  if (sensor === "keystroke") {
-    typing.file();
-    task.typed = [];
-    $("#typed").value = "";
-    showTyped();
-  } else if (sensor === "voice") {
-    task.speech = null;
-    showRecording(false);
-    showProgress("voice", 0, "Optional");
-  } else {
-    $("#file").value = "";
-    showProgress("ecg", 0, "Optional");
-  }
-  note(sensor, fault);
+function restart(sensor) {
+  steps[sensor].reset();
+  steps[sensor].ask(task.prompts[sensor], SPEECH_SECONDS[task.purpose]);
 }
 
-function note(sensor, fault) {
-  const shown = $(`#${sensor} .note`);
-  shown.textContent = fault;
-  if (fault) shown.scrollIntoView({ block: "nearest" });
+function leaveTask() {
+  task = null;
+  for (const sensor in steps) steps[sensor].reset();
 }
 
-function showProgress(sensor, share, status) {
-  const step = $(`#${sensor}`);
-  step.classList.toggle("done", share >= 1);
-  $(".status", step).textContent = (share >= 1 ? "✓ " : "") + status;
-  $("progress", step)?.setAttribute("value", Math.min(share, 1));
-}
+const checksWords = () => task.sensors.includes("voice") && $("#words input").checked;
 
-function showTyped() {
-  const [prompt, at] = [task.prompts.keystroke, $("#typed").value.length];
-  $("#to-type").replaceChildren(make("span", prompt.slice(0, at)), make("mark", prompt[at] ?? ""), prompt.slice(at + 1));
-  showProgress("keystroke", at / prompt.length, `${Math.min(at, prompt.length)} of ${prompt.length} characters`);
-}
-
-function showRecording(on) {
-  $("#record").textContent = on ? "Stop" : task.speech ? "Record again" : "Record";
-  $("#record").classList.toggle("on", on);
-  $("#level").value = 0;
-}
-
-async function startRecording() {
-  const own = task;
-  const wanted = SPEECH_SECONDS[own.purpose];
-  reset("voice");
-  Object.assign(own, { opening: true, seconds: 0, loudest: 0 });
-  try {
-    own.microphone = await recordVoice((level, seconds) => {
-      if (own !== task || !own.microphone) return;
-      Object.assign(own, { seconds, loudest: Math.max(own.loudest, level) });
-      $("#level").value = level;
-      const status = seconds < wanted ? `${Math.floor(seconds)} of ${wanted} s` : "Enough: finish and stop";
-      showProgress("voice", seconds / wanted, status);
-      if (seconds > LONGEST_SPEECH) stopRecording();
-    });
-    if (own === task) showRecording(true);
-    else own.microphone.stop();
-  } catch (error) {
-    const cause = error.name === "NotAllowedError" ? "The microphone was refused" : "No microphone could be opened";
-    note("voice", `${cause}. Go on with typing alone, or allow it in the browser and record again.`);
-  }
-  own.opening = false;
-}
-
-function stopRecording() {
-  const { microphone, seconds, loudest } = task;
-  if (!microphone) return;
-  task.microphone = null;
-  task.speech = microphone.file();
-  microphone.stop();
-  if (loudest < QUIET) return reset("voice", "The microphone heard nothing. Check that it is not muted, and record again.");
-  showRecording(false);
-  showProgress("voice", seconds / SPEECH_SECONDS[task.purpose], `${Math.round(seconds)} s recorded`);
+function afterTyping() {
+  const open = task.sensors.find((sensor) => !steps[sensor].files.length);
+  if (open) steps[open].focus();
+  else $("#task").requestSubmit();
 }
 
 function setBusy(busy) {
@@ -191,95 +179,170 @@ function setBusy(busy) {
   $("#submit").textContent = busy ? "Working…" : task.purpose === "enroll" ? "Enrol" : "Sign in";
 }
 
-$("#typed").oninput = () => {
-  note("keystroke", "");
-  showTyped();
-};
-$("#record").onclick = () => task.opening || (task.microphone ? stopRecording() : startRecording());
-$("#file").onchange = ({ target }) => {
-  note("ecg", "");
-  showProgress("ecg", target.files.length, target.files.length ? "Chosen" : "Optional");
-};
+function offerLeavingOut() {
+  for (const sensor in steps) $(`#${sensor} .leave-out`).hidden = task?.purpose !== "enroll" || !steps[sensor].started;
+}
+
+for (const type of ["input", "change", "click"]) $("#task").addEventListener(type, offerLeavingOut);
+for (const sensor in steps) {
+  $(`#${sensor} .leave-out`).onclick = () => {
+    restart(sensor);
+    $("#task-fault").textContent = "";
+    $("#submit").focus();
+  };
+}
 
 $("#task").onsubmit = async (event) => {
   event.preventDefault();
-  if (task.busy) return;
-  stopRecording();
   const own = task;
-  const [typed, chosen] = [$("#typed").value.length, [...$("#file").files]];
-  $("#task-fault").textContent = typed || own.speech || chosen.length ? "" : "There is nothing to go on yet. Complete a step above.";
-  if ($("#task-fault").textContent) return;
-  if (typed && typed < ENOUGH_TYPED * own.prompts.keystroke.length) {
-    note("keystroke", "That is too little to go on. Type the rest of the sentences.");
-    return $("#typed").focus();
-  }
-  // What was typed is kept, in case only another step has to be done again.
-  const latest = typing.file();
-  if (latest.size > "[]".length) own.typed.push(latest);
+  if (own.busy) return;
+  // A step that was begun must be finished or left out, so that none is dropped unnoticed.
+  const given = own.sensors.filter((sensor) => own.purpose === "verify" || steps[sensor].started);
+  const unfinished = given.filter((sensor) => !steps[sensor].finish());
+  if (unfinished.length) return pointAt(unfinished);
+  $("#task-fault").textContent = given.length ? "" : "There is nothing to go on yet. Complete a step above.";
+  if (!given.length) return;
   setBusy(true);
   try {
-    const files = [...(typed ? own.typed : []), own.speech, ...chosen].filter(Boolean);
-    const answer = await post(address(own.purpose, own.person), files);
+    const sensors = given.flatMap((sensor) => steps[sensor].files.map(() => sensor));
+    const terms = { person: own.person, sensors, attempt: own.attempt ?? "" };
+    if (own.purpose === "verify") Object.assign(terms, { typed: own.prompts.keystroke, said: checksWords() ? own.prompts.voice : "" });
+    const answer = await post(address(own.purpose, terms), given.flatMap((sensor) => steps[sensor].files));
     if (own === task) await conclude(answer);
+    else if (answer.outcome === "enrolled") await ask("erase", { person: own.person }, "POST"); // Cancel came meanwhile.
   } catch (error) {
-    if (own !== task) return;
-    if (chosen.some(({ name }) => error.message.includes(name))) redo({ ecg: error.message });
-    else $("#task-fault").textContent = explain(error);
+    if (own === task) $("#task-fault").textContent = explain(error);
   }
   if (own === task) setBusy(false);
 };
 
-function redo(faults) {
-  for (const sensor in faults) reset(sensor, faults[sensor]);
-  $(":is(textarea, button, input)", $(".step:has(.note:not(:empty))")).focus();
+function pointAt(sensors) {
+  const names = sensors.map((sensor) => NAMES[sensor]).join(" and ");
+  const choice = task.purpose === "enroll" ? "Nobody is enrolled yet. Finish that, or leave it out." : "This did not count as a try.";
+  $("#task-fault").textContent = `${names}: see above. ${choice} The rest is kept.`;
+  steps[sensors[0]].focus();
+}
+
+/** What was too little is kept and added to. Any other fault has its step made anew. */
+async function redo(faults) {
+  const own = task;
+  const more = await ask("prompt", { purpose: "more" });
+  if (own !== task) return;
+  for (const [sensor, { message, keep }] of Object.entries(faults)) {
+    if (keep && sensor !== "ecg" && task.purpose === "enroll") steps[sensor].ask(more[sensor], SPEECH_SECONDS.more);
+    else restart(sensor);
+    steps[sensor].started = true;
+    steps[sensor].say(message);
+  }
+  offerLeavingOut();
+  pointAt(Object.keys(faults));
 }
 
 // The decision
 
 async function conclude(answer) {
+  const { person, sensors, piece } = task;
   if (answer.outcome === "enrolled") {
     $("#name").value = "";
-    await home(`${answer.person} is enrolled. Now sign in, and then let a friend try.`);
-  } else if (answer.outcome === "unusable" && Object.keys(answer.faults).length) {
-    redo(answer.faults);
+    await home(`${person} is enrolled, with ${answer.sensors.map((sensor) => NAMES[sensor]).join(" and ")}. Now sign in, and then let a friend try.`);
+  } else if (answer.outcome === "unusable") {
+    await redo(answer.faults);
+  } else if (answer.outcome === "more") {
+    const next = { ...task, attempt: answer.attempt, piece: piece + 1, sensors: sensors.filter((sensor) => sensor !== "ecg") };
+    await begin(next, `Sign in as ${person}`, `Not sure yet, so a little more: step ${piece + 1} of at most ${mostPieces}. Stopping now counts as a failed try.`);
+  } else if (answer.cause === "wait") {
+    showWait(answer);
   } else {
     showDecision(answer);
   }
 }
 
-function showDecision({ outcome, reason, faults, fused, evidence }) {
-  const { person, sensors } = task;
-  const [tone, badge, title, text, next] = {
-    accept: ["good", "✓", `Welcome, ${person}`, "That matches. Now hand the keyboard to a friend.", "Let a friend try"],
-    reject: ["bad", "✕", "Not recognised", `That does not match ${person}.`, "Try again"],
-    replay: ["bad", "✕", "That was used before", "A recording counts only once. Make a new one.", "Try again"],
-    locked: ["wary", "!", "Too many failed tries", reason, `Unlock ${person}`],
-    unusable: ["wary", "?", "It could not decide", reason, "Try again"],
-  }[outcome];
+function showVerdict(tone, badge, title, why, next, onNext) {
   $("#verdict").className = `card ${tone}`;
   $("#verdict .badge").textContent = badge;
   $("#verdict h1").textContent = title;
-  $("#verdict p").textContent = text;
+  $("#why").textContent = why;
+  $("#tries").textContent = "";
   $("#again").textContent = next;
-  $("#again").onclick = () => (outcome === "locked" ? unlockPerson(person) : begin("verify", person, sensors));
-  const rows = Object.entries(evidence).map(([sensor, part]) => scoreRow(NAMES[sensor] ?? sensor, part, faults[sensor]));
+  $("#again").onclick = onNext;
+  $("#mine").hidden = $("#scores").hidden = true;
+  show("result");
+}
+
+/** Keeps the line under the verdict true: the tries left, and a wait as it runs out. */
+function showStanding({ wait, locked, tries_left }, onOver = () => {}) {
+  clearInterval(countdown);
+  const end = Date.now() + 1000 * wait;
+  const tick = () => {
+    const seconds = Math.ceil((end - Date.now()) / 1000);
+    const waiting = seconds > 0 ? `Wait ${seconds} s. ` : "";
+    $("#tries").textContent = locked ? "Locked: no tries are left." : waiting + triesLeft(tries_left);
+    if (seconds > 0) return;
+    clearInterval(countdown);
+    if (wait) onOver();
+  };
+  countdown = setInterval(tick, 250);
+  tick();
+}
+
+function showWait(standing) {
+  const { person } = standing;
+  const why = "A login would make you wait, or ask an administrator. Here you can unlock it yourself.";
+  const unlock = () => ask("unlock", { person }, "POST").then(() => signInAs(person));
+  showVerdict("wary", "!", "Too many failed tries", why, `Unlock ${person}`, unlock);
+  showStanding(standing, () => signInAs(person));
+}
+
+function showDecision(answer) {
+  const { person, outcome, cause, fused, evidence = {} } = answer;
+  const verdicts = {
+    accept: ["good", "✓", `Welcome, ${person}`, "That matches. Now hand the keyboard to a friend.", "Let a friend try"],
+    reject: ["bad", "✕", "Not recognised", `That does not match ${person}. Another keyboard, microphone or pace can cause this.`, "Try again"],
+    conditions: ["bad", "✕", "Not recognised", "This was recorded differently from the enrolment. Use the same keyboard, microphone and room.", "Try again"],
+    forgery: ["bad", "✕", "Not recognised", "That seemed made by a program, or played back. Record yourself live.", "Try again"],
+    replay: ["bad", "✕", "That was used before", "A recording counts only once. Make a new one.", "Try again"],
+    expired: ["wary", "!", "That took too long", "The try has run out. Start it again.", "Try again"],
+  };
+  showVerdict(...(verdicts[cause] ?? verdicts[outcome]), () => signInAs(person));
+  if (outcome === "reject") showStanding(answer);
+  if (outcome === "reject" && cause !== "replay" && cause !== "forgery") offerConfirming(answer);
+  const rows = Object.entries(evidence).map(([sensor, part]) => scoreRow(NAMES[sensor], part));
   if (fused && rows.length > 1) {
     rows.push(scoreRow("Combined", fused));
     rows.at(-1).classList.add("fused");
   }
   $("#evidence").replaceChildren(...rows);
   $("#scores").hidden = !rows.length;
-  show("result");
 }
 
-function scoreRow(name, part, fault) {
+// Only a page that is no login may take a visitor's word, so this is not in biochord.js.
+function offerConfirming({ person, attempt }) {
+  const button = $("#confirm-try");
+  const offer = (news, label, action) => {
+    $("#mine .note").textContent = news;
+    Object.assign(button, { hidden: !action, textContent: label, onclick: (event) => event.detail > 1 || action() });
+    if (!action) $("#again").focus();
+  };
+  const undo = async () => {
+    await ask("revert", { person, attempt }, "POST");
+    offer("Undone: it has forgotten what it learned from that try.");
+  };
+  $("#mine").hidden = false;
+  offer("", "That was me", async () => {
+    const answer = await ask("confirm", { person, attempt }, "POST");
+    showStanding(answer);
+    if (answer.learned) offer("The try is forgiven, and it has learned from it.", "Undo", undo);
+    else offer("The try is forgiven. It learned nothing, since this was too unlike the enrolment, or not the text shown. If that keeps happening, delete this person and enrol again.");
+  });
+}
+
+function scoreRow(name, part) {
   const row = copy("#score");
   $("strong", row).textContent = name;
   if (!part) {
     row.className = "wary";
     $(".words", row).textContent = "Not used";
     $(".scale", row).hidden = true;
-    $(".hint", row).textContent = fault ?? "";
     return row;
   }
   const { score, threshold } = part;
