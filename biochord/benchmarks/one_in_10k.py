@@ -17,7 +17,7 @@ from biochord.signals import Keystrokes, Sample
 
 FAR = 0.0001
 _PEOPLE = 500
-_MOST_FRR = 0.1
+_MOST_FRR = 0.05
 # Seconds between two sentences, so that no pair of keys spans them.
 _PAUSE = 10.0
 

@@ -18,9 +18,10 @@ from biochord.pipeline.calibration import terms
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing
 from biochord.pipeline.calibration.novelty import Novelty
 from biochord.pipeline.calibration.sensors import find_sensors
-from biochord.pipeline.cohort.extraction import extract
+from biochord.pipeline.cohort.extraction import extract, extract_with
 from biochord.pipeline.front_end import RANDOM, usable_values
 from biochord.pipeline.gallery import Gallery
+from biochord.pipeline.model import background_windows
 from biochord.pipeline.runner import Runner
 from biochord.service.people import peers
 from tests import toy
@@ -102,6 +103,19 @@ def test_what_could_never_verify_cannot_enrol():
     with pytest.raises(bc.UnusableError, match=r"Cannot enrol.*Check the sensor") as refusal:
         auth.enroll("ada", samples(NEW[0], change.together(COMB, COMB))[0])
     assert refusal.value.cause == "conditions" and not auth.templates
+
+
+def test_a_trouble_whose_shift_could_not_be_measured_stays_unknown():
+    front_end, people = fresh().front_end_, bc.Cohort(as_if_real(BACKGROUND[:12]))
+    copied = extract_with(front_end, people, Runner(), people.people)
+    windows, scores = background_windows(copied, [""] * len(copied), "tones"), RNG.normal(size=99)
+
+    def troubles_known(pairs):
+        impostor = {("", None): scores, ("", ""): scores, ("", "tones: ripple"): scores[:pairs]}
+        known = KnownConditions().fit(Tones(), windows, scores + 5, impostor, np.ones((12, 2)))
+        return [trouble for _, trouble in known.names_ if trouble]
+
+    assert (troubles_known(19), troubles_known(20)) == ([], ["tones: ripple"])
 
 
 def test_a_plug_in_learns_from_random_degradations():

@@ -27,6 +27,7 @@ from biochord.pipeline.front_end import UNTROUBLED
 
 # The most clean windows that teach the novelty model, and that are measured. They bound the time.
 _MOST_FITTED, _MOST_MEASURED = 240, 1500
+_LEAST_TRIALS = LEAST_PEOPLE * (LEAST_PEOPLE - 1)
 _PERCENTILES = np.linspace(0, 1, 101)
 # The share of a normal distribution that is not rare.
 _USUAL = NormalDist().cdf(TAIL)
@@ -110,10 +111,14 @@ class KnownConditions(Component):
         measures = self._fit_novelty(modality, windows, len(clean))
         counts = Counter((w.sensor, w.trouble) for w in windows)
         self.names_ = [name for name in counts if name[1] == UNTROUBLED]
+        # A trouble whose shift could not be measured stays unknown, so that novelty covers it.
+        measured = {name[1] for name, scores in impostor.items() if len(scores) >= _LEAST_TRIALS}
         self.names_ += [
             (sensor, trouble)
             for (sensor, trouble), count in counts.items()
-            if trouble and count >= LEAST_PEOPLE and (sensor, UNTROUBLED) in counts
+            if trouble in measured - {UNTROUBLED}
+            and count >= LEAST_PEOPLE
+            and (sensor, UNTROUBLED) in counts
         ]
         rows = {
             name: measures[[(w.sensor, w.trouble) == name for w in windows]] for name in self.names_
@@ -133,7 +138,8 @@ class KnownConditions(Component):
         self.own_ = np.full((2, 2), np.nan)
         for column, scores in enumerate(own.T):
             if len(scores := scores[np.isfinite(scores)]) >= LEAST_PEOPLE:
-                self.own_[:, column] = np.median(scores), max(scores.std(), self.spread_ / 2)
+                spread = max(scores.std(), LEAST_UNIT * self.spread_)
+                self.own_[:, column] = np.median(scores), spread
         self_match = np.resize(self.self_match(own), (len(deviations), 2))
         self.onset_ = self._lowest_onset(self.novelty(deviations, self_match), genuine)
         return self
@@ -285,11 +291,10 @@ class KnownConditions(Component):
         self.strangers_ = np.quantile(every, _PERCENTILES)
         self.spread_ = float(every.std())
         self.gap_ = max(float(np.median(genuine) - np.median(every)), TAIL * self.spread_)
-        least_trials = LEAST_PEOPLE * (LEAST_PEOPLE - 1)
 
         def above(scores: Array | None, usual: Array | None) -> float:
             """How much higher the tail of these scores is than that of the usual ones."""
-            if scores is None or usual is None or min(len(scores), len(usual)) < least_trials:
+            if scores is None or usual is None or min(len(scores), len(usual)) < _LEAST_TRIALS:
                 return 0.0
             return float(scores.mean() - usual.mean() + TAIL * (scores.std() - usual.std()))
 
