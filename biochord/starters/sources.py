@@ -28,7 +28,7 @@ _HOLD_POWER = 0.3
 _ELSEWHERE = ((1.0, 0.001), (0.65, 0.001), (0.8, 0.008))
 _SENTENCE_KEYS = (35, 65)
 _SAMPLES_A_SESSION = 5
-_HANDS = ("QWERTASDFGZXCVB", "YUIOPHJKLNM")
+_LEFT_HAND = [f"Key{letter}" for letter in "QWERTASDFGZXCVB"]
 
 # An ordinary room: its echo, and a noise 30 dB below the speech.
 _ECHO, _ROOM_NOISE = echo(0.3, 0.5), change.noise(change.share(0.03), slope=1)
@@ -99,18 +99,14 @@ def _rerecorded(entry: Entry) -> Sample:
 
 
 def _typists(cohort: Cohort) -> Cohort:
-    """One source as three, in sentences. Each is tested with each hand's letters shuffled.
+    """One source as three, in sentences. Each is tested with the left hand's letters shuffled.
 
     That stands for another language: all strangers then share habits that the model never saw.
+    Both hands would overstate it, since a key keeps its place in any language.
     """
     rng, entries = np.random.default_rng(0), []
     languages = [
-        {
-            f"Key{letter}": f"Key{other}"
-            for hand in _HANDS
-            for letter, other in zip(hand, rng.permutation(list(hand)), strict=True)
-        }
-        for _ in _ELSEWHERE
+        dict(zip(_LEFT_HAND, rng.permutation(_LEFT_HAND), strict=True)) for _ in _ELSEWHERE
     ]
     for number, person in enumerate(cohort.people):
         source, own = number % len(_ELSEWHERE), cohort.subset([person])

@@ -1,6 +1,7 @@
 """The matcher for free text, with its tables of how each key and pair changes the times."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -20,7 +21,6 @@ _LEAST_PAIRS = 150
 _LEAST_DIFFERENT_PAIRS = 80
 _PERSON_SHRINKAGE = 6  # In presses, as for `fit_table`.
 _BACKGROUND_SHRINKAGE = 15
-_STYLE_SHRINKAGE = 0.1
 _STYLE_WEIGHT = 0.025
 _COHORT_SIZE = 100
 _TOP = 5  # The background people closest to a probe, whose mean score normalises it.
@@ -33,6 +33,7 @@ _ROUNDS = 3
 _LEAST_SEEN = 2
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FreeText(VectorMatcher):
     """Two likelihood ratios on what is left of the times after the background's key effects.
 
@@ -47,6 +48,7 @@ class FreeText(VectorMatcher):
     Args:
         cohort_share: How much of the closest background people's score is taken off. All of it
             suits users whose language or keyboard is not the background's.
+        style_shrinkage: The style's `PLDA` shrinkage. More of it suits such users too.
 
     Attributes:
         table_: The background's effects of keys and pairs; `scale_` is the spread left, (4,).
@@ -55,10 +57,10 @@ class FreeText(VectorMatcher):
     """
 
     needs = "native"
-    ranges = {"cohort_share": Range(0, 1)}
+    ranges = {"cohort_share": Range(0, 1), "style_shrinkage": Range(0, above=True)}
 
-    def __init__(self, *, cohort_share: float = 0.5) -> None:
-        self.cohort_share = cohort_share
+    cohort_share: float = 0.5
+    style_shrinkage: float = 0.1
 
     def fit(
         self,
@@ -78,7 +80,7 @@ class FreeText(VectorMatcher):
         self.table_ = fit_table(codes, times, _BACKGROUND_SHRINKAGE)
         self.scale_ = 1.2 * np.median(np.abs(times - look_up(self.table_, codes)), axis=0) + 0.01
         typed = [self._read(own) for own in groups]
-        self.style_ = PLDA(score="axes", shrinkage=_STYLE_SHRINKAGE)
+        self.style_ = PLDA(score="axes", shrinkage=self.style_shrinkage)
         self.style_.fit([styles for _, _, styles in typed], list(dict.fromkeys(people)))
         self.cohort_ = [
             self._template(*own) for own in evenly(typed, _COHORT_SIZE) if _hides_text(own[0])
