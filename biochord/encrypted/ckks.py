@@ -49,17 +49,16 @@ def new_keys() -> KeySet:
     )
     context.global_scale = SCALE
     context.generate_galois_keys()
-    return KeySet(
-        *(
-            context.serialize(
-                save_public_key=part == "public",
-                save_secret_key=part == "secret",
-                save_galois_keys=part == "evaluation",
-                save_relin_keys=part == "evaluation",
-            )
-            for part in KeySet._fields
+    parts = (
+        context.serialize(
+            save_public_key=part == "public",
+            save_secret_key=part == "secret",
+            save_galois_keys=part == "evaluation",
+            save_relin_keys=part == "evaluation",
         )
+        for part in KeySet._fields
     )
+    return KeySet(*parts)
 
 
 class Keys:

@@ -1,8 +1,8 @@
 """The matcher: it keeps encrypted templates, and scores them with public keys alone."""
 
-from collections.abc import Mapping
+from collections.abc import MutableMapping
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 from biochord.authenticator import person_id
 from biochord.encrypted.ckks import Keys
@@ -10,6 +10,7 @@ from biochord.encrypted.messages import Message, MessageError, Role, mark_of, pa
 from biochord.errors import AlreadyEnrolledError, UnknownPersonError
 
 
+@dataclass(eq=False, repr=False)
 class EncryptedMatcher(Role):
     """Computes encrypted scores. It holds no secret and no model, and can read no template.
 
@@ -22,15 +23,13 @@ class EncryptedMatcher(Role):
 
     kind = "encrypted matcher"
 
-    def __init__(
-        self,
-        key_set: bytes,
-        evaluation_keys: bytes,
-        verifying_key: bytes,
-        templates: Mapping[str, bytes] | None = None,
-    ) -> None:
-        self.key_set, self.verifying_key = key_set, verifying_key
-        self._keys, self.templates = Keys(evaluation_keys), dict(templates or {})
+    key_set: bytes
+    evaluation_keys: bytes
+    verifying_key: bytes
+    templates: MutableMapping[str, bytes] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._keys = Keys(self.evaluation_keys)
 
     def enroll(self, enrolment: bytes, *, replace: bool = False) -> str:
         """Keep what `Sensor.enroll` gave, and return whose it is."""
@@ -82,14 +81,6 @@ class EncryptedMatcher(Role):
         if sum(message.header["counts"].values()) != len(message.ciphertexts):
             raise MessageError(f"The {kind} has another length than it says.")
         return message
-
-    def _state(self) -> dict[str, Any]:
-        return {
-            "key_set": self.key_set,
-            "evaluation_keys": self._keys.data,
-            "verifying_key": self.verifying_key,
-            "templates": dict(self.templates),
-        }
 
 
 def _by_label(message: Message) -> dict[str, list[bytes]]:

@@ -6,10 +6,10 @@ side and the key holder can read or change.
 """
 
 import hashlib
+import inspect
 import json
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from itertools import accumulate, pairwise
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
@@ -83,10 +83,9 @@ def unpack(kind: str, key_set: bytes, data: bytes, verifying_key: bytes | None =
             "from one call of `setup`."
         )
     if verifying_key is not None:
+        verifier = Ed25519PublicKey.from_public_bytes(verifying_key)
         try:
-            Ed25519PublicKey.from_public_bytes(verifying_key).verify(
-                signature, title + own + digest
-            )
+            verifier.verify(signature, title + own + digest)
         except InvalidSignature:
             raise MessageError(f"The {kind} is damaged, or is not the sensor side's.") from None
     elif any(signature):
@@ -131,7 +130,7 @@ def _parsed(kind: str, body: bytes) -> Message:
     raise MessageError(f"The {kind} is damaged: its parts do not fit its header.")
 
 
-class Role(ABC):
+class Role:
     """One party, which `setup` makes and a file carries to its own machine."""
 
     kind: ClassVar[str]
@@ -145,9 +144,9 @@ class Role(ABC):
         """Read what `save` wrote. No stored code is run."""
         return cls(**_converted(read_model(path, cls.kind, dict), np.ndarray.tobytes))
 
-    @abstractmethod
     def _state(self) -> dict[str, Any]:
         """The constructor's arguments."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
 
 def _as_array(data: bytes) -> Array:
@@ -156,6 +155,7 @@ def _as_array(data: bytes) -> Array:
 
 
 def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
-    if isinstance(value, dict):
-        return {name: _converted(item, convert) for name, item in value.items()}
+    if isinstance(value, MutableMapping):
+        # The copy lets other threads go on changing it.
+        return {name: _converted(item, convert) for name, item in dict(value).items()}
     return convert(value) if isinstance(value, bytes | np.ndarray) else value

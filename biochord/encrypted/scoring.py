@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
@@ -80,23 +80,14 @@ def probe_terms(matcher: Matcher, windows: Sequence[Values]) -> Array:
     return terms
 
 
-class Sums(NamedTuple):
-    """The weighted sums of scores that are decrypted for one trial.
-
-    Attributes:
-        weights: Sums x modalities.
-        columns: For each modality, the sum that stands for its score; -1 if it has none.
-    """
-
-    weights: Array
-    columns: Array
-
-
-def plan_sums(calibration: CalibratedRule, present: Array, trial: Assessed) -> Sums:
+def plan_sums(calibration: CalibratedRule, present: Array, trial: Assessed) -> tuple[Array, Array]:
     """The fewest sums on which the rule decides as it would on every score.
 
     A linear rule needs only the weighted mean: put in place of each score, that fuses to the same
     value. Other rules need each score, and so does a veto when a modality is in doubt.
+
+    Returns:
+        The weights as sums x modalities, and for each modality its sum, or -1 if it has none.
     """
     rule = calibration.rule_
     # A forgery has no penalty: it is rejected whatever it scores, and must not stand out here.
@@ -105,8 +96,8 @@ def plan_sums(calibration: CalibratedRule, present: Array, trial: Assessed) -> S
         steps = np.where(present, np.eye(len(present) + 1, len(present), -1), np.nan)
         fused = rule.fuse(steps, trial.quality)
         if (slopes := fused[1:] - fused[0]).sum() > 0:
-            return Sums(slopes[None] / slopes.sum(), np.where(present, 0, -1))
-    return Sums(np.eye(len(present))[present], np.where(present, present.cumsum() - 1, -1))
+            return slopes[None] / slopes.sum(), np.where(present, 0, -1)
+    return np.eye(len(present))[present], np.where(present, present.cumsum() - 1, -1)
 
 
 def _bilinear_matcher(label: str, modality: Modality) -> Matcher | None:

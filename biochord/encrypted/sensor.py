@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ _KEPT = ("conditions", "self_match", "forgery_scores")
 _CHANCE = secrets.SystemRandom()
 
 
+@dataclass(eq=False, repr=False)
 class Sensor(Role):
     """Turns recordings into encrypted enrolments and probes, and reads the answers.
 
@@ -51,18 +53,15 @@ class Sensor(Role):
 
     kind = "encrypted sensor"
 
-    def __init__(
-        self,
-        key_set: bytes,
-        auth: Authenticator,
-        public_key: bytes,
-        signing_key: bytes,
-        note_key: bytes,
-        waiting: dict[str, str] | None = None,
-    ) -> None:
-        self._key_set, self._auth, self._keys = key_set, auth, Keys(public_key)
-        self._signing_key, self._note_key = signing_key, note_key
-        self._waiting, self._labels = dict(waiting or {}), encrypted_labels(auth)
+    key_set: bytes
+    auth: Authenticator
+    public_key: bytes
+    signing_key: bytes
+    note_key: bytes
+    waiting: dict[str, str] = field(default_factory=dict)  # Unanswered probes: person by ticket.
+
+    def __post_init__(self) -> None:
+        self._keys, self._labels = Keys(self.public_key), encrypted_labels(self.auth)
 
     def enroll(self, person: str, *samples: Any) -> bytes:
         """An enrolment, for `EncryptedMatcher.enroll`.
@@ -71,7 +70,7 @@ class Sensor(Role):
             InputError: The id is too long, or holds a character that cannot be printed.
             UnusableError: A required modality has too little that is usable.
         """
-        return self.encrypt_enrolment(person, self._auth.observe(*samples))
+        return self.encrypt_enrolment(person, self.auth.observe(*samples))
 
     def probe(self, person: str, claim: bytes, *samples: Any) -> bytes:
         """A try at being this person, for `EncryptedMatcher.compare`.
@@ -84,7 +83,7 @@ class Sensor(Role):
         Raises:
             UnusableError: The gate or a check wants another recording. That costs no try.
         """
-        return self.encrypt_probe(person, claim, self._auth.observe(*samples))
+        return self.encrypt_probe(person, claim, self.auth.observe(*samples))
 
     def decision(self, person: str, answer: bytes) -> GuardedDecision:
         """What the key holder said of a probe that this sensor made. It holds no score.
@@ -92,11 +91,11 @@ class Sensor(Role):
         Raises:
             MessageError: The answer is damaged, is about another person or probe, or was read.
         """
-        note = unseal("answer", self._note_key, unpack("answer", self._key_set, answer).note)
+        note = unseal("answer", self.note_key, unpack("answer", self.key_set, answer).note)
         name = person_id(person)
         if note["person"] != name:
             raise MessageError(f"The answer is about another person than {person!r}.")
-        if self._waiting.pop(note["ticket"], None) != name:
+        if self.waiting.pop(note["ticket"], None) != name:
             raise MessageError("The answer was used already, or is to another sensor's probe.")
         accepted, wait = note["verdict"].tolist()
         if accepted:
@@ -105,16 +104,16 @@ class Sensor(Role):
 
     def encrypt_enrolment(self, person: str, windows: Windows) -> bytes:
         """`enroll`, from what `Authenticator.observe` gave."""
-        name, reference = checked_id(person), self._auth.make_templates(windows)
+        name, reference = checked_id(person), self.auth.make_templates(windows)
         terms = {
-            label: template_terms(self._auth.model_.matchers_[label], reference[label])
+            label: template_terms(self.auth.model_.matchers_[label], reference[label])
             for label in self._labels
             if label in reference
         }
         factors = _TEMPLATE_FACTOR * np.array([_CHANCE.uniform(0.5, 1) for _ in terms])
         note = seal(
             "claim",
-            self._note_key,
+            self.note_key,
             person=name,
             enrolled=list(reference),
             lengths={label: len(own) for label, own in terms.items()},
@@ -126,20 +125,20 @@ class Sensor(Role):
 
     def encrypt_probe(self, person: str, claim: bytes, windows: Windows) -> bytes:
         """`probe`, from what `Authenticator.observe` gave."""
-        name, model = person_id(person), self._auth.model_
-        claimed = unpack("claim", self._key_set, claim).note
-        known = unseal("claim", self._note_key, claimed)
+        name, model = person_id(person), self.auth.model_
+        claimed = unpack("claim", self.key_set, claim).note
+        known = unseal("claim", self.note_key, claimed)
         if known["person"] != name:
             raise MessageError(f"The claim is of another person than {person!r}.")
         labels = model.front_end.labels
         reference = Reference(dict.fromkeys(known["enrolled"]), *(known[k] for k in _KEPT))
         assessed = model.compare([(name, reference)], [windows], scored=False)
         trial, present = self._decidable(assessed.over_references(), windows)
-        sums = plan_sums(self._auth.calibration_, present, trial)
+        sums, columns = plan_sums(self.auth.calibration_, present, trial)
 
         factors = dict(zip(known["lengths"], known["factors"], strict=True))
-        vectors, groups, pads = {}, [], np.zeros(len(sums.weights))
-        for row, weights in enumerate(sums.weights):
+        vectors, groups, pads = {}, [], np.zeros(len(sums))
+        for row, weights in enumerate(sums):
             group = {k: weight for k, weight in zip(labels, weights, strict=True) if weight}
             for label, weight in group.items():
                 terms = np.zeros(known["lengths"][label])
@@ -156,18 +155,18 @@ class Sensor(Role):
         ticket = secrets.token_hex(16)
         note = seal(
             "score",
-            self._note_key,
+            self.note_key,
             person=name,
             ticket=ticket,
             time=int(time.time()),
             assessed=[trial.quality, trial.penalty, trial.cause],
-            columns=sums.columns,
+            columns=columns,
             pads=pads,
         )
         probe = self._sent("probe", note, vectors, person=name, sums=groups, of=mark_of(claimed))
-        self._waiting[ticket] = name
-        if len(self._waiting) > _MOST_WAITING:
-            self._waiting.pop(next(iter(self._waiting)), None)
+        self.waiting[ticket] = name
+        if len(self.waiting) > _MOST_WAITING:
+            self.waiting.pop(next(iter(self.waiting)), None)
         return probe
 
     def _decidable(self, trial: Assessment, windows: Windows) -> tuple[Assessment, Array]:
@@ -176,8 +175,8 @@ class Sensor(Role):
         if trial.forged.any():
             # Spoiling another modality must not buy a forger a free retry.
             trial.cause[trial.unusable] = Cause.FORGERY.code
-        if (left := present & ~trial.unusable[0]).sum() < self._auth.calibration_.required_:
-            lacking = refusals(self._auth.front_end_.labels, windows, trial, ~left)
+        if (left := present & ~trial.unusable[0]).sum() < self.auth.calibration_.required_:
+            lacking = refusals(self.auth.front_end_.labels, windows, trial, ~left)
             raise UnusableError(sentences(lacking), next(iter(lacking.values())).cause)
         return trial, present
 
@@ -192,14 +191,4 @@ class Sensor(Role):
             raise UnusableError(NO_FEATURES)
         ciphertexts = [one for vector in vectors.values() for one in self._keys.encrypt(vector)]
         message = Message(note, ciphertexts, header | {"counts": counts})
-        return pack(kind, self._key_set, message, self._signing_key)
-
-    def _state(self) -> dict[str, Any]:
-        return {
-            "key_set": self._key_set,
-            "auth": self._auth,
-            "public_key": self._keys.data,
-            "signing_key": self._signing_key,
-            "note_key": self._note_key,
-            "waiting": dict(self._waiting),
-        }
+        return pack(kind, self.key_set, message, self.signing_key)

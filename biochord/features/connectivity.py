@@ -1,4 +1,7 @@
-"""Phase coupling between channels, from band-limited analytic signals."""
+"""Phase coupling between channels, from band-limited analytic signals.
+
+`data` is (..., channels, samples) with no gaps, `rate` is in samples per second, and `band` in Hz.
+"""
 
 import numpy as np
 from scipy import fft
@@ -16,11 +19,6 @@ def analytic(data: Array, rate: float, band: Band) -> Array:
 
     The shift is the same for all channels, so amplitudes and phase differences are those of
     a band-pass filter followed by the Hilbert transform, at a fraction of the cost.
-
-    Args:
-        data: (..., channels, samples), with no gaps.
-        rate: Samples per second.
-        band: The edges in Hz.
 
     Returns:
         (..., channels, fewer samples), complex64.
@@ -42,11 +40,6 @@ def analytic(data: Array, rate: float, band: Band) -> Array:
 def plv(data: Array, rate: float, band: Band) -> Array:
     """Phase-locking value |mean exp(i (phase_j - phase_k))| (Lachaux et al. 1999).
 
-    Args:
-        data: (..., channels, samples), with no gaps.
-        rate: Samples per second.
-        band: The edges in Hz.
-
     Returns:
         (..., channels, channels), from 0 to 1. A flat channel locks to nothing.
 
@@ -64,7 +57,7 @@ def pli(data: Array, rate: float, band: Band) -> Array:
     """Phase lag index |mean sign sin(phase_j - phase_k)| (Stam, Nolte and Daffertshofer 2007).
 
     It ignores coupling without a lag, which one source seen by two electrodes gives.
-    Arguments and result are as for `plv`.
+    The result is as for `plv`.
     """
     waves = analytic(data, rate, band)
     real, imaginary = np.ascontiguousarray(waves.real), np.ascontiguousarray(waves.imag)

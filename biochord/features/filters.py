@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 
 from biochord.arrays import Array
 from biochord.errors import InputError
@@ -40,11 +41,10 @@ def notch(data: Array, rate: float, frequency: float, *, quality: float = 30.0) 
 
     A frequency at or above half the rate cannot be in the data, which is then returned as it is.
     """
-    from scipy import signal
-
     if frequency >= rate / 2:
         return data
-    return _both_ways(data, signal.tf2sos(*signal.iirnotch(frequency, quality, fs=rate)))
+    polynomials = scipy.signal.iirnotch(frequency, quality, fs=rate)
+    return _both_ways(data, scipy.signal.tf2sos(*polynomials))
 
 
 def check_band(band: Band, rate: float) -> Band:
@@ -60,15 +60,11 @@ def check_band(band: Band, rate: float) -> Band:
 
 @lru_cache(maxsize=128)
 def _butterworth(rate: float, low: float, high: float, order: int) -> Array:
-    from scipy import signal
-
     kind = "lowpass" if low == 0 else "highpass" if high >= rate / 2 else "bandpass"
     edges = {"lowpass": high, "highpass": low, "bandpass": (low, high)}[kind]
-    return np.asarray(signal.butter(order, edges, kind, fs=rate, output="sos"))
+    return np.asarray(scipy.signal.butter(order, edges, kind, fs=rate, output="sos"))
 
 
 def _both_ways(data: Array, sections: Array) -> Array:
-    from scipy import signal
-
     pad = min(3 * (2 * len(sections) + 1), data.shape[-1] - 1)
-    return np.asarray(signal.sosfiltfilt(sections, np.asarray(data, dtype=float), padlen=pad))
+    return np.asarray(scipy.signal.sosfiltfilt(sections, np.asarray(data, float), padlen=pad))

@@ -79,18 +79,6 @@ def informativeness(rows: ArrayLike, people: ArrayLike, *, alpha: float = 0.05) 
     return _shares(differences(rows, people, alpha=alpha))
 
 
-def most_informative(rows: ArrayLike, people: ArrayLike, keep: int) -> Array:
-    """The columns of the `keep` most informative features, best first.
-
-    Examples:
-        >>> most_informative([[5.0, 1.0], [6.0, 1.1], [5.1, 3.0], [5.9, 3.1]], list("aabb"), 1)
-        array([1])
-    """
-    if keep < 1:
-        raise InputError(f"keep must be at least 1, got {keep!r}.")
-    return np.argsort(-informativeness(rows, people), kind="stable")[:keep]
-
-
 def plot_differences(matrices: Array, names: Sequence[str]) -> "Figure":
     """A panel for each matrix from `differences`, bright where two people differ, and their sum."""
     import matplotlib.pyplot as plt

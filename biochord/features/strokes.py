@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import scipy
 
 from biochord.arrays import Array, true_runs
 from biochord.signals import Signal
@@ -34,8 +35,6 @@ def on_grid(times: Array, values: Array, strokes: Array, rate: float = RATE) -> 
         >>> on_grid(times, np.array([[0, 4, 7, 8]]), np.array([0, 0, 1, 1]), rate=10)
         array([[ 0.,  2.,  4., nan, nan,  7.,  8.]])
     """
-    from scipy.interpolate import make_interp_spline
-
     at = (times - times[0]) * rate
     data = np.full((len(values), round(at[-1]) + 1), np.nan)
     edges = [0, *(np.flatnonzero(np.diff(strokes)) + 1), len(at)]
@@ -43,7 +42,7 @@ def on_grid(times: Array, values: Array, strokes: Array, rate: float = RATE) -> 
         own, points = at[start:stop], values[:, start:stop]
         grid = np.arange(round(own[0]), round(own[-1]) + 1)
         # Straight lines between sparse points would put a corner at each of them.
-        curve = make_interp_spline(own, points, k=min(3, len(own) - 1), axis=1)
+        curve = scipy.interpolate.make_interp_spline(own, points, k=min(3, len(own) - 1), axis=1)
         data[:, grid] = curve(grid.clip(own[0], own[-1]))
     return data
 

@@ -14,45 +14,14 @@ from biochord.arrays import Array
 from biochord.format1.model import gathered
 from biochord.format1.voice import RoomCovariances
 from biochord.matching.base import Needs, Template
-from biochord.matching.plda import PLDA, distance_scales
-from biochord.matching.whitening import WhitenedCosine
+from biochord.matching.plda import distance_scales
 from biochord.modalities import ECG, Keystroke, Modality, Voice
 from biochord.modalities.keystroke.free import FreeText, surprise
 
-_REACH = 4.0
-
-
-def whitened_cosine(settings: dict[str, Any], learned: dict[str, Any]) -> Any:
-    """A shrinkage of 0 stood for None."""
-    return state.build(
-        WhitenedCosine, settings | {"shrinkage": settings["shrinkage"] or None}, learned
-    )
-
-
-def plda(settings: dict[str, Any], learned: dict[str, Any]) -> Any:
-    """Its axes had the weights of the distance multiplied in."""
-    if learned:
-        between = np.maximum(1 / learned["commonness_"].astype(np.float64) - 1, 1e-9)
-        axes = (learned["axes_"] / distance_scales(between)).astype(np.float32)
-        learned = {"mean_": learned["mean_"], "axes_": axes, "between_": between}
-    return state.build(PLDA, settings, learned)
-
-
-def row_plda(settings: dict[str, Any], learned: dict[str, Any]) -> Any:
-    """It standardised and clipped in a step of its own. A constant feature's scale is infinite."""
-    if learned:
-        centre, scale = learned.pop("centre_"), learned.pop("scale_")
-        learned |= {
-            "limits_": centre + np.outer([-_REACH, _REACH], scale),
-            "mean_": centre + learned["mean_"] * np.where(np.isinf(scale), 0, scale),
-            "axes_": learned["axes_"] / scale[:, None],
-        }
-    return state.build(PLDA, settings | {"score": "joint"}, learned)
-
-
-def free_text(settings: dict[str, Any], learned: dict[str, Any]) -> Any:
-    """An unfitted one is only a setting, and becomes today's."""
-    return state.build(FreeText1 if learned else FreeText, settings, learned)
+_REACH = 4.0  # The standard deviations at which `RowPLDA` clipped.
+# Tags began as the class names of format 1, in lower case and with hyphens.
+_TAGS = {tag.replace("-", ""): tag for tag in state.PLACES}
+_TAGS |= {"observer": "front-end", "decider": "calibrated-rule", "rowplda": "plda"}
 
 
 class FreeText1(FreeText):
@@ -88,25 +57,35 @@ def pin_features(modality: Modality) -> None:
         modality.needs_ = needs
 
 
-# Tags began as the class names of format 1, in lower case and with hyphens.
-_TAGS = {tag.replace("-", ""): tag for tag in state.PLACES}
-_RESHAPED = {
-    "biochord.matching.whitening:WhitenedCosine": whitened_cosine,
-    "biochord.matching.plda:PLDA": plda,
-    "biochord.modalities.eog.matcher:RowPLDA": row_plda,
-    "biochord.modalities.keystroke.free:FreeText": free_text,
-}
-_TAGS |= {"observer": "front-end", "decider": "calibrated-rule"}
-
-
 def migrate(place: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
     """Today's part for a stored one, whose inner parts are migrated already."""
-    if place in _RESHAPED:
-        return _RESHAPED[place](settings, learned)
-    own = place.startswith("biochord.") and _TAGS.get(place.partition(":")[2].lower())
-    if own:
-        learned = gathered(learned)
-    part = state.build(state.find_part(own or place), settings, learned)
+    name = place.partition(":")[2].lower() if place.startswith("biochord.") else ""
+    tag = _TAGS.get(name)
+    if name == "whitenedcosine":
+        settings = settings | {"shrinkage": settings["shrinkage"] or None}
+    elif name == "plda" and learned:
+        # Its axes had the weights of the distance multiplied in.
+        between = np.maximum(1 / learned["commonness_"].astype(np.float64) - 1, 1e-9)
+        axes = (learned["axes_"] / distance_scales(between)).astype(np.float32)
+        learned = {"mean_": learned["mean_"], "axes_": axes, "between_": between}
+    elif name == "rowplda":
+        settings = settings | {"score": "joint"}
+        learned = learned and _with_scaling_inside(learned)
+    elif name == "freetext" and learned:
+        # An unfitted one is only a setting, and becomes today's.
+        tag = "free-text-1"
+    kind = state.find_part(tag or place)
+    part = state.build(kind, settings, gathered(learned) if tag else learned)
     if isinstance(part, Modality):
         pin_features(part)
     return part
+
+
+def _with_scaling_inside(learned: dict[str, Any]) -> dict[str, Any]:
+    """`RowPLDA` standardised and clipped in a step of its own. A constant's scale is infinite."""
+    centre, scale = learned.pop("centre_"), learned.pop("scale_")
+    return learned | {
+        "limits_": centre + np.outer([-_REACH, _REACH], scale),
+        "mean_": centre + learned["mean_"] * np.where(np.isinf(scale), 0, scale),
+        "axes_": learned["axes_"] / scale[:, None],
+    }

@@ -98,8 +98,7 @@ class CalibratedRule(Component):
     def decide(self, scores: Array, quality: Array) -> Decisions:
         """Decide trials x modalities of scores as they are. With too few, the fused one is NaN."""
         decisions = self.rule_.decide(as_matrix(scores), quality, self.cut_)
-        enough = np.isfinite(scores).sum(axis=1) >= self.required_
-        return decisions._replace(scores=np.where(enough, decisions.scores, np.nan))
+        return decisions._replace(scores=self._if_enough(scores, decisions.scores))
 
     def decide_assessed(self, trials: Assessed) -> Decisions:
         """The one way from an assessment to an answer. A forged modality rejects its trial.
@@ -130,9 +129,7 @@ class CalibratedRule(Component):
 
     def rank(self, scores: Array, quality: Array) -> Array:
         """Fused scores without the ties of a vote, to rank people by. NaN with too few scores."""
-        fused = self.rule_.fuse(scores, quality)
-        fused[np.isfinite(scores).sum(axis=1) < self.required_] = np.nan
-        return fused
+        return self._if_enough(scores, self.rule_.fuse(scores, quality))
 
     def llr(self, scores: Array, quality: Array) -> Array:
         """The calibrated natural-log likelihood ratio of each trial."""
@@ -151,6 +148,9 @@ class CalibratedRule(Component):
             return np.zeros(np.shape(penalty), bool)
         stranger, _, owner = self.veto_
         return np.asarray(penalty > _DOUBTFUL_SHARE * (owner - stranger))
+
+    def _if_enough(self, scores: Array, fused: Array) -> Array:
+        return np.where(np.isfinite(scores).sum(axis=1) >= self.required_, fused, np.nan)
 
     def _strict(self, trials: Assessed) -> Array:
         """The scores less their penalties, and with no gain from one that is outvoted."""
@@ -197,8 +197,7 @@ class CalibratedRule(Component):
         attempts = []
         for kept in (kept for size in sizes for kept in combinations(columns, size)):
             scores = np.where(np.isin(columns, kept), offered, np.nan)
-            enough = np.isfinite(scores).sum(axis=1) >= self.required_
-            attempts.append(np.where(enough, rule.fuse(scores, quality), np.nan))
+            attempts.append(self._if_enough(scores, rule.fuse(scores, quality)))
         return np.array(attempts)
 
     def _out_of_fold(self, trials: Trials, people: int) -> Array:

@@ -58,7 +58,6 @@ class WeightedVote(Majority):
 
     Args:
         weights: One for each modality, in order; learned by default.
-        normalise: A method of `Normaliser`.
     """
 
     weights: Sequence[float] | None = None

@@ -5,7 +5,7 @@ sample's person as a number, and the most dimensions to keep. It gives the axes 
 kept x all dimensions.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
@@ -16,10 +16,10 @@ from biochord.arrays import Array, unit_length
 from biochord.component import clone
 from biochord.errors import InputError
 from biochord.fusion.joint import JointModality
-from biochord.matching.base import Matcher, Template, Values, VectorMatcher
+from biochord.matching.base import Ids, Matcher, Samples, Template, Values, VectorMatcher, as_rows
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import CohortNorm
-from biochord.matching.distinctive import embedder_of, has_fixed_length
+from biochord.matching.distinctive import embedder_of
 from biochord.matching.rows import evenly
 from biochord.matching.whitening import WhitenedCosine, principal_axes
 from biochord.modalities.base import Features
@@ -72,12 +72,7 @@ def selected_axes(blocks: list[Array], owner: Array, size: int) -> Array:
     return np.asarray(best[:, None] == np.arange(joined.shape[1]), dtype=np.float32)
 
 
-_REDUCTIONS: dict[str, Callable[[list[Array], Array, int], Array]] = {
-    "pca": pca_axes,
-    "lda": lda_axes,
-    "cca": cca_axes,
-    "select": selected_axes,
-}
+_REDUCTIONS = {"pca": pca_axes, "lda": lda_axes, "cca": cca_axes, "select": selected_axes}
 _SPREAD_SAMPLES = 300
 
 
@@ -142,16 +137,12 @@ class Concatenation(VectorMatcher):
     reduce: str | None
     size: int
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.embedders_: dict[str, VectorMatcher] = {}
         for label, embedder in self.embedders.items():
             values = block(samples, label)
-            if isinstance(embedder, WhitenedCosine) and not has_fixed_length(values):
+            lengths = (as_rows(value).shape[1] for value in values)
+            if isinstance(embedder, WhitenedCosine) and len(set(lengths)) > 1:
                 raise InputError(f"{label} has no features of fixed length; fuse it by score.")
             self.embedders_[label] = clone(embedder).fit(values, people, sessions)
 
@@ -167,11 +158,11 @@ class Concatenation(VectorMatcher):
             self.axes_ = _REDUCTIONS[self.reduce](scaled, owner, self.size).astype(np.float32)
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         joined = np.hstack(self._blocks(samples))
         return unit_length(joined @ self.axes_.T if self.reduce else joined)
 
-    def _blocks(self, samples: Sequence[Values]) -> list[Array]:
+    def _blocks(self, samples: Samples) -> list[Array]:
         return [
             gain * embedder.embed(block(samples, label))
             for gain, (label, embedder) in zip(self.gains_, self.embedders_.items(), strict=True)
@@ -185,26 +176,21 @@ class OnVectors(VectorMatcher):
     embedder: VectorMatcher
     matcher: Matcher
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.embedder_: VectorMatcher = clone(self.embedder).fit(samples, people, sessions)
         self.matcher_: Matcher = clone(self.matcher).fit(self._vectors(samples), people, sessions)
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         if isinstance(self.matcher_, VectorMatcher):
             return self.matcher_.embed(self._vectors(samples))
         return self.embedder_.embed(samples)
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         return self.matcher_.enroll(self._vectors(samples))
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         return self.matcher_.compare(templates, self._vectors(probes))
 
-    def _vectors(self, samples: Sequence[Values]) -> list[Values]:
+    def _vectors(self, samples: Samples) -> list[Values]:
         return list(self.embedder_.embed(samples)[:, None])

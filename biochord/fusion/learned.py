@@ -22,6 +22,7 @@ from biochord.fusion.normalisation import (
 )
 from biochord.fusion.rule import Rule, WeightedRule, as_matrix
 from biochord.fusion.score import WeightedSum
+from biochord.matching.base import seeded
 from biochord.metrics import looks_like_distances
 
 _GRID_POINTS = 256
@@ -34,7 +35,6 @@ class Logistic(WeightedRule):
     Args:
         shrinkage: The pull towards equal weights; it fades with the number of people.
             0 is a free fit, which overfits a few dozen people.
-        normalise: A method of `Normaliser`.
     """
 
     shrinkage: float = SHRINKAGE
@@ -79,7 +79,6 @@ class Stacking(Logistic):
         trees: How many trees.
         depth: How deep each may be.
         shrinkage: As for `Logistic`.
-        normalise: A method of `Normaliser`.
     """
 
     flexible = True
@@ -124,10 +123,7 @@ class Stacking(Logistic):
         """The classifier's probability of a true claim, after training on even classes."""
         mated, others = np.flatnonzero(genuine), np.flatnonzero(~genuine)
         even = np.concatenate([np.resize(mated, max(len(mated), len(others))), others])
-        model = clone(self.classifier)
-        if model.get_params().get("random_state", 0) is None:
-            model.set_params(random_state=0)
-        model.fit(scores[even], genuine[even].astype(int))
+        model = seeded(self.classifier).fit(scores[even], genuine[even].astype(int))
         if hasattr(model, "predict_proba"):
             return np.asarray(model.predict_proba(scores)[:, 1])
         return np.asarray(expit(model.decision_function(scores)))

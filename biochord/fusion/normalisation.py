@@ -1,6 +1,5 @@
 """Bringing scores to one scale, and weighing each modality on it. All weights sum to 1."""
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from biochord.metrics import auc
 from biochord.metrics.inputs import both_classes
 
 _MOST_IMPOSTORS = 50_000
+_MAD_TO_SIGMA = 1.4826  # The standard deviation of normal scores, in median absolute deviations.
 
 
 class Calibration(Component):
@@ -87,45 +87,6 @@ def balanced_weights(genuine: Array) -> Array:
     return weights
 
 
-_MAD_TO_SIGMA = 1.4826
-
-
-def _z(genuine: Array, impostor: Array) -> tuple[float, float]:
-    return impostor.mean(), impostor.std()
-
-
-def _min_max(genuine: Array, impostor: Array) -> tuple[float, float]:
-    scores = np.concatenate([genuine, impostor])
-    return scores.min(), np.ptp(scores)
-
-
-def _median_mad(genuine: Array, impostor: Array) -> tuple[float, float]:
-    median = float(np.median(impostor))
-    return median, _MAD_TO_SIGMA * float(np.median(np.abs(impostor - median)))
-
-
-def _tanh(genuine: Array, impostor: Array) -> tuple[float, float]:
-    # (tanh(0.01 z) + 1) / 2 is the logistic function of 0.02 z.
-    return genuine.mean(), 50 * genuine.std()
-
-
-def _llr(genuine: Array, impostor: Array) -> tuple[float, float]:
-    line = Calibration().fit(genuine, impostor)
-    return line.neutral_, 1 / line.slope_
-
-
-# Each method's centre and scale, and whether the logistic function then squeezes it into 0 to 1.
-_METHODS: dict[str, tuple[Callable[[Array, Array], tuple[float, float]], bool]] = {
-    "none": (lambda genuine, impostor: (0.0, 1.0), False),
-    "z": (_z, False),
-    "min-max": (_min_max, False),
-    "median-mad": (_median_mad, False),
-    "tanh": (_tanh, True),
-    "llr": (_llr, False),
-    "probability": (_llr, True),
-}
-
-
 class Normaliser(Component):
     """Rescales each column of a trials x modalities array. NaN stays NaN.
 
@@ -140,7 +101,7 @@ class Normaliser(Component):
         array([0.  , 0.25, 1.  ])
     """
 
-    ranges = {"method": tuple(_METHODS)}
+    ranges = {"method": ("none", "z", "min-max", "median-mad", "tanh", "llr", "probability")}
 
     def __init__(self, method: str = "z") -> None:
         self.method = method
@@ -149,7 +110,7 @@ class Normaliser(Component):
         """Learn each column's centre and scale."""
         lines = []
         for mated, others in by_class(scores, genuine):
-            centre, scale = _METHODS[self.method][0](mated, others)
+            centre, scale = self._centre_and_scale(mated, others)
             lines.append((centre, scale or np.concatenate([mated, others]).std() or 1.0))
         self.centre_, self.scale_ = np.array(lines).T
         return self
@@ -157,7 +118,25 @@ class Normaliser(Component):
     def transform(self, scores: Array) -> Array:
         """The scores on the common scale."""
         scaled: Array = (scores - self.centre_) / self.scale_
-        return expit(scaled) if _METHODS[self.method][1] else scaled
+        return expit(scaled) if self.method in ("tanh", "probability") else scaled
+
+    def _centre_and_scale(self, genuine: Array, impostor: Array) -> tuple[float, float]:
+        match self.method:
+            case "z":
+                return impostor.mean(), impostor.std()
+            case "min-max":
+                scores = np.concatenate([genuine, impostor])
+                return scores.min(), np.ptp(scores)
+            case "median-mad":
+                median = float(np.median(impostor))
+                return median, _MAD_TO_SIGMA * float(np.median(np.abs(impostor - median)))
+            case "tanh":
+                # (tanh(0.01 z) + 1) / 2 is the logistic function of 0.02 z.
+                return genuine.mean(), 50 * genuine.std()
+            case "llr" | "probability":
+                line = Calibration().fit(genuine, impostor)
+                return line.neutral_, 1 / line.slope_
+        return 0.0, 1.0
 
 
 def by_class(scores: Array, genuine: Array) -> list[tuple[Array, Array]]:

@@ -42,7 +42,7 @@ class Rule(Component, ABC):
     scores. Thresholds, missing modalities and storage then work as for any other rule.
 
     Args:
-        normalise: A method of `Normaliser`.
+        normalise: A method of `Normaliser`. Every rule but `SpoofAware` takes it.
     """
 
     flexible: ClassVar[bool] = False

@@ -14,8 +14,20 @@ _LEAST_QUALITY = 0.05
 _LEAST_PROBABILITY = 1e-12
 
 
+class Sum(Rule):
+    """`WeightedSum` with equal weights."""
+
+    def learn(self, scores: Array, genuine: Array, people: int) -> None:
+        self.centre_ = np.nanmean(scores[~genuine], axis=0)
+
+    def combine(self, scores: Array, quality: Array) -> Array:
+        weights = self.influence(scores, quality)  # A missing score has weight 0.
+        total = np.einsum("ij,ij->i", np.where(weights > 0, scores - self.centre_, 0), weights)
+        return np.asarray(total / np.sqrt(np.einsum("ij,ij->i", weights, weights)))
+
+
 @dataclass(eq=False, repr=False)
-class WeightedSum(WeightedRule):
+class WeightedSum(Sum, WeightedRule):
     """sum(w (s - m)) / sqrt(sum(w²)) over the modalities present, with m the impostors' mean.
 
     Dividing so gives impostors the same spread whichever modalities are there (Stouffer's
@@ -25,7 +37,6 @@ class WeightedSum(WeightedRule):
         weights: One for each modality, in order. By default they are learned, and shrunk
             towards equal when there are few people.
         by_quality: Also multiply each weight by the quality of that sample.
-        normalise: A method of `Normaliser`.
 
     Examples:
         >>> scores = [[-1, -10], [1, 10], [4, 30]]
@@ -45,24 +56,11 @@ class WeightedSum(WeightedRule):
             self.weights_ = sum_weights(scores, genuine, people)
         else:
             self.weights_ = given_weights(self.weights, scores.shape[1])
-        self.centre_ = np.nanmean(scores[~genuine], axis=0)
-
-    def combine(self, scores: Array, quality: Array) -> Array:
-        return stouffer(scores - self.centre_, self.influence(scores, quality))
+        super().learn(scores, genuine, people)
 
     def influence(self, scores: Array, quality: Array) -> Array:
         weights = super().influence(scores, quality)
         return weights * np.fmax(quality, _LEAST_QUALITY) if self.by_quality else weights
-
-
-class Sum(Rule):
-    """`WeightedSum` with equal weights."""
-
-    def learn(self, scores: Array, genuine: Array, people: int) -> None:
-        self.centre_ = np.nanmean(scores[~genuine], axis=0)
-
-    def combine(self, scores: Array, quality: Array) -> Array:
-        return stouffer(scores - self.centre_, self.influence(scores, quality))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -101,13 +99,6 @@ class Max(Min):
         return best
 
 
-def stouffer(scores: Array, weights: Array) -> Array:
-    """Each row's weighted sum over the root of its squared weights. NaN must have weight 0."""
-    total = np.einsum("ij,ij->i", np.where(weights > 0, scores, 0), weights)
-    fused: Array = total / np.sqrt(np.einsum("ij,ij->i", weights, weights))
-    return fused
-
-
 @dataclass(eq=False, repr=False, kw_only=True)
 class Sequential(WeightedRule):
     """Takes the modalities in the order given, and stops at the first clear answer.
@@ -119,7 +110,6 @@ class Sequential(WeightedRule):
         caution: How many standard deviations more it takes to be accepted before the last step.
         miss: The share of genuine people whom an early step may reject without asking on.
         least: How many modalities it takes before any answer. `min_modalities` raises it.
-        normalise: A method of `Normaliser`.
     """
 
     stops_early = True

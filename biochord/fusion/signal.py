@@ -61,9 +61,7 @@ class SignalFusion(JointModality):
                     f"{type(signal).__name__}. Fuse it at feature or score level."
                 )
         begin = max(signal.start for signal in signals.values())
-        if any(
-            signal.start + signal.duration <= begin > signal.start for signal in signals.values()
-        ):
+        if any(one.start + one.duration <= begin > one.start for one in signals.values()):
             raise InputError(
                 f"{' and '.join(signals)} do not overlap in time, so their signals cannot be "
                 "joined. Fuse them at feature or score level."

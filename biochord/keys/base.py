@@ -16,16 +16,8 @@ from biochord.component import System
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.decision import Cause
 from biochord.errors import InputError, NotFittedError, UnlockError, UnusableError
-from biochord.keys.embedding import (
-    Background,
-    assess_probes,
-    conditions_kept,
-    learn,
-    plan_front_end,
-    settle_far,
-    split_conditions,
-    vector_of,
-)
+from biochord.keys import embedding
+from biochord.keys.embedding import Background, split_conditions, vector_of
 from biochord.keys.envelope import KEY_BYTES, NO_SECRET, Envelope, Secret
 from biochord.matching.tokens import random_bytes
 from biochord.modalities.plugins import ModalitySpec
@@ -67,7 +59,7 @@ class KeyScheme(System, ABC):
         cut_: The cosine that strangers reach at that FAR.
     """
 
-    binds: ClassVar[bool]
+    binds: ClassVar[bool] = True
     """Whether the key is random or given, and bound; else it is derived from the biometric."""
     needs_secret: ClassVar[bool] = False
 
@@ -88,11 +80,11 @@ class KeyScheme(System, ABC):
 
         Helper data opens only with the very model that locked it, so `save` that.
         """
-        settle_far(self.far, len(as_cohort(people).people))
+        embedding.settle_far(self.far, len(as_cohort(people).people))
         runner = Runner.of(n_jobs, cache, progress)
-        planned = plan_front_end(self.modalities, self.window)
+        planned = embedding.plan_front_end(self.modalities, self.window)
         front_end, extracted = extract(planned, people, runner, [people.people], lasting=True)
-        return self.adopt(learn(Model(front_end), extracted, self.far, runner))
+        return self.adopt(embedding.learn(Model(front_end), extracted, self.far, runner))
 
     def adopt(self, background: Background) -> Self:
         """The last step of `fit`, so that several schemes can share the earlier ones."""
@@ -137,12 +129,11 @@ class KeyScheme(System, ABC):
         envelope, content = Envelope.open(helper, secret)
         if not bytes_eq(content[_MODEL], self.id_):
             raise UnlockError("Another model locked this helper data. Load the one that did.")
-        windows, kept = self._observe(samples), content[(_WRAPPED if self.binds else _CHECK).stop :]
+        windows, check = self._observe(samples), content[_CHECK]
+        kept = content[(_WRAPPED if self.binds else _CHECK).stop :]
         try:
             material = self.recover(*self._checked(kept, windows))
-            if material is not None and bytes_eq(
-                envelope.derive("check", material), content[_CHECK]
-            ):
+            if material is not None and bytes_eq(envelope.derive("check", material), check):
                 derived = envelope.derive("key", material)
                 return aes_key_unwrap(derived, content[_WRAPPED]) if self.binds else derived
         except InputError:
@@ -154,12 +145,11 @@ class KeyScheme(System, ABC):
     def enrolment(self, windows: Windows) -> tuple[bytes, Array]:
         """The first step of `lock`: what is kept of the conditions, and the vector to sketch."""
         vector = vector_of(self.model_, windows, enrol=True)
-        kept = conditions_kept(self.model_, windows)
+        kept = embedding.conditions_kept(self.model_, windows)
         # A key that its own enrolment could not open, or a typical later sample, would be lost.
         self._checked(kept, windows)
-        own = self.model_.compare(
-            [("", split_conditions(self.model_, kept)[0])], [windows], scored=False
-        )
+        reference, _ = split_conditions(self.model_, kept)
+        own = self.model_.compare([("", reference)], [windows], scored=False)
         if any(own.penalty.item() > known.gap_ for known in self.model_.conditions_.values()):
             raise UnusableError(own.advice.item(), Cause.CONDITIONS)
         return kept, vector
@@ -211,7 +201,7 @@ class KeyScheme(System, ABC):
     def _checked(self, kept: bytes, windows: Windows) -> tuple[bytes, Array]:
         """The sketch, and the probe's vector after the checks."""
         reference, sketch = split_conditions(self.model_, kept)
-        assessed, vectors = assess_probes(self.model_, [reference], [windows], self.cut_)
+        assessed, vectors = embedding.assess_probes(self.model_, [reference], [windows], self.cut_)
         if (found := next(vectors)) and not assessed.forged.any() and not assessed.unusable.any():
             return sketch, found[0]
         if not self.model_.machine_made(windows, *self.model_.matchers_):

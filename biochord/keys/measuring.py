@@ -14,16 +14,9 @@ from biochord import metrics
 from biochord.arrays import Array, unit_length
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort
+from biochord.keys import embedding
 from biochord.keys.base import KeyScheme
-from biochord.keys.embedding import (
-    Background,
-    assess_probes,
-    learn,
-    plan_front_end,
-    split_conditions,
-    vector_of,
-    where_usable,
-)
+from biochord.keys.embedding import Background, learn, split_conditions, vector_of, where_usable
 from biochord.keys.envelope import HEADER_BYTES, KEY_BYTES, Envelope
 from biochord.matching.tokens import random_bytes, repeatable_tokens
 from biochord.pipeline.cohort.extraction import extract
@@ -114,7 +107,7 @@ class Prepared(NamedTuple):
         """Extract the features, and learn from each fold's background."""
         scheme.check_ranges()
         splits = deal_folds(people, scheme.far)
-        planned = plan_front_end(scheme.modalities, scheme.window)
+        planned = embedding.plan_front_end(scheme.modalities, scheme.window)
         front_end, extracted = extract(planned, people, runner, [split.train for split in splits])
         backgrounds = ([s for s in extracted if s.person in split.train] for split in splits)
         learned = [learn(Model(front_end), samples, scheme.far, runner) for samples in backgrounds]
@@ -165,7 +158,7 @@ def _trial_table(scheme: KeyScheme, tested: Tested) -> pd.DataFrame:
     people, probes = list(tested.enrolments), [probe.windows for probe in tested.probes]
     enrolled = where_usable(scheme.enrolment, list(tested.enrolments.values()))
     references = [split_conditions(scheme.model_, kept)[0] for kept, _ in enrolled.values()]
-    assessed, checked = assess_probes(scheme.model_, references, probes, scheme.cut_)
+    assessed, checked = embedding.assess_probes(scheme.model_, references, probes, scheme.cut_)
     margins = np.full((len(probes), len(references)), np.nan)
     for column, (_, own), vectors in zip(margins.T, enrolled.values(), checked, strict=True):
         if vectors:

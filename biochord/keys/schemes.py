@@ -4,7 +4,6 @@ Binding wraps a random or given key under a codeword that the person's symbols h
 derives the key from those symbols. Combining asks for ordinary verification and a secret.
 """
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,6 +18,9 @@ from biochord.matching.tokens import random_bytes
 
 # Helper data depends on these field polynomials, so they are not left to galois's defaults.
 _POLYNOMIALS = {127: 0x83, 255: 0x11D}
+_GENUINE_POINTS = 32  # In a vault.
+_SYMBOLS = 64  # From which `Quantisation` derives its key.
+_VALUE = np.dtype("<f4")  # Of the template that `KeyCombining` keeps.
 
 
 class Code(NamedTuple):
@@ -65,31 +67,22 @@ def _built(code: Code) -> Any:
     return galois.ReedSolomon(code.length, code.message, field=field)
 
 
-_GENUINE_POINTS = 32
-
-
 class CodeOffset(SymbolScheme):
-    """Keeps the enrolled bits xor a random word of BCH(255, 63), which corrects 30 errors."""
+    """Keeps the enrolled bits xor a random word of BCH(255, 63), which corrects 30 errors.
 
-    @property
-    def counts(self) -> tuple[int, ...]:
-        return (BCH.length // 2 + 1, BCH.length // 2)
+    The key material is that word if the scheme `binds`, and else the enrolled bits.
+    """
 
-    @property
-    def tolerance(self) -> int:
-        return BCH.distance // 2
-
-    @abstractmethod
-    def material(self, codeword: Array, offset: Array) -> Array:
-        """What the key depends on."""
+    counts = (BCH.length // 2 + 1, BCH.length // 2)
+    tolerance = BCH.distance // 2
 
     def hide(self, symbols: Array) -> tuple[Array, Array]:
         codeword = BCH.random_word()
-        return codeword ^ symbols, self.material(codeword, codeword ^ symbols)
+        return codeword ^ symbols, codeword if self.binds else symbols
 
     def reveal(self, kept: Array, symbols: Array) -> Array | None:
         codeword = BCH.correct(kept ^ symbols)
-        return None if codeword is None else self.material(codeword, kept)
+        return codeword if self.binds or codeword is None else codeword ^ kept
 
 
 class FuzzyCommitment(CodeOffset):
@@ -106,11 +99,6 @@ class FuzzyCommitment(CodeOffset):
         True
     """
 
-    binds = True
-
-    def material(self, codeword: Array, offset: Array) -> Array:
-        return codeword
-
 
 class FuzzyVault(SymbolScheme):
     """Hides 32 points of a secret polynomial among 95 chaff points, and wraps the key under it.
@@ -120,16 +108,9 @@ class FuzzyVault(SymbolScheme):
     are genuine. After Juels and Sudan (2002). The arguments are those of `KeyScheme`.
     """
 
-    binds = True
-
-    @property
-    def counts(self) -> tuple[int, ...]:
-        return (REED_SOLOMON.length - _GENUINE_POINTS, _GENUINE_POINTS)
-
-    @property
-    def tolerance(self) -> int:
-        # Each chaff point in the set also pushes a genuine one out: two wrong symbols.
-        return _GENUINE_POINTS - REED_SOLOMON.message
+    counts = (REED_SOLOMON.length - _GENUINE_POINTS, _GENUINE_POINTS)
+    # Each chaff point in the set also pushes a genuine one out: two wrong symbols.
+    tolerance = _GENUINE_POINTS - REED_SOLOMON.message
 
     def hide(self, symbols: Array) -> tuple[Array, Array]:
         on_curve = REED_SOLOMON.random_word()
@@ -140,9 +121,6 @@ class FuzzyVault(SymbolScheme):
 
     def reveal(self, kept: Array, symbols: Array) -> Array | None:
         return REED_SOLOMON.correct(kept * symbols, erased=symbols == 0)
-
-
-_SYMBOLS = 64
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -163,17 +141,14 @@ class Quantisation(SymbolScheme):
     """
 
     binds = False
-
+    tolerance = 0
     ranges = {"levels": (2, 4, 8)}
+
     levels: int = 2
 
     @property
-    def counts(self) -> tuple[int, ...]:
+    def counts(self) -> tuple[int, ...]:  # type: ignore[override]
         return (_SYMBOLS // int(self.levels),) * int(self.levels)
-
-    @property
-    def tolerance(self) -> int:
-        return 0
 
     def hide(self, symbols: Array) -> tuple[Array, Array]:
         return np.empty(0, np.uint8), symbols
@@ -191,13 +166,6 @@ class FuzzyExtractor(CodeOffset):
 
     binds = False
 
-    def material(self, codeword: Array, offset: Array) -> Array:
-        enrolled: Array = codeword ^ offset
-        return enrolled
-
-
-_VALUE = np.dtype("<f4")
-
 
 class KeyCombining(KeyScheme):
     """The secret decrypts a template, and the key is released if the sample's cosine is enough.
@@ -210,7 +178,6 @@ class KeyCombining(KeyScheme):
         threshold_: The least cosine.
     """
 
-    binds = True
     needs_secret = True
 
     def calibrate(self, background: Background) -> None:

@@ -25,6 +25,8 @@ _CANDIDATES_EACH = 8
 _MOST_BACKERS = 1 << 15
 _SIMULATED_WORDS = 500
 _BISECTIONS = 14
+_LEAST_RATIO = 1e-3
+_INDEX = np.dtype("<u4")
 
 
 def quantise(values: Array, counts: Sequence[int]) -> Array:
@@ -94,25 +96,16 @@ def _targets(counts: Sequence[int]) -> Array:
     return centred / float(np.abs(centred).max())
 
 
-_INDEX = np.dtype("<u4")
-_LEAST_RATIO = 1e-3
-
-
 class SymbolScheme(KeyScheme):
     """Reads symbols as this module describes, and leaves their use to a subclass.
 
     A sketch is the projection's token, the rows of indices, and what `hide` keeps.
     """
 
-    @property
-    @abstractmethod
-    def counts(self) -> tuple[int, ...]:
-        """How many symbols take each level."""
-
-    @property
-    @abstractmethod
-    def tolerance(self) -> int:
-        """The most wrong symbols with which `reveal` succeeds."""
+    counts: tuple[int, ...]
+    """How many symbols take each level."""
+    tolerance: int
+    """The most wrong symbols with which `reveal` succeeds."""
 
     @abstractmethod
     def hide(self, symbols: Array) -> tuple[Array, Array]:

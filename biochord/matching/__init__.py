@@ -16,12 +16,6 @@ These wrap other matchers:
 - `Encoded`: scores the vectors of an encoder.
 - `BioHash`: makes templates revocable.
 
-`CohortNorm` needs at least six background people. Its Z-norm is worked out once, at enrolment, and
-its T-norm at each attempt. Around a cosine matcher, a template grows by two numbers, and
-identification stays one product with the stacked templates. If the matcher gives a `mask` of known
-values, as EEG's does for bad channels, a score is shrunk where probe and template lack the same
-ones.
-
 `CSP` and `HDCA` are estimators for use inside a `Classifier`.
 """
 

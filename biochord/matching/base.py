@@ -57,6 +57,8 @@ class Matcher(Learner):
     """Whether its templates are cancellable, so that no plain one may be kept beside them."""
     cosine: ClassVar[bool] = False
     """Whether a template is a vector, and a score its product with the probe's `embed`."""
+    only_embeds: ClassVar[bool] = False
+    """Whether it is a wrapper that uses nothing of its `matcher` but `embed`."""
     advantage_ = 0.0
     """How much higher a real stranger scores than the background's people do among themselves."""
 
@@ -64,7 +66,8 @@ class Matcher(Learner):
     def needs(self) -> Needs:
         """The input to give it. A wrapper needs what its `matcher` does; None is the default."""
         inner = getattr(self, "matcher", False)
-        return "native" if inner is None else getattr(inner, "needs", "rows")
+        needs: Needs = "native" if inner is None else getattr(inner, "needs", "rows")
+        return "embedding" if self.only_embeds and needs == "native" else needs
 
     @abstractmethod
     def enroll(self, samples: Samples) -> Template:
@@ -87,15 +90,12 @@ class VectorMatcher(Matcher):
     """
 
     cosine: ClassVar[bool] = True
-    masks: ClassVar[bool] = False
-    """Whether it defines `mask`."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # A subclass with its own `compare` is taken to score by something else, unless it says so.
         if "compare" in vars(cls) and "cosine" not in vars(cls):
             cls.cosine = False
-        cls.masks = cls.masks or "mask" in vars(cls)
 
     @property
     def bilinear(self) -> bool:

@@ -9,15 +9,7 @@ import numpy as np
 from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import (
-    NO_FEATURES,
-    Ids,
-    Matcher,
-    Needs,
-    Samples,
-    Template,
-    VectorMatcher,
-)
+from biochord.matching.base import NO_FEATURES, Ids, Matcher, Samples, Template, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
 from biochord.matching.tokens import TOKEN_BYTES, Projection, random_bytes
@@ -68,14 +60,11 @@ class BioHash(Matcher):
 
     ranges = {"bits": Range(64, 1 << 16, whole=True)}
     protects = True
+    only_embeds = True
 
     def __init__(self, matcher: Matcher | None = None, *, bits: int = 4096) -> None:
         self.matcher = matcher
         self.bits = bits
-
-    @property
-    def needs(self) -> Needs:
-        return "embedding" if (inner := super().needs) == "native" else inner
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if self.bits % 8:
@@ -94,9 +83,13 @@ class BioHash(Matcher):
         return np.append(salt, np.packbits(self._projection(salt).apply(vector)[: self.bits] > 0))
 
     def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
-        batches = (templates[i : i + _BATCH] for i in range(0, len(templates), _BATCH))
-        plain = ([self._plain(template) for template in batch] for batch in batches)
-        return np.hstack([self.matcher_.compare(batch, probes) for batch in plain])
+        scores = []
+        for start in range(0, len(templates), _BATCH):
+            plain = [self.rebuild(template) for template in templates[start : start + _BATCH]]
+            if isinstance(self.matcher_, CohortNorm):
+                plain = [self.matcher_.with_z_norm(vector) for vector in plain]
+            scores.append(self.matcher_.compare(plain, probes))
+        return np.hstack(scores)
 
     def rebuild(self, template: Template) -> Array:
         """An unbiased estimate of the enrolled vector: what a holder of this model can learn."""
@@ -106,12 +99,6 @@ class BioHash(Matcher):
         signs = 2.0 * np.unpackbits(template[SALT_BYTES:]) - 1
         weights = signs * np.sqrt(np.pi / 2) / self.bits
         return self._projection(template[:SALT_BYTES]).combine(weights)
-
-    def _plain(self, template: Template) -> Template:
-        vector = self.rebuild(template)
-        return (
-            self.matcher_.with_z_norm(vector) if isinstance(self.matcher_, CohortNorm) else vector
-        )
 
     def _projection(self, salt: Array) -> Projection:
         token = hmac.digest(self.secret_, salt.tobytes(), "sha256")

@@ -68,8 +68,7 @@ class BlockScores(Blocks):
     A template is the blocks' templates joined in one vector. `embed` is that of `Blocks`.
 
     Args:
-        matchers: A vector matcher for each block, by the block's name.
-        weights: Each block's share in the score; equal if left out.
+        matchers: As for `Blocks`, and so is `weights`.
         floors: The least score of blocks that can differ for an innocent reason, such as a
             sensor's gain. Those cannot veto a match, and stay out of `embed`.
 
@@ -102,16 +101,13 @@ class BlockScores(Blocks):
         return np.concatenate(self._templates(samples))
 
     def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
-        stacked, total = np.asarray(templates), sum(self.weights_[name] for name in self.matchers_)
-        scores = np.zeros((len(probes), len(stacked)), np.float32)
-        start = 0
-        for (name, matcher), end in zip(self.matchers_.items(), self.ends_, strict=True):
-            own: Template = stacked[:, start:end]
-            part = matcher.compare(own, block(probes, name))
-            if self.floors and name in self.floors:
-                part = np.maximum(part, self.floors[name])
-            scores += part * (self.weights_[name] / total)
-            start = end
+        total = sum(self.weights_[name] for name in self.matchers_)
+        parts: list[Template] = np.split(np.asarray(templates), self.ends_[:-1], axis=1)
+        scores = np.zeros((len(probes), len(templates)), np.float32)
+        for (name, matcher), part in zip(self.matchers_.items(), parts, strict=True):
+            floor = (self.floors or {}).get(name, -np.inf)
+            own = np.maximum(matcher.compare(part, block(probes, name)), floor)
+            scores += own * (self.weights_[name] / total)
         return scores
 
     def _templates(self, samples: Samples) -> list[Array]:

@@ -1,10 +1,10 @@
 """A scikit-learn or xgboost model per person, rebuilt from feature rows rather than pickled."""
 
 import hashlib
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -38,18 +38,42 @@ class _Model(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class _PerPerson(Matcher):
-    """Keeps rows, and fits each person's estimator on them when it is first needed."""
+class Classifier(Matcher):
+    """One classifier per person: their rows against the background's.
 
-    _score_methods: ClassVar[tuple[str, ...]]
+    The score is the decision function, or else the probability, averaged over a probe's rows.
+
+    Trees and linear models are confident far from all their data, so a row that is far from the
+    person never reaches the model, and scores as the least alike stranger does. Far means three
+    times as far as any enrolled row, kept between the distances of 25% and 99% of the background.
+    A probe that lies wholly beyond twice the farthest stranger gets no score at all.
+
+    A template is the person's rows (at most 300), and the matcher keeps at most 1,000 background
+    rows. The model is refitted from them with a fixed seed; the last 128 are kept in memory.
+
+    Args:
+        estimator: An unfitted classifier, `Pipeline` or `GridSearchCV`.
+        standardize: Give it features scaled to the background's mean and spread.
+
+    Attributes:
+        rows_: The background's rows, (rows, features), and `owners_` whose they are, (rows,).
+        mean_: Their mean, and `scale_` their spread, (features,).
+
+    Examples:
+        >>> from sklearn.svm import SVC
+        >>> rng = np.random.default_rng(0)
+        >>> samples = [person + 0.1 * rng.normal(size=(8, 5)) for person in rng.normal(size=(9, 5))]
+        >>> matcher = Classifier(SVC()).fit(samples[2:], list("abcdefg"))
+        >>> matcher.compare([matcher.enroll([samples[0][:6]])], [samples[0][6:], samples[1]]) > 0
+        array([[ True],
+               [False]])
+    """
+
+    _score_methods = ("decision_function", "predict_proba")
 
     estimator: Any
     _: KW_ONLY
     standardize: bool = True
-
-    @abstractmethod
-    def _train(self, estimator: Any, own: Array, others: Array) -> None:
-        """Fit the estimator in place."""
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if not any(hasattr(self.estimator, name) for name in self._score_methods):
@@ -86,6 +110,9 @@ class _PerPerson(Matcher):
                 scores[near, column] = self._score(model.estimator, inputs[near])
         return np.where(mean_per_probe(outside, counts) < 1, mean_per_probe(scores, counts), np.nan)
 
+    def _train(self, estimator: Any, own: Array, others: Array) -> None:
+        estimator.fit(np.vstack([others, own]), np.repeat([0, 1], [len(others), len(own)]))
+
     def _scaled(self, rows: Array) -> Array:
         scaled: Array = (rows.astype(np.float64) - self.mean_) / self.scale_
         return scaled
@@ -98,11 +125,10 @@ class _PerPerson(Matcher):
         scores: Array = getattr(estimator, method)(rows)
         return scores if scores.ndim == 1 else scores[:, 1]
 
-    @property
+    @cached_property
     def _models(self) -> dict[bytes, _Model]:
         # Made on demand, since a matcher loaded from a store was never fitted in this process.
-        models: dict[bytes, _Model] = self.__dict__.setdefault("_memo", {})
-        return models
+        return {}
 
     def _model(self, own: Array) -> _Model:
         key = hashlib.sha256(own.tobytes()).digest()
@@ -140,44 +166,7 @@ class _PerPerson(Matcher):
         return strangers
 
 
-class Classifier(_PerPerson):
-    """One classifier per person: their rows against the background's.
-
-    The score is the decision function, or else the probability, averaged over a probe's rows.
-
-    Trees and linear models are confident far from all their data, so a row that is far from the
-    person never reaches the model, and scores as the least alike stranger does. Far means three
-    times as far as any enrolled row, kept between the distances of 25% and 99% of the background.
-    A probe that lies wholly beyond twice the farthest stranger gets no score at all.
-
-    A template is the person's rows (at most 300), and the matcher keeps at most 1,000 background
-    rows. The model is refitted from them with a fixed seed; the last 128 are kept in memory.
-
-    Args:
-        estimator: An unfitted classifier, `Pipeline` or `GridSearchCV`.
-        standardize: Give it features scaled to the background's mean and spread.
-
-    Attributes:
-        rows_: The background's rows, (rows, features), and `owners_` whose they are, (rows,).
-        mean_: Their mean, and `scale_` their spread, (features,).
-
-    Examples:
-        >>> from sklearn.svm import SVC
-        >>> rng = np.random.default_rng(0)
-        >>> samples = [person + 0.1 * rng.normal(size=(8, 5)) for person in rng.normal(size=(9, 5))]
-        >>> matcher = Classifier(SVC()).fit(samples[2:], list("abcdefg"))
-        >>> matcher.compare([matcher.enroll([samples[0][:6]])], [samples[0][6:], samples[1]]) > 0
-        array([[ True],
-               [False]])
-    """
-
-    _score_methods = ("decision_function", "predict_proba")
-
-    def _train(self, estimator: Any, own: Array, others: Array) -> None:
-        estimator.fit(np.vstack([others, own]), np.repeat([0, 1], [len(others), len(own)]))
-
-
-class OneClass(_PerPerson):
+class OneClass(Classifier):
     """One model per person, of their rows alone; otherwise as `Classifier`.
 
     Args:
@@ -202,7 +191,6 @@ class SimilarityRemoval(Classifier):
         estimator: As for `Classifier`. Give it `class_weight="balanced"` if it takes one.
         rounds: Of removal, before the last fit.
         most_confused: A person who loses this share of their rows, or more, cannot enrol.
-        standardize: As for `Classifier`.
     """
 
     ranges = {"rounds": Range(0, whole=True), "most_confused": Range(0, 1, above=True)}

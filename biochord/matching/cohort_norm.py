@@ -37,7 +37,10 @@ class CohortNorm(VectorMatcher):
     The result is then mapped by one straight line, such that normally distributed impostor scores
     would have mean 0 and spread 1 whatever `top` and the cohort's size. So a threshold set by
     cross-fitting, on smaller cohorts, holds for the whole one. Around a cosine, the score also
-    allows for the matcher's `mask`.
+    allows for the matcher's `mask`: it is shrunk where probe and template lack the same values.
+
+    It needs at least six background people. Z-norm is worked out once, at enrolment, and T-norm at
+    each attempt. Around a cosine, identification stays one product with the stacked templates.
 
     Args:
         matcher: The matcher to wrap; the modality's own if None.
@@ -105,7 +108,12 @@ class CohortNorm(VectorMatcher):
         return self
 
     def embed(self, samples: Samples) -> Array:
-        return self._embedder.embed(samples)
+        if not isinstance(self.matcher_, VectorMatcher):
+            raise InputError(
+                f"{type(self.matcher_).__name__} gives no vector of fixed length. "
+                "Use a vector matcher, such as WhitenedCosine."
+            )
+        return self.matcher_.embed(samples)
 
     def enroll(self, samples: Samples) -> Template:
         """The inner template with its gain and offset; for a cosine, all in one float32 vector."""
@@ -134,16 +142,16 @@ class CohortNorm(VectorMatcher):
         scores: Array = raw * (lines[:, 0] + own[:, :1])
         scores -= lines[:, 1]
         scores -= own[:, 1:]
-        if self.matcher_.cosine:
-            _allow_for_gaps(scores, stacked[:, :-2], self._embedder.mask(probes))
+        if self.matcher_.cosine and isinstance(self.matcher_, VectorMatcher):
+            _allow_for_gaps(scores, stacked[:, :-2], self.matcher_.mask(probes))
         return scores
 
     @property
     def bilinear(self) -> bool:
         """Around a cosine without a mask, unless a subclass has a score of its own."""
         inner = WhitenedCosine() if self.matcher is None else self.matcher
-        plain = isinstance(inner, VectorMatcher) and inner.cosine and not inner.masks
-        return plain and type(self).compare is CohortNorm.compare
+        unmasked = isinstance(inner, VectorMatcher) and type(inner).mask is VectorMatcher.mask
+        return unmasked and inner.cosine and type(self).compare is CohortNorm.compare
 
     def template_terms(self, template: Template) -> Array:
         """For a vector v with its gain g and offset o: (g v, v, o, 1)."""
@@ -156,15 +164,6 @@ class CohortNorm(VectorMatcher):
         cohort = vectors @ np.asarray(self.templates_).T
         gain, offset = np.hsplit(self._norm(cohort, self.t_prior_, _SHARES[self.method][1]), 2)
         return np.hstack([vectors, gain * vectors, -np.ones_like(offset), -offset])
-
-    @property
-    def _embedder(self) -> VectorMatcher:
-        if not isinstance(self.matcher_, VectorMatcher):
-            raise InputError(
-                f"{type(self.matcher_).__name__} gives no vector of fixed length. "
-                "Use a vector matcher, such as WhitenedCosine."
-            )
-        return self.matcher_
 
     def _moments(self, cohort: Array) -> Array:
         """Per row of cohort scores: the mean, and the top ones' count, excess and variance."""
@@ -202,10 +201,8 @@ def _allow_for_gaps(scores: Array, vectors: Array, mask: Array | None) -> None:
     """
     if mask is None or not (partial := ~mask.all(axis=1)).any():
         return
-    known, columns = (
-        mask[partial].astype(np.float32),
-        vectors.reshape(len(vectors), -1, mask.shape[1]),
-    )
+    known = mask[partial].astype(np.float32)
+    columns = vectors.reshape(len(vectors), -1, mask.shape[1])
     energy = np.einsum("tbc,tbc->tc", columns, columns)
     inside, share = known @ energy.T / energy.sum(axis=1), known.mean(axis=1, keepdims=True)
     scores[partial] *= np.sqrt(share / np.maximum(inside, share))

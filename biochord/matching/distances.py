@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from biochord.arrays import Array
 from biochord.component import Range
 from biochord.errors import UnusableError
-from biochord.matching.base import Ids, Matcher, Samples, Template, as_rows, mean_vectors
+from biochord.matching.base import Ids, Matcher, Samples, Template, mean_vectors
 from biochord.matching.rows import join_probes, mean_per_probe, stack_rows
 from biochord.matching.whitening import WhitenedCosine
 
@@ -69,7 +69,7 @@ class Distance(_MetricMatcher):
         self.reciprocal = reciprocal
 
     def enroll(self, samples: Samples) -> Template:
-        rows = self._place(np.concatenate([as_rows(sample) for sample in samples]))
+        rows = self._place(join_probes(samples)[0])
         centre = rows.mean(axis=0)
         if not self.scaled:
             return centre
@@ -115,11 +115,6 @@ class NearestNeighbours(_MetricMatcher):
 
     def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         rows, counts = join_probes(probes)
-        rows = self._place(rows)
-        nearest = [
-            np.sort(cdist(rows, template, _SCIPY_NAMES[self.metric]), axis=1)[:, : self.k].mean(
-                axis=1
-            )
-            for template in templates
-        ]
-        return -mean_per_probe(np.column_stack(nearest), counts)
+        rows, name = self._place(rows), _SCIPY_NAMES[self.metric]
+        nearest = (np.sort(cdist(rows, template, name))[:, : self.k] for template in templates)
+        return -mean_per_probe(np.column_stack([near.mean(axis=1) for near in nearest]), counts)

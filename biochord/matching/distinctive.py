@@ -6,8 +6,7 @@ import numpy as np
 
 from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
-from biochord.errors import InputError
-from biochord.matching.base import Ids, Matcher, Needs, Samples, VectorMatcher, as_rows
+from biochord.matching.base import Ids, Matcher, Samples, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.rows import evenly, group_by_person
 from biochord.matching.whitening import WhitenedCosine, principal_axes
@@ -45,6 +44,7 @@ class Distinctive(VectorMatcher):
     """
 
     ranges = {"damping": Range(0), "rank": Range(1, whole=True, optional=True)}
+    only_embeds = True
 
     def __init__(
         self, matcher: Matcher | None = None, *, damping: float = 150.0, rank: int | None = None
@@ -53,18 +53,8 @@ class Distinctive(VectorMatcher):
         self.damping = damping
         self.rank = rank
 
-    @property
-    def needs(self) -> Needs:
-        return "embedding" if (inner := super().needs) == "native" else inner
-
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
-        inner = clone(embedder_of(self.matcher))
-        if isinstance(inner, WhitenedCosine) and not has_fixed_length(samples):
-            raise InputError(
-                "Protected templates and keys need features of fixed length, and these vary. "
-                "Use another modality, or pool its features to one length."
-            )
-        self.matcher_: VectorMatcher = inner.fit(samples, people, sessions)
+        self.matcher_ = clone(embedder_of(self.matcher)).fit(samples, people, sessions)
         groups = evenly(group_by_person(samples, people), _MOST_PEOPLE)
         means = [self.matcher_.embed(evenly(own, _MOST_SAMPLES_EACH)).mean(0) for own in groups]
         centres = unit_length(np.array(means))
@@ -87,11 +77,6 @@ def embedder_of(matcher: Matcher | None) -> VectorMatcher:
     while isinstance(matcher, CohortNorm) or (matcher is not None and matcher.protects):
         matcher = matcher.get_params(deep=False).get("matcher")
     return matcher if isinstance(matcher, VectorMatcher) else WhitenedCosine()
-
-
-def has_fixed_length(samples: Samples) -> bool:
-    """Whether the rows of all samples are equally long."""
-    return len({as_rows(sample).shape[1] for sample in samples}) == 1
 
 
 def _own_share(centres: Array) -> float:

@@ -10,16 +10,7 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.component import clone, parts_of
 from biochord.errors import InputError, PluginError
-from biochord.matching.base import (
-    Encoder,
-    Ids,
-    Matcher,
-    Needs,
-    Samples,
-    Template,
-    Values,
-    VectorMatcher,
-)
+from biochord.matching.base import Encoder, Ids, Matcher, Needs, Samples, Template, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.onnx import Onnx
 from biochord.matching.transformers import from_sklearn
@@ -74,7 +65,7 @@ class Encoded(VectorMatcher):
     def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         return self.back_end_.compare(templates, self._vectors(probes))
 
-    def _vectors(self, samples: Samples) -> list[Values]:
+    def _vectors(self, samples: Samples) -> Samples:
         vectors = np.asarray(self.encoder_.encode(samples), np.float32)
         if vectors.ndim != 2 or len(vectors) != len(samples):
             raise PluginError(
@@ -103,7 +94,8 @@ class Shared(Encoder):
 
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
-        self._vectors: dict[int, tuple[Values, Array]] | None = None
+        # By a sample's id: the sample, which keeps that id in use, and its vector.
+        self._vectors: dict[int, tuple[object, Array]] | None = None
 
     @property
     def needs(self) -> Needs:  # type: ignore[override]

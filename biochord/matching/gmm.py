@@ -11,7 +11,7 @@ from biochord.arrays import Array
 from biochord.component import Range
 from biochord.errors import UnusableError
 from biochord.matching.base import Ids, Matcher, Samples, Template, as_rows
-from biochord.matching.rows import evenly, feature_scale, join_probes, mean_per_probe, stack_rows
+from biochord.matching.rows import evenly, feature_scale, join_probes, stack_rows
 
 _MOST_ROWS, _MOST_SAMPLES = 20_000, 60  # What the mixture, and the HMM's transitions, learn from.
 _ROWS_PER_COMPONENT = 20  # Fewer give no usable mean and variance.
@@ -97,13 +97,12 @@ class GMMUBM(Matcher):
     def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         scores = np.full((len(probes), len(templates)), np.nan)
         for own, probe in zip(scores, probes, strict=True):
-            rows, count = join_probes([probe])
-            rows = self.standardize(rows)
+            rows = self.standardize(as_rows(probe))
             if len(rows) >= self.least_rows and np.isfinite(rows).all():
                 ratios = np.column_stack([self._explain(rows, means)[0] for means in templates])
                 ratios -= self._explain(rows, self.means_)[0][:, None]
                 ratios = np.where(is_plausible(rows)[:, None], ratios, -1 - np.abs(ratios))
-                own[:] = mean_per_probe(ratios, count)[0]
+                own[:] = ratios.mean(axis=0)
         return scores
 
     def _explain(self, rows: Array, means: Array) -> tuple[Array, Array]:

@@ -97,5 +97,4 @@ class LowRankBackground(Matcher):
         return mean_per_probe(shares.T, counts)
 
     def _standardize(self, rows: Array) -> Array:
-        scaled: Array = ((rows - self.mean_) / self.scale_).astype(np.float32)
-        return scaled
+        return np.asarray((rows - self.mean_) / self.scale_, np.float32)

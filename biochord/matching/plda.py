@@ -11,15 +11,8 @@ from scipy.linalg import eigh
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
 from biochord.errors import InputError
-from biochord.matching.base import (
-    Ids,
-    Samples,
-    Template,
-    VectorMatcher,
-    as_rows,
-    mean_vectors,
-)
-from biochord.matching.rows import evenly, feature_scale, group_means, join_probes
+from biochord.matching.base import Ids, Samples, Template, VectorMatcher, as_rows, mean_vectors
+from biochord.matching.rows import evenly, feature_scale, join_probes
 from biochord.matching.whitening import principal_axes
 
 _MOST_DIMENSIONS, _MOST_SAMPLES_FOR_ROWS = 256, 500  # These bound the time of a fit.
@@ -120,7 +113,7 @@ class PLDA(VectorMatcher):
         weights, repeated = np.ones(len(rows)), np.bincount(owner)[owner] > 1
         lone = not repeated.any()
         for _ in range(_ROUNDS if self._counts_rows else 1):
-            centres = group_means(points, owner, weights)
+            centres = _centres(points, owner, weights)
             between, residuals = np.atleast_2d(np.cov(centres.T)), points - centres[owner]
             if not self._counts_rows:
                 within = _scatter(residuals, len(rows) - len(names))
@@ -140,7 +133,7 @@ class PLDA(VectorMatcher):
         variances = (1 - self.between_shrinkage) * variances.clip(0) + lent + 1e-9
         trust = distance_scales(variances) ** 2
         kept = trust >= 1e-3 * trust.max()
-        self.mean_ = group_means(rows, owner, weights).mean(axis=0)
+        self.mean_ = _centres(rows, owner, weights).mean(axis=0)
         self.axes_, self.between_ = (basis @ axes[:, kept]).astype(np.float32), variances[kept]
         vars(self).pop("_per_axis", None)
         return self
@@ -181,10 +174,8 @@ class PLDA(VectorMatcher):
 
     def _widened(self, within: Array, between: Array) -> Array:
         within = within + self.between_share * between
-        widened: Array = within + np.eye(len(within)) * (
-            self.shrinkage * within.diagonal().mean() or 1
-        )
-        return widened
+        ridge = self.shrinkage * within.diagonal().mean() or 1
+        return np.asarray(within + ridge * np.eye(len(within)))
 
     def _project(self, samples: Samples) -> Array:
         centred = (mean_vectors(samples) - self.mean_).astype(np.float32)
@@ -241,6 +232,13 @@ def _basis(centred: Array) -> Array:
     if centred.shape[1] <= _MOST_DIMENSIONS:
         return np.eye(centred.shape[1])
     return principal_axes(centred.astype(np.float32))[1][:_MOST_DIMENSIONS].T
+
+
+def _centres(rows: Array, owner: Array, weights: Array) -> Array:
+    """Each person's weighted mean row, as people x dimensions."""
+    order, counts = np.argsort(owner, kind="stable"), np.bincount(owner)
+    sums = np.add.reduceat(rows[order] * weights[order, None], counts.cumsum() - counts)
+    return np.asarray(sums / np.bincount(owner, weights)[:, None])
 
 
 def _scatter(residuals: Array, freedom: float) -> Array:

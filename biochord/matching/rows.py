@@ -30,14 +30,6 @@ def labelled_rows(samples: Samples, people: Ids) -> tuple[Array, Array]:
     return rows, np.unique(people, return_inverse=True)[1].repeat(counts)
 
 
-def group_means(rows: Array, groups: Array, weights: Array) -> Array:
-    """The weighted mean row of each group, as groups x dimensions. Groups count from 0 up."""
-    order, counts = np.argsort(groups, kind="stable"), np.bincount(groups)
-    sums = np.add.reduceat(rows[order] * weights[order, None], counts.cumsum() - counts)
-    means: Array = sums / np.bincount(groups, weights)[:, None]
-    return means
-
-
 def stack_rows(samples: Samples, most: int) -> Array:
     """The samples' rows as one array, thinned evenly to at most this many."""
     return np.array(evenly([row for sample in samples for row in as_rows(sample)], most))

@@ -90,9 +90,8 @@ class Transformer(Encoder):
         try:
             return seeded(self.estimator).fit(rows.astype(np.float64), owners)
         except ValueError as error:
-            raise InputError(
-                f"{type(self.estimator).__name__} cannot be fitted: {error}"
-            ) from error
+            name = type(self.estimator).__name__
+            raise InputError(f"{name} cannot be fitted: {error}") from error
 
 
 def from_sklearn(estimator: Any) -> Encoder:

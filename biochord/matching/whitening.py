@@ -9,7 +9,7 @@ from biochord.arrays import Array, unit_length
 from biochord.component import Range
 from biochord.errors import InputError
 from biochord.matching.base import Ids, Samples, VectorMatcher, as_rows, mean_vectors
-from biochord.matching.rows import labelled_rows
+from biochord.matching.rows import evenly, labelled_rows
 
 # Bounds the Gram matrix, and so the time and memory of `fit`, however large the background.
 _MAX_RANK = 1500
@@ -56,7 +56,8 @@ class WhitenedCosine(VectorMatcher):
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if len(lengths := {as_rows(sample).shape[1] for sample in samples}) > 1:
             raise InputError(
-                f"Features must all have one length, got {min(lengths)} to {max(lengths)}."
+                f"These features have {min(lengths)} to {max(lengths)} values. WhitenedCosine, "
+                "protected templates and keys need a fixed length, so pool them to one."
             )
         rows, owner = labelled_rows(samples, people)
         # Subtracting one row removes any large offset, so float32 features lose no precision.
@@ -112,15 +113,14 @@ def remove_group_means(rows: Array, groups: Array) -> tuple[Array, Array]:
 
 
 def _scaled(rows: Array, scale: Array) -> Array:
-    scaled: Array = (rows / scale.astype(rows.dtype)).astype(np.float32, copy=False)
-    return scaled
+    return np.asarray(rows / scale.astype(rows.dtype), np.float32)
 
 
 def principal_axes(rows: Array) -> tuple[Array, Array]:
     """Variances (rank) and float32 axes (rank x dimensions) of centred rows, largest first."""
     wide = rows.shape[1] > min(len(rows), _MAX_RANK)
     if wide:
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MAX_RANK)).astype(int)]
+        rows = rows[evenly(range(len(rows)), _MAX_RANK)]
     gram = rows @ rows.T if wide else rows.T @ rows
     energies, vectors = np.linalg.eigh(gram.astype(np.float64))
     kept = np.flatnonzero(energies > 1e-6 * max(energies[-1], 1e-12))[::-1]
@@ -129,6 +129,7 @@ def principal_axes(rows: Array) -> tuple[Array, Array]:
 
 
 def oas_shrinkage(variances: Array, count: int, dimensions: int) -> float:
+    """Chen et al.'s (2010) shrinkage for a covariance of `count` rows and these variances."""
     total, power = variances.sum(), (variances**2).sum()
     excess = (count + 1) * (power - total**2 / dimensions)
     return float(np.clip((power + total**2) / excess, _LEAST_SHRINKAGE, 1)) if excess > 0 else 1.0

@@ -102,10 +102,8 @@ class Loss(nn.Module):
         own, strangers = distances.diagonal(), owners[:, None] != owners
         if self.name == "triplet":
             return (own[:, None] - distances + _TRIPLET_MARGIN).relu()[strangers].mean()
-        return (
-            own.square().mean()
-            + (_CONTRASTIVE_MARGIN - distances[strangers]).relu().square().mean()
-        )
+        too_near = (_CONTRASTIVE_MARGIN - distances[strangers]).relu()
+        return own.square().mean() + too_near.square().mean()
 
 
 def train(network: Any, rows: Array, people: Array, sessions: Array) -> Array:

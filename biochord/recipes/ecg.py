@@ -4,12 +4,13 @@ The paper identifies people among a closed set, as `ecg_identification` does. He
 and classifiers verify: each classifier learns one person against the background.
 """
 
+import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from biochord.arrays import Array
 from biochord.authenticator import Authenticator
 from biochord.component import Range
-from biochord.features.informativeness import most_informative
+from biochord.features.informativeness import informativeness
 from biochord.matching import Classifier, Matcher, NearestNeighbours
 from biochord.matching.base import Ids, Samples, Values, as_rows
 from biochord.matching.reduction import Reducing
@@ -36,7 +37,8 @@ class Informative(Reducing):
         self.keep = keep
 
     def _learn(self, samples: Samples, people: Ids) -> None:
-        self.chosen_ = most_informative(*labelled_rows(samples, people), self.keep)
+        shares = informativeness(*labelled_rows(samples, people))
+        self.chosen_ = np.argsort(-shares, kind="stable")[: self.keep]
 
     def _reduce(self, sample: Values) -> Array:
         return as_rows(sample)[:, self.chosen_]

@@ -34,9 +34,8 @@ def mental_password_psd(
 
     Published: HTER 5%.
     """
-    return Authenticator(
-        [_password(BurgSpectrum(6, centre=False), markers)], far=far, window=window
-    )
+    eeg = _password(BurgSpectrum(6, centre=False), markers)
+    return Authenticator([eeg], far=far, window=window)
 
 
 def _password(features: Extractor, markers: Markers) -> EEG:
@@ -87,7 +86,5 @@ def steady_state_lda(
 
     Published: accuracy 96.46%; 40 people, modulated tones.
     """
-    responses = Frames(SteadyState(list(frequencies)), 2)
-    return Authenticator(
-        [EEG(features=responses, matcher=Classifier(lda()))], far=far, window=window
-    )
+    eeg = EEG(features=Frames(SteadyState(list(frequencies)), 2), matcher=Classifier(lda()))
+    return Authenticator([eeg], far=far, window=window)

@@ -12,35 +12,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import OneClassSVM
 
+from biochord import matching
 from biochord.authenticator import Authenticator
 from biochord.features.filters import Band
-from biochord.matching import (
-    CSP,
-    GMMUBM,
-    BestBlocks,
-    Classifier,
-    Distance,
-    LowRankBackground,
-    Matcher,
-    OneClass,
-    Reduced,
-    WhitenedCosine,
-)
-from biochord.modalities.eeg import EEG
+from biochord.matching import Classifier, Distance, Matcher
+from biochord.modalities.eeg import EEG, measures
 from biochord.modalities.eeg.extractors import FeatureChoice, Spectrum, StepChoice
-from biochord.modalities.eeg.measures import (
-    AR,
-    DELTA,
-    GAMMA,
-    HIGH_BETA,
-    AlphaFrequency,
-    BandPower,
-    Covariance,
-    Entropy,
-    NodeDegree,
-    PhaseCoupling,
-    WaveletPackets,
-)
+from biochord.modalities.eeg.measures import AR, DELTA, GAMMA, HIGH_BETA, BandPower, WaveletPackets
 from biochord.modalities.eeg.pieces import Frames, PerChannel
 from biochord.modalities.eeg.steps import AverageReference, BandPass, FIRBandPass, Notch
 from biochord.recipes.estimators import lda, svm
@@ -64,7 +42,7 @@ def ar_one_class(*, far: float, window: float = 10) -> Authenticator:
 
     Published: accuracy 99.9%; motor imagery.
     """
-    eeg = framed([AR(), BandPower()], OneClass(OneClassSVM(gamma="auto")), Notch())
+    eeg = framed([AR(), BandPower()], matching.OneClass(OneClassSVM(gamma="auto")), Notch())
     return Authenticator([eeg], far=far, window=window)
 
 
@@ -82,7 +60,7 @@ def entropy_bayes(*, far: float, window: float = 10) -> Authenticator:
 
     Published: accuracy 85.97% by a Bayesian network; 7 people.
     """
-    features = [BandPower(), WaveletPackets(level=2), AR(), Entropy()]
+    features = [BandPower(), WaveletPackets(level=2), AR(), measures.Entropy()]
     return Authenticator([framed(features, Classifier(GaussianNB()))], far=far, window=window)
 
 
@@ -91,7 +69,7 @@ def alpha_mahalanobis(*, far: float, window: float = 10) -> Authenticator:
 
     Published: accuracy 90%; at rest.
     """
-    eeg = framed([AlphaFrequency(), BandPower([DELTA])], Distance("mahalanobis"))
+    eeg = framed([measures.AlphaFrequency(), BandPower([DELTA])], Distance("mahalanobis"))
     return Authenticator([eeg], far=far, window=window)
 
 
@@ -100,7 +78,7 @@ def degree_lda(*, far: float, window: float = 10) -> Authenticator:
 
     Published: accuracy 99.1%; motor imagery.
     """
-    eeg = framed(NodeDegree(), Classifier(lda()), AverageReference())
+    eeg = framed(measures.NodeDegree(), Classifier(lda()), AverageReference())
     return Authenticator([eeg], far=far, window=window)
 
 
@@ -109,8 +87,9 @@ def csp_lda(*, far: float, window: float = 10) -> Authenticator:
 
     Published: accuracy 96.97%; sounds and images.
     """
-    matcher = Classifier(make_pipeline(CSP(), lda()), standardize=False)
-    return Authenticator([framed(Covariance(), matcher, BandPass(8, 30))], far=far, window=window)
+    matcher = Classifier(make_pipeline(matching.CSP(), lda()), standardize=False)
+    eeg = framed(measures.Covariance(), matcher, BandPass(8, 30))
+    return Authenticator([eeg], far=far, window=window)
 
 
 def spectrum_knn(*, far: float, window: float = 10) -> Authenticator:
@@ -127,7 +106,7 @@ def spectrum_gmm(*, far: float, window: float = 10) -> Authenticator:
 
     Published, as Abdulkader, Atia and Mostafa report it: HTER 6.6 to 20.5%; motor imagery, one day.
     """
-    eeg = framed(Spectrum((8, 30)), Reduced(GMMUBM(4), 40), AverageReference())
+    eeg = framed(Spectrum((8, 30)), matching.Reduced(matching.GMMUBM(4), 40), AverageReference())
     return Authenticator([eeg], far=far, window=window)
 
 
@@ -136,7 +115,7 @@ def low_rank(*, far: float, window: float = 10) -> Authenticator:
 
     Published: accuracy over 95%; several tasks.
     """
-    return Authenticator([framed(Spectrum(), LowRankBackground())], far=far, window=window)
+    return Authenticator([framed(Spectrum(), matching.LowRankBackground())], far=far, window=window)
 
 
 def best_channels(*, far: float, window: float = 10, channels: int = 8) -> Authenticator:
@@ -144,7 +123,8 @@ def best_channels(*, far: float, window: float = 10, channels: int = 8) -> Authe
 
     The source gives no error rate for this method.
     """
-    eeg = EEG(features=PerChannel(Spectrum()), matcher=BestBlocks(WhitenedCosine(), channels))
+    best = matching.BestBlocks(matching.WhitenedCosine(), channels)
+    eeg = EEG(features=PerChannel(Spectrum()), matcher=best)
     return Authenticator([eeg], far=far, window=window)
 
 
@@ -152,7 +132,7 @@ def coupling(method: Literal["plv", "pli"], band: Band) -> EEG:
     """Phase coupling of all pairs of channels in one band, scored by 1 / (1 + distance)."""
     return EEG(
         prepare=[AverageReference(), FIRBandPass(*band)],
-        features=PhaseCoupling(method),
+        features=measures.PhaseCoupling(method),
         matcher=Distance(reciprocal=True),
     )
 

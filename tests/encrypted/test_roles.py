@@ -35,7 +35,7 @@ def test_the_answer_is_accept_or_reject_and_nothing_more(roles, owner, stranger)
     answers = [roles.key_holder.answer(score_of(roles, sample)) for sample in (owner, stranger)]
     assert len(answers[0]) == len(answers[1])
     notes = [
-        unseal("answer", roles.sensor._note_key, opened(roles, "answer", a).note) for a in answers
+        unseal("answer", roles.sensor.note_key, opened(roles, "answer", a).note) for a in answers
     ]
     assert set(notes[0]) == {"person", "ticket", "verdict"}
     assert [note["verdict"].tolist() for note in notes] == [[1, 0], [0, 0]]
@@ -103,7 +103,7 @@ def test_a_forgery_is_a_counted_rejection_like_any_other(roles, owner, stranger,
     usual = verify(roles, stranger)
     clean = opened(roles, "probe", probe_of(roles, owner))
     with monkeypatch.context() as patch:
-        patch.setattr(roles.sensor._auth.model_, "detectors_", {"hums": FlagsAll()})
+        patch.setattr(roles.sensor.auth.model_, "detectors_", {"hums": FlagsAll()})
         forged = opened(roles, "probe", probe_of(roles, owner))
         assert (forged.header, len(forged.note)) == (clean.header, len(clean.note))
         assert repr(verify(roles, owner)) == repr(usual)
@@ -162,8 +162,8 @@ def test_the_matchers_state_holds_no_secret_key_and_no_plain_template(
     ]
     for secret in (
         keys.secret[5000:5032],
-        roles.sensor._note_key,
-        roles.sensor._signing_key,
+        roles.sensor.note_key,
+        roles.sensor.signing_key,
         *plain,
     ):
         assert secret not in content

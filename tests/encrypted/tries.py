@@ -25,5 +25,5 @@ def opened(roles, kind, data):
 def holding(roles, kind, data, ciphertexts):
     """A message with other ciphertexts, whose digest and signature are right all the same."""
     message = opened(roles, kind, data)._replace(ciphertexts=ciphertexts)
-    signing_key = None if kind == "score" else roles.sensor._signing_key
+    signing_key = None if kind == "score" else roles.sensor.signing_key
     return pack(kind, roles.matcher.key_set, message, signing_key)

@@ -5,12 +5,9 @@ from scipy.stats import ttest_ind
 from sklearn.feature_selection import SelectKBest
 
 from biochord.errors import InputError
-from biochord.features.informativeness import (
-    differences,
-    informativeness,
-    most_informative,
-    plot_differences,
-)
+from biochord.features.informativeness import differences, informativeness, plot_differences
+from biochord.matching import Distance
+from biochord.recipes.ecg import Informative
 
 RNG = np.random.default_rng(0)
 PEOPLE = np.repeat(np.arange(12), RNG.integers(3, 12, 12))
@@ -25,7 +22,7 @@ def test_it_agrees_with_scipy(alpha):
 
 
 def test_selection_ranks_by_separation():
-    assert most_informative(ROWS, PEOPLE, 2).tolist() == [1, 2]
+    assert Informative(Distance(), 2).fit(ROWS, PEOPLE).chosen_.tolist() == [1, 2]
     assert SelectKBest(informativeness, k=1).fit(ROWS, PEOPLE).get_support(True).tolist() == [1]
 
 
