@@ -52,7 +52,7 @@ def read_model(path: str | PathLike[str], kind: str, expected: type[System]) -> 
         raise StoreError(f"{path} was changed or cut short. Restore it.")
     system = restore(content)
     if title == _title(kind, 1):
-        from biochord.format1.model import check_versions
+        from biochord.format1 import check_versions
 
         system, versions = system
         check_versions(system.model_.front_end, versions, str(path))
@@ -68,7 +68,7 @@ def restore(blob: bytes) -> Any:
 
 def _migrate(place: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
     # It loads every modality, which would slow down opening today's files.
-    from biochord.format1.migration import migrate
+    from biochord.format1 import migrate
 
     return migrate(place, settings, learned)
 

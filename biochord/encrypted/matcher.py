@@ -6,7 +6,7 @@ from itertools import islice
 
 from biochord.authenticator import person_id
 from biochord.encrypted.ckks import Keys
-from biochord.encrypted.messages import Message, MessageError, Role, mark_of, pack, unpack
+from biochord.encrypted.messages import Message, MessageError, Role, pack, unpack
 from biochord.errors import AlreadyEnrolledError, UnknownPersonError
 
 
@@ -53,7 +53,7 @@ class EncryptedMatcher(Role):
         """The encrypted score of what `Sensor.probe` gave, for `KeyHolder.answer`."""
         message = self._from_sensor("probe", probe)
         enrolment = self._enrolment(message.header["person"])
-        if message.header["of"] != mark_of(enrolment.note):
+        if message.header["of"] != enrolment.mark:
             raise MessageError("The probe was made for another enrolment. Claim again.")
         probed, kept = _by_label(message), _by_label(enrolment)
         if any(len(own) != len(kept.get(label, ())) for label, own in probed.items()):

@@ -50,6 +50,11 @@ class Message(NamedTuple):
     ciphertexts: Sequence[bytes] = ()
     header: Any = None
 
+    @property
+    def mark(self) -> str:
+        """What tells its note from all others."""
+        return self.note[:_NONCE_BYTES].hex()
+
 
 def pack(kind: str, key_set: bytes, message: Message, signing_key: bytes | None = None) -> bytes:
     """The message as bytes, signed if there is a key."""
@@ -107,11 +112,6 @@ def unseal(kind: str, key: bytes, note: bytes) -> dict[str, Any]:
         raise MessageError(f"The {kind}'s note is damaged, or of other keys.") from None
     content: dict[str, Any] = state.loads(plain)
     return content
-
-
-def mark_of(note: bytes) -> str:
-    """What tells one note from all others."""
-    return note[:_NONCE_BYTES].hex()
 
 
 def _title(kind: str) -> bytes:

@@ -11,16 +11,7 @@ from biochord.arrays import Array
 from biochord.authenticator import Authenticator, person_id
 from biochord.decision import Cause, Outcome
 from biochord.encrypted.ckks import LARGEST, SLOTS, Keys
-from biochord.encrypted.messages import (
-    Message,
-    MessageError,
-    Role,
-    mark_of,
-    pack,
-    seal,
-    unpack,
-    unseal,
-)
+from biochord.encrypted.messages import Message, MessageError, Role, pack, seal, unpack, unseal
 from biochord.encrypted.scoring import encrypted_labels, plan_sums, probe_terms, template_terms
 from biochord.errors import InputError, UnusableError
 from biochord.fusion.trials import Assessment
@@ -126,8 +117,8 @@ class Sensor(Role):
     def encrypt_probe(self, person: str, claim: bytes, windows: Windows) -> bytes:
         """`probe`, from what `Authenticator.observe` gave."""
         name, model = person_id(person), self.auth.model_
-        claimed = unpack("claim", self.key_set, claim).note
-        known = unseal("claim", self.note_key, claimed)
+        claimed = unpack("claim", self.key_set, claim)
+        known = unseal("claim", self.note_key, claimed.note)
         if known["person"] != name:
             raise MessageError(f"The claim is of another person than {person!r}.")
         labels = model.front_end.labels
@@ -163,7 +154,7 @@ class Sensor(Role):
             columns=columns,
             pads=pads,
         )
-        probe = self._sent("probe", note, vectors, person=name, sums=groups, of=mark_of(claimed))
+        probe = self._sent("probe", note, vectors, person=name, sums=groups, of=claimed.mark)
         self.waiting[ticket] = name
         if len(self.waiting) > _MOST_WAITING:
             self.waiting.pop(next(iter(self.waiting)), None)

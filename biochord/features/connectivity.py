@@ -71,8 +71,7 @@ def pli(data: Array, rate: float, band: Band) -> Array:
 
 def phasors(waves: Array) -> Array:
     """Complex values scaled to modulus 1. Zeros stay zero."""
-    unit: Array = waves * (1 / np.maximum(np.abs(waves), np.finfo(np.float32).tiny))
-    return unit
+    return waves * (1 / np.maximum(np.abs(waves), np.finfo(np.float32).tiny))
 
 
 def mean_products(waves: Array) -> Array:

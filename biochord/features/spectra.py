@@ -74,8 +74,10 @@ def band_power(data: Array, rate: float, bands: Iterable[Band], *, seconds: floa
     """
     frequencies, density = welch(data, rate, seconds=seconds)
     edges = np.searchsorted(frequencies, [check_band(band, rate) for band in bands])
-    sums = [density[..., first:last].sum(axis=-1) for first, last in edges]
-    return np.stack(sums, axis=-1) * float(frequencies[1])
+    sums: Array = np.stack(
+        [density[..., first:last].sum(axis=-1) for first, last in edges], axis=-1
+    )
+    return sums * float(frequencies[1])
 
 
 def log_power(power: Array) -> Array:

@@ -1,19 +1,17 @@
 """A model of format 1, which knows no conditions, with the one check that it can make."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
 
 from biochord.arrays import Array
 from biochord.decision import Cause
-from biochord.errors import StoreError
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.trials import Assessment
 from biochord.pipeline.calibration.terms import LIKE_EVERYONE
-from biochord.pipeline.front_end import FrontEnd, Windows
+from biochord.pipeline.front_end import Windows
 from biochord.pipeline.gallery import Peers, Templates
 from biochord.pipeline.model import Model
 
@@ -88,32 +86,3 @@ class Model1(Model):
             if rule.fuse(claim - np.abs(penalty), quality)[0] > fused - 0.999 * rise:
                 penalty = 2 * penalty
         return np.abs(penalty)
-
-
-def gathered(learned: dict[str, Any]) -> dict[str, Any]:
-    """A part's learned state, with what an authenticator or key scheme kept loose in a model."""
-    if "cut_" in learned and "calibration_" in learned:
-        learned["llr_line_"] = learned.pop("calibration_")
-    if "decider_" in learned:
-        model, rule = Model1(learned["observer_"]), learned["decider_"]
-        model.matchers_, model.calibration_ = learned["matchers_"], rule
-        model.stranger_ = vars(rule).pop("stranger_")
-        return {"model_": model, "calibration_": rule}
-    if "observer_" in learned:
-        keyed = Model(learned.pop("observer_"))
-        keyed.matchers_ = dict.fromkeys(keyed.front_end.labels, learned.pop("matcher_"))
-        # Without known conditions there is no penalty, which is all that `cut_` is for.
-        return learned | {"model_": keyed, "cut_": 1.0}
-    return learned
-
-
-def check_versions(front_end: FrontEnd, stored: Mapping[str, int], place: str) -> None:
-    """Refuse a plug-in whose features have changed. Format 1 listed the versions by class name."""
-    for modality in {*front_end.modalities_.values(), *front_end.sensors}:
-        name = type(modality).__name__
-        if stored.get(name, modality.version) != modality.version:
-            raise StoreError(
-                f"{place} was made with version {stored[name]} of the {name} modality, and version "
-                f"{modality.version} gives other features. Install the earlier release, or fit "
-                "and enrol again."
-            )

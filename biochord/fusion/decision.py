@@ -98,5 +98,4 @@ class KOfN(Majority):
         return round(self.k / len(self.weights_), 12)
 
     def ballots(self, scores: Array) -> Array:
-        shares: Array = np.isfinite(scores) * self.weights_
-        return shares
+        return np.isfinite(scores) * self.weights_

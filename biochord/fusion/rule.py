@@ -30,8 +30,7 @@ class Decisions(NamedTuple):
     @property
     def accepted(self) -> Array:
         """Whether each trial is accepted. NaN never is."""
-        accepted: Array = np.isfinite(self.scores) & (self.scores >= self.threshold)
-        return accepted
+        return np.isfinite(self.scores) & (self.scores >= self.threshold)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -124,5 +124,4 @@ class BestBlocks(Reducing):
 def _cosines(samples: Samples) -> Array:
     vectors = mean_vectors(samples)
     scaled = unit_length((vectors - vectors.mean(axis=0)) / feature_scale(vectors))
-    cosines: Array = scaled @ scaled.T
-    return cosines
+    return scaled @ scaled.T

@@ -49,5 +49,4 @@ def join_probes(probes: Samples) -> tuple[Array, Array]:
 
 def mean_per_probe(row_scores: Array, counts: Array) -> Array:
     """From scores of the joined rows x templates to probes x templates."""
-    means: Array = np.add.reduceat(row_scores, counts.cumsum() - counts) / counts[:, None]
-    return means
+    return np.add.reduceat(row_scores, counts.cumsum() - counts) / counts[:, None]

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from biochord import InputError, fusion
@@ -120,3 +121,11 @@ def test_votes_by_hand_and_a_tie_rejects(rule, expected):
 def test_bad_settings_are_refused(rule, message):
     with pytest.raises(InputError, match=message):
         rule.fit(TRIALS.scores, TRIALS.genuine)
+
+
+def test_stacking_repeats_with_a_classifier_inside_a_pipeline():
+    genuine = np.arange(300) < 60
+    scores = np.random.default_rng(0).normal(size=(300, 2)) + genuine[:, None]
+    rule = fusion.Stacking(make_pipeline(RandomForestClassifier(3)), trees=3)
+    first, second = (rule.fit(scores, genuine).fuse(scores) for _ in range(2))
+    np.testing.assert_array_equal(first, second)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from biochord.component import clone
-from biochord.format1.migration import migrate
+from biochord.format1 import migrate
 from biochord.matching import GMMUBM, BioHash, CohortNorm, Distance, Reduced
 from biochord.matching.base import as_rows
 from biochord.modalities import ECG, EEG, EOG, Gait, Keystroke, Voice
