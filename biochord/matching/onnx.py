@@ -62,7 +62,9 @@ class Onnx(Encoder):
         with TORCH_LOCK:
             if not isinstance(self.model, np.ndarray):
                 rows = as_rows(samples[0])
-                self.model = export(self.model, rows, self.sequence)
+                self.model = export(
+                    self.model, rows[None] if self.sequence else rows, self.sequence
+                )
         return self
 
     def encode(self, samples: Samples) -> Array:
@@ -88,11 +90,12 @@ class Onnx(Encoder):
 
     def _encode(self, rows: Array) -> Array:
         shape = self._session.get_inputs()[0].shape
-        if len(shape) == 3:
-            return np.asarray(self.run(rows[None]).mean(axis=0))
         # A file that was exported for a batch of one takes its rows singly.
-        batches = rows[:, None] if 1 in shape[:1] else [rows]
-        return np.asarray(np.concatenate([self.run(batch) for batch in batches]).mean(axis=0))
+        batches = (
+            rows[None, None] if len(shape) == 3 else rows[:, None] if 1 in shape[:1] else [rows]
+        )
+        vector: Array = np.concatenate([self.run(batch) for batch in batches]).mean(axis=0)
+        return vector
 
     @cached_property
     def _session(self) -> Any:
@@ -122,7 +125,6 @@ def export(module: Any, example: Array, sequence: bool = False) -> Array:
     except ImportError as error:
         raise MissingExtraError("Exporting a PyTorch module", "train") from error
 
-    example = example[None] if sequence else example
     file: Any = io.BytesIO()
     # The newer exporter takes many seconds, and writes this machine's paths into the file.
     with TORCH_LOCK, warnings.catch_warnings(action="ignore"):

@@ -147,7 +147,9 @@ def test_the_matchers_state_holds_no_secret_key_and_no_plain_template(
     roles.matcher.save(path := tmp_path / "matcher")
     kept, content = read_model(path, "encrypted matcher", dict), path.read_bytes()
     assert set(kept) == {"key_set", "evaluation_keys", "verifying_key", "templates"}
-    assert set(vars(roles.matcher)) == {"key_set", "_keys", "verifying_key", "templates"}
+    held = {"key_set", "evaluation_keys", "_keys", "verifying_key", "templates"}
+    assert set(vars(roles.matcher)) == held
+    assert roles.matcher.evaluation_keys == roles.matcher._keys.data
     context = tenseal.context_from(kept["evaluation_keys"].tobytes(), n_threads=1)
     assert not context.has_secret_key()
     for ciphertext in opened(roles, "enrolment", kept["templates"]["ada"].tobytes()).ciphertexts:
