@@ -144,9 +144,9 @@ _ACCEPTED_PERCENTILES, _CONFIRMED_PERCENTILES = (75, 99), (50, 75)
 # The numbers of newest feature vectors whose medians join a template. Confirmed rejections are the
 # owner's odd tries, and their medians are more like the usual ones.
 _MEDIAN_SPANS = (2, 4, 8, 16, 32)
-# In deviations of strangers' scores. Every recording has some slight chance of each trouble.
-# No finding of a check costs less.
-_NO_PENALTY = 0.1
+# In standard deviations of impostor scores, the threshold shift from which a sample counts as
+# troubled. Clean ones often get a little. A confirmed one may bring more than its enrolment has.
+_ACCEPTED_SHIFT, _CONFIRMED_SHIFT = 0.1, 0.5
 
 
 def adaptable(model: Model, prompted: bool) -> list[str]:
@@ -189,7 +189,12 @@ def worth_learning(
     chosen: Windows = {}
     for i, (label, matcher) in enumerate(model.matchers_.items()):
         known, having = model.conditions_[label], compared.enrolled[:-1, i]
-        if void[i] or compared.penalty[0, :, i].max() >= np.float32(_NO_PENALTY * known.spread_):
+        shifts = compared.penalty[0, :, i]
+        # A starter's margin is in every shift, and is no sign of trouble.
+        allowed = (known.unseen_ or 0.0) + _ACCEPTED_SHIFT * known.spread_
+        if calibration is None:
+            allowed = shifts[:-1].max() + _CONFIRMED_SHIFT * known.spread_
+        if void[i] or shifts.max() >= np.float32(allowed):
             return {}
         if not (label in labels and having.any() and usable(probe, label)):
             continue

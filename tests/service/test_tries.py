@@ -11,6 +11,7 @@ import pytest
 import biochord as bc
 from biochord.decision import Cause, Outcome
 from biochord.matching import BioHash
+from biochord.pipeline.model import Model
 from tests.service.users import Chord, failures, fit, junk, only_sqlite, sample, towards_carol
 
 pytestmark = only_sqlite
@@ -178,6 +179,20 @@ def test_a_drifted_owner_gets_back_in_and_revert_undoes_it(store, drifted):
     assert templates(store) == taught[0][1] != first
     store.revert("alice")
     assert templates(store) == first
+
+
+@pytest.mark.parametrize("extra", [0, 1])
+def test_a_confirmed_try_teaches_unless_it_brings_a_trouble_of_its_own(store, monkeypatch, extra):
+    def shifted(model, claims, *given):
+        # Every claim has a shift, and the one with the probe's own conditions perhaps more.
+        compared = compare(model, claims, *given)
+        compared.penalty[:] = 0.2
+        compared.penalty[:, 1:] += extra
+        return compared
+
+    compare = Model.compare
+    monkeypatch.setattr(Model, "compare", shifted)
+    assert store.confirm("alice", store.verify("alice", sample("alice")).attempt) != extra
 
 
 def test_nothing_is_learned_when_a_stranger_fails_and_the_owner_recovers_elsewhere(store, drifted):
