@@ -28,7 +28,7 @@ def families(signal: Signal, end: int) -> dict[str, Family]:
     """
     drawn = [_echoes, _saturation] if end else [_filter, _noise_or_tone, _rate_error]
     if len(signal.data) > 1:
-        drawn += [_channel_gains, _channel_delays, *([_crosstalk] if end else [])]
+        drawn += [_channel_gains, _channel_delays, *([_channel_crosstalk] if end else [])]
     return {family.__name__.strip("_"): family for family in drawn}
 
 
@@ -96,7 +96,7 @@ def _channel_delays(signal: Signal, rng: Generator, highest: float) -> Signal:
     return changed
 
 
-def _crosstalk(signal: Signal, rng: Generator, highest: float) -> Signal:
+def _channel_crosstalk(signal: Signal, rng: Generator, highest: float) -> Signal:
     """Every channel takes in 30% of a random mix of the others."""
     waves, count = centred(signal.data), len(signal.data)
     mixing = np.eye(count) + rng.normal(0, 0.3 / count**0.5, (count, count))

@@ -127,11 +127,11 @@ def _copies(
     width = min((_width(row[0]) for row in rows + drawn), default=0)
     room = max(width // _FEATURES_PER_COPY, _LEAST_COPIES)
     kept = set(sorted(draws, key=lambda key: draws[key] // 2)[:room])
-    # Declared troubles are the likelier, so random ones get the room that is left, or a little.
+    # Declared troubles are the likelier, so random ones get the room that is left. A single
+    # channel has few ways to go wrong, so there a few more are affordable, and worth it.
     drawn.sort(key=lambda row: zlib.crc32(" ".join(row[1:]).encode()))
-    return [row for row in rows if row[1:] in kept] + drawn[
-        : max(room - len(kept), _LEAST_COPIES // 2)
-    ]
+    least = 0 if any(": channel" in row[2] for row in drawn) else _LEAST_COPIES // 2
+    return [row for row in rows if row[1:] in kept] + drawn[: max(room - len(kept), least)]
 
 
 def _width(values: Values) -> int:
