@@ -8,16 +8,9 @@ from operator import itemgetter
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from biochord.datasets.entries import (
-    ATTACK,
-    ATTACK_HEADERS,
-    Entry,
-    attack_kind,
-    joint_sensor,
-    natural_order,
-)
+from biochord.datasets.entries import ATTACK, ATTACK_HEADERS, Entry, attack_kind, joint_sensor
 from biochord.datasets.manifest import read_manifest
-from biochord.datasets.tables import column_key, is_missing, tidy_id
+from biochord.datasets.tables import column_key, is_missing, natural_order, tidy_id
 from biochord.errors import InputError
 from biochord.io.mne_files import as_sample, epochs_in
 from biochord.signals import Sample
@@ -98,9 +91,8 @@ class Cohort:
         described = [person, session, *([metadata] if isinstance(metadata, str) else metadata)]
         marks = [name for name in table if column_key(str(name)) in ATTACK_HEADERS]
         described += marks
-        chosen = (
-            [name for name in numeric if name not in described] if features is None else features
-        )
+        others = [name for name in numeric if name not in described]
+        chosen = others if features is None else features
         sources = chosen if isinstance(chosen, Mapping) else {"features": chosen}
         used = [name for columns in sources.values() for name in columns]
         if missing := [name for name in [*described, *used] if name not in table]:
@@ -119,20 +111,11 @@ class Cohort:
                     "feature it would give away who is who. Name it in metadata=, or choose the "
                     "features=."
                 )
-        values = {
-            source: table[list(columns)].to_numpy(float) for source, columns in sources.items()
-        }
-        rows = table.drop(columns=used).to_dict("records")
-        samples = (
-            (
-                f"row {i + 1}",
-                row.pop(person),
-                row.pop(session),
-                {k: values[k][i] for k in values},
-                row,
-            )
-            for i, row in enumerate(rows)
-        )
+        values = {source: table[list(own)].to_numpy(float) for source, own in sources.items()}
+        samples = []
+        for i, row in enumerate(table.drop(columns=used).to_dict("records")):
+            sample = {source: rows[i] for source, rows in values.items()}
+            samples.append((f"row {i + 1}", row.pop(person), row.pop(session), sample, row))
         return cls(_entries(samples))
 
     @classmethod
@@ -244,7 +227,7 @@ def _entries(samples: Iterable[Sequence[Any]]) -> list[Entry]:
             ]
         for own_name, own, cells in parts:
             extra = {column_key(str(k)): "" if pd.isna(v) else str(v) for k, v in cells.items()}
-            if marks := [extra.pop(name) for name in ATTACK_HEADERS if name in extra]:
+            if marks := [extra.pop(header) for header in ATTACK_HEADERS if header in extra]:
                 extra[ATTACK] = max(map(attack_kind, marks))
             sensor = joint_sensor([extra.pop("sensor", "")])
             load = partial(itemgetter(0), [own])

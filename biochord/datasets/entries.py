@@ -76,12 +76,6 @@ def joint_sensor(sensors: Iterable[str]) -> str:
     return "+".join(sorted({"".join(sensor.casefold().split()) for sensor in sensors} - {""}))
 
 
-def natural_order(text: str) -> list[tuple[int, str]]:
-    """A sort key under which "2" comes before "10"."""
-    parts = re.findall(r"(\d{0,99})(\D*)", text.casefold())
-    return [(int(number) if number else -1, rest) for number, rest in parts]
-
-
 def joint_extra(parts: Sequence[Mapping[str, str]]) -> dict[str, str]:
     """The further columns of a sample of several rows. Values that differ are joined by "+"."""
     names = dict.fromkeys(name for part in parts for name in part)

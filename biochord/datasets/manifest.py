@@ -32,7 +32,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from biochord.datasets.entries import ATTACK, ATTACK_HEADERS, Entry, attack_kind, natural_order
+from biochord.datasets.entries import ATTACK, ATTACK_HEADERS, Entry, attack_kind
 from biochord.datasets.recordings import (
     Recording,
     data_file,
@@ -41,11 +41,11 @@ from biochord.datasets.recordings import (
     repeats_modality,
     to_entries,
 )
-from biochord.datasets.sessions import SessionDates, leading_date
-from biochord.datasets.tables import column_key, is_missing, tidy_id, unescape
+from biochord.datasets.sessions import date_orders, leading_date, standard_session
+from biochord.datasets.tables import column_key, is_missing, natural_order, tidy_id, unescape
 from biochord.errors import InputError, ReadError
 from biochord.io import limits
-from biochord.io.layout import find_header, find_separator, split
+from biochord.io.layout import as_number, find_header, find_separator, split
 from biochord.io.reading import naming
 from biochord.io.text import first_lines, text_rows
 from biochord.io.workbooks import sheet_texts
@@ -63,9 +63,9 @@ _SUSPECTS = 8
 _HEADERS = {"rate_hz": "rate", "start_s": "start", "stop_s": "stop", "channel": "channels"}
 _HEADERS |= dict.fromkeys(ATTACK_HEADERS, ATTACK)
 
+MAX_BYTES, MAX_ROWS = 100_000_000, 500_000
+# A row's number, and what is wrong with it.
 Problem = tuple[int, str]
-MAX_BYTES = 100_000_000
-MAX_ROWS = 500_000
 
 
 def read_manifest(path: str | PathLike[str]) -> tuple[list[Entry], Callable[[], None]]:
@@ -108,7 +108,7 @@ class _Rows:
             for row, cells in rows
             if any(cells[1:]) or not cells[0].startswith("#")
         }
-        self.sessions = SessionDates(cells["session"] for cells in self.cells.values())
+        self.date_orders = date_orders(cells["session"] for cells in self.cells.values())
         self.decimal_comma = separator == ";"
         self.has_commas = any("," in row[name] for row in self.cells.values() for name in _NUMBERS)
 
@@ -127,9 +127,8 @@ class _Rows:
                     if cells[name]:
                         values[name] = self._value(name, cells[name])
                     elif name in REQUIRED:
-                        raise InputError(
-                            f"{name} is empty" + " or marked as missing" * (name == "session")
-                        )
+                        marked = " or marked as missing" if name == "session" else ""
+                        raise InputError(f"{name} is empty{marked}")
                 except InputError as error:
                     self.problems.append((row, str(error)))
             if values.get("stop", math.inf) <= values.get("start", 0):
@@ -148,7 +147,7 @@ class _Rows:
         if column in ("person", "sensor", "attempt"):
             return tidy_id(text)
         if column == "session":
-            return self.sessions.standard(tidy_id(text))
+            return standard_session(tidy_id(text), self.date_orders)
         if column == "path":
             return self._file(text)
         if column == "channels":
@@ -169,10 +168,7 @@ class _Rows:
             raise InputError(f"{column} {text!r} is ambiguous; write it like 1000, or like 1.5")
         if grouped := _GROUPED.fullmatch(digits):
             digits = digits.replace(grouped[1] or grouped[2], "")
-        try:
-            number = float(digits.replace(",", "."))
-        except ValueError:
-            number = math.nan
+        number = as_number(digits)
         if column == "rate" and not 0 < number < math.inf:
             raise InputError(f"rate must be a positive number of samples per second, got {text!r}")
         if not 0 <= number < math.inf:
@@ -189,15 +185,16 @@ class _Rows:
 
 
 def _file_problems(recordings: Sequence[Recording], most_opened: float) -> Iterator[Problem]:
-    by_data: dict[Path, list[Recording]] = defaultdict(list)
+    real: dict[Path, list[Recording]] = defaultdict(list)
     for recording in recordings:
         try:
-            by_data[data_file(recording)].append(recording)
+            file = data_file(recording)
+            # A forgery may be a real recording, played again.
+            if not recording.attack:
+                real[file].append(recording)
         except InputError as error:
             yield recording.row, str(error)
-    # A forgery may be a real recording, played again.
-    real = {file: [one for one in own if not one.attack] for file, own in by_data.items()}
-    for pair in find_copies({file: own for file, own in real.items() if own}, most_opened):
+    for pair in find_copies(real, most_opened):
         first, second = sorted(pair, key=lambda one: one.row)
         old, new = (f"{r.file} (person {r.person}, session {r.session})" for r in (first, second))
         advice = "Remove one, or give them a start and stop that do not overlap"
@@ -217,15 +214,14 @@ def _row_problems(recordings: Sequence[Recording]) -> Iterator[tuple[Recording, 
         first = people.setdefault(one.person.casefold().rstrip("."), one)
         order = str(natural_order(re.sub(r"^(\d+)[.,]0$", r"\1", one.session)))
         alike = sessions.setdefault((one.person, order), one)
+        dated = [bool(leading_date(own.session)) for own in (first, one)]
         if first.person != one.person:
             cause = f"person {one.person!r} differs from {first.person!r} of row {first.row}"
             yield one, f"{cause} only in letter case or a full stop. Spell one person alike"
         elif not one.attack and alike.session != one.session:
             cause = f"session {one.session!r} may be {alike.session!r} of row {alike.row}"
             yield one, f"{cause}. Spell one session alike, and two differently"
-        elif not one.attack and bool(leading_date(first.session)) != bool(
-            leading_date(one.session)
-        ):
+        elif not one.attack and dated[0] != dated[1]:
             cause = f"session {one.session!r} cannot be put in order with {first.session!r}"
             yield one, f"{cause} of row {first.row}. Give all of a person's sessions dates, or none"
 

@@ -1,7 +1,6 @@
 """Chimeric people: strangers from separate data sets, paired up as if they were one person."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import groupby, zip_longest
 from typing import Any
@@ -12,6 +11,9 @@ from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.datasets.entries import Entry, joint_extra, joint_sensor
 from biochord.errors import InputError
 from biochord.signals import Sample
+
+# Entries to merge, each with the one modality to take from it, or "" for all.
+Parts = list[tuple[Entry, str]]
 
 
 def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0) -> Cohort:
@@ -35,8 +37,8 @@ def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0)
         >>> chimeric([cohort("ecg", "abc"), cohort("voice", "xy")], seed=1)
         Cohort(2 people, 4 sessions, 4 samples, chimeric)
     """
-    if isinstance(cohorts, Mapping):
-        cohorts = [_only(sensor, as_cohort(cohort)) for sensor, cohort in cohorts.items()]
+    modalities = list(cohorts) if isinstance(cohorts, Mapping) else [""] * len(cohorts)
+    cohorts = list(cohorts.values()) if isinstance(cohorts, Mapping) else cohorts
     if len(cohorts) < 2:
         raise InputError("Chimeric people need two or more cohorts.")
     rng, pools = np.random.default_rng(seed), []
@@ -46,60 +48,52 @@ def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0)
         if not people:
             raise InputError(f"Nobody in cohort {number} has two sessions, as pairing needs.")
         pools.append([people[index] for index in rng.permutation(len(people))])
-    entries = [entry for partners in zip(*pools, strict=False) for entry in _merged(partners)]
+    entries = [
+        one for partners in zip(*pools, strict=False) for one in _merged(partners, modalities)
+    ]
     caveats = ["chimeric", *(caveat for cohort in cohorts for caveat in cohort.caveats)]
     if attacks := sum(len(cohort.attacks) for cohort in cohorts):
         caveats.append(f"{attacks:,} forgeries were left out when these people were paired.")
     return Cohort(entries, caveats=list(dict.fromkeys(caveats)))
 
 
-def _merged(partners: Sequence[list[Entry]]) -> Iterator[Entry]:
+def _merged(partners: Sequence[list[Entry]], modalities: list[str]) -> Iterator[Entry]:
     person = "+".join(own[0].person for own in partners)
     first = [[entry for entry in own if entry.session == own[0].session] for own in partners]
     later = [[entry for entry in own if entry.session != own[0].session] for own in partners]
     enrolment = "+".join(own[0].session for own in partners)
-    for parts in zip_longest(*first):
-        yield _entry(person, enrolment, [part for part in parts if part])
-    for parts in zip(*later, strict=False):
-        yield _entry(person, "+".join(part.session for part in parts), parts)
+    for samples in zip_longest(*first):
+        parts = [(one, only) for one, only in zip(samples, modalities, strict=True) if one]
+        yield _entry(person, enrolment, parts)
+    for samples in zip(*later, strict=False):
+        session = "+".join(one.session for one in samples)
+        yield _entry(person, session, list(zip(samples, modalities, strict=True)))
 
 
-def _entry(person: str, session: str, parts: Sequence[Entry]) -> Entry:
-    name = f"chimeric {person}: {' + '.join(part.name for part in parts)}"
-    known = all(part.fingerprint for part in parts)
-    fingerprint = partial(_fingerprint, parts, "") if known else None
-    sensor = joint_sensor(part.sensor for part in parts)
-    extra = joint_extra([part.extra for part in parts])
+def _entry(person: str, session: str, parts: Parts) -> Entry:
+    entries = [entry for entry, _ in parts]
+    name = f"chimeric {person}: {' + '.join(entry.name for entry in entries)}"
+    fingerprint = partial(_fingerprint, parts) if all(e.fingerprint for e in entries) else None
+    sensor = joint_sensor(entry.sensor for entry in entries)
+    extra = joint_extra([entry.extra for entry in entries])
     return Entry(person, session, name, partial(_load, parts), fingerprint, sensor, extra)
 
 
-def _only(sensor: str, cohort: Cohort) -> Cohort:
-    entries = (
-        replace(
-            entry,
-            load=partial(_load, [entry], sensor),
-            fingerprint=partial(_fingerprint, [entry], sensor) if entry.fingerprint else None,
-        )
-        for entry in (*cohort, *cohort.attacks)
-    )
-    return Cohort(entries, caveats=cohort.caveats)
-
-
-def _load(parts: Sequence[Entry], sensor: str = "") -> Sample:
-    """These entries as one sample; or only this sensor of it."""
+def _load(parts: Parts) -> Sample:
     merged: dict[str, Any] = {}
-    for part in parts:
-        sample = part.load()
+    for entry, only in parts:
+        sample = entry.load()
+        if only and only not in sample:
+            raise InputError(f"{entry.name} holds no {only}, only {', '.join(sample)}.")
+        sample = {only: sample[only]} if only else sample
         if twice := merged.keys() & sample.keys():
             raise InputError(
                 f"Two of the paired cohorts hold {min(twice)}. Say what to take from each, as in "
                 'chimeric({"eeg": first, "ecg": second}).'
             )
         merged.update(sample)
-    if sensor and sensor not in merged:
-        raise InputError(f"{parts[0].name} holds no {sensor}, only {', '.join(merged)}.")
-    return {sensor: merged[sensor]} if sensor else merged
+    return merged
 
 
-def _fingerprint(parts: Sequence[Entry], sensor: str) -> str:
-    return sensor + "+".join(part.fingerprint() for part in parts if part.fingerprint)
+def _fingerprint(parts: Parts) -> str:
+    return "+".join(only + entry.fingerprint() for entry, only in parts if entry.fingerprint)

@@ -22,9 +22,9 @@ from tqdm import tqdm
 
 from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort, Entry
-from biochord.datasets.entries import natural_order
 from biochord.datasets.recordings import Recording, data_file, find_copies, to_entries
 from biochord.datasets.scanning import compile_pattern, find_files
+from biochord.datasets.tables import natural_order
 from biochord.errors import InputError, ReadError
 from biochord.io.keys import key_code
 from biochord.io.reading import naming
@@ -54,7 +54,7 @@ def eegmat(folder: Folder = None, *, everyone: bool = False) -> Cohort:
     Each session is its first 60 s. Four of the 36 people have only noise in one ECG, and are
     left out unless `everyone` is set.
     """
-    fetch = partial(_fetch_physionet, f"{PHYSIONET}/eegmat/1.0.0", r"Subject\d+_[12]\.edf")
+    fetch = partial(_fetch_physionet, "eegmat", r"Subject\d+_[12]\.edf")
     found = _find(_locate("eegmat", folder, fetch), ["{person}_{session}.edf"], {"stop": 60.0})
     return _cohort(r for r in found if everyone or r.person not in _NO_HEARTBEAT)
 
@@ -64,7 +64,7 @@ def eegmmidb(folder: Folder = None, *, blinks: bool = False) -> Cohort:
 
     With `blinks`, the sessions are the two halves of the eyes-open run, as EOG from Fp1 and Fp2.
     """
-    fetch = partial(_fetch_physionet, f"{PHYSIONET}/eegmmidb/1.0.0", r"S\d+/S\d+R0[12]\.edf")
+    fetch = partial(_fetch_physionet, "eegmmidb", r"S\d+/S\d+R0[12]\.edf")
     root, options = _locate("eegmmidb", folder, fetch), {"modality": "eeg", "stop": 60.0}
     found = _find(root, ["{person}/{person}R0{session}.edf"], options)
     if not blinks:
@@ -83,10 +83,8 @@ def ecg_id(folder: Folder = None) -> Cohort:
 
     The further columns `age` and `sex` come from the headers.
     """
-    wanted = r"Person_\d+/rec_\d+\.(?:hea|dat)"
-    root = _locate(
-        "ecg-id", folder, partial(_fetch_physionet, f"{PHYSIONET}/ecgiddb/1.0.0", wanted)
-    )
+    fetch = partial(_fetch_physionet, "ecgiddb", r"Person_\d+/rec_\d+\.(?:hea|dat)")
+    root = _locate("ecg-id", folder, fetch)
     options = {"modality": "ecg", "channels": ["ECG I"]}
     return _cohort(map(_with_age_and_sex, _find(root, ["{person}/rec_{session}.hea"], options)))
 
@@ -104,10 +102,8 @@ def heartprint(folder: Folder = None, *, years: bool = False) -> Cohort:
 
 def ludb(folder: Folder = None) -> Cohort:
     """Lead I of clinical ECGs, one 10 s session a person (Kalyakulina et al. 2020)."""
-    options = {"modality": "ecg", "channels": ["i"]}
-    return _cohort(
-        map(_with_age_and_sex, _find(_locate("ludb", folder), ["{person}.hea"], options))
-    )
+    found = _find(_locate("ludb", folder), ["{person}.hea"], {"modality": "ecg", "channels": ["i"]})
+    return _cohort(map(_with_age_and_sex, found))
 
 
 def muse(folder: Folder = None) -> Cohort:
@@ -280,17 +276,10 @@ def _locate(name: str, folder: Folder, fetch: Callable[[Path], object] | None = 
     return target
 
 
-def _fetch_file(url: str, checksum: str, folder: Path) -> Path:
-    """Download one file, unless the folder has it with this checksum."""
-    target = folder / url.rsplit("/", 1)[1]
-    _retrieve(url, checksum, target, progress=True)
-    return target
-
-
-def _fetch_physionet(url: str, wanted: str, folder: Path) -> None:
+def _fetch_physionet(name: str, wanted: str, folder: Path) -> None:
     """Download the files whose paths match `wanted`, each checked against PhysioNet's list."""
-    listing = folder / "SHA256SUMS.txt"
-    _retrieve(f"{url}/{listing.name}", None, listing)
+    url = f"{PHYSIONET}/{name}/1.0.0"
+    listing = _fetch_file(f"{url}/SHA256SUMS.txt", None, folder, progress=False)
     # Matching the whole path also keeps a hostile list from naming a file outside the folder.
     files = re.findall(rf"(?m)^([0-9a-f]{{64}}) +\*?({wanted})$", listing.read_text("latin-1"))
     if not files:
@@ -298,7 +287,7 @@ def _fetch_physionet(url: str, wanted: str, folder: Path) -> None:
         raise ReadError(f"{url}/{listing.name} does not list the recordings. Try again later.")
     complete = all((folder / file).exists() for _, file in files)
     for checksum, file in tqdm(files, f"Downloading {folder.name}", disable=complete):
-        _retrieve(f"{url}/{file}", checksum, folder / file)
+        _fetch_file(f"{url}/{file}", checksum, (folder / file).parent, progress=False)
 
 
 def _fetch_archive(url: str, checksum: str, wanted: str, folder: Path) -> None:
@@ -319,21 +308,22 @@ def _fetch_archive(url: str, checksum: str, wanted: str, folder: Path) -> None:
     archive.unlink()
 
 
-def _retrieve(url: str, checksum: str | None, target: Path, progress: bool = False) -> None:
+def _fetch_file(url: str, checksum: str | None, folder: Path, progress: bool = True) -> Path:
+    """Download one file, unless the folder has it with this checksum."""
     import pooch
 
     # pooch logs a line for each of hundreds of files, which would bury the progress bar.
     level = (logger := pooch.get_logger()).level
     logger.setLevel("WARNING")
     try:
-        pooch.retrieve(url, checksum, target.name, target.parent, progressbar=progress)
+        name = url.rpartition("/")[2]
+        return Path(pooch.retrieve(url, checksum, name, folder, progressbar=progress))
     except ValueError as error:
-        raise ReadError(
-            f"{url} does not match its published checksum, so it was not kept. Try again."
-        ) from error
+        message = f"{url} does not match its published checksum, so it was not kept. Try again."
+        raise ReadError(message) from error
     except OSError as error:
         raise ReadError(
-            f"Cannot download {url} to {target.parent} ({error}). Try again, which keeps the "
+            f"Cannot download {url} to {folder} ({error}). Try again, which keeps the "
             "files fetched so far, or get the data set yourself and pass its folder."
         ) from error
     finally:

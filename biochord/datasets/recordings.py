@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from biochord import io
 from biochord.datasets.entries import ATTACK, Entry, joint_extra, joint_sensor
@@ -16,6 +16,7 @@ from biochord.io.bids import channel_table
 from biochord.io.reading import local_file, naming
 from biochord.signals import Sample
 
+T = TypeVar("T")
 # Bytes from the middle of two files that are compared before the whole files are.
 _MIDDLE_BYTES = 4096
 # The endings of the data files that stand beside a header.
@@ -24,18 +25,14 @@ _DATA_SUFFIXES = {".hea": (".dat", ".mat"), ".vhdr": (".eeg",), ".set": (".fdt",
 
 @dataclass(frozen=True)
 class Recording:
-    """One file, or a stretch of one, and whose it is.
+    """One file, or a stretch of one. `person`, `session`, `sensor` and `extra` are as in `Entry`.
 
     Attributes:
-        person: The person's id.
-        session: The sitting in which it was recorded.
         folder: An absolute folder, so that reading does not depend on the working directory.
         file: The path from there, as messages show it.
         options: Keyword arguments of `biochord.read`.
         attempt: Recordings of one person and session that share this are one sample.
         row: Its row in a manifest, or 0 if it came from none.
-        sensor: The device or site that recorded it, if known.
-        extra: The further columns of its row.
     """
 
     person: str
@@ -91,32 +88,23 @@ def group_samples(recordings: Iterable[Recording]) -> list[list[Recording]]:
         for shared in {recording.attempt, recording.path} - {""}:
             together[recording.person, recording.session, shared].append(recording)
     apart = {id(one) for parts in together.values() if repeats_modality(parts) for one in parts}
-    by_kind = defaultdict(list)
-    for recording in listed:
-        by_kind[recording.attack.casefold() if id(recording) in apart else ""].append(recording)
-    return [sample for own in by_kind.values() for sample in _joined(own)]
+    by_kind = _grouped(listed, lambda one: one.attack.casefold() if id(one) in apart else "")
+    return [sample for own in by_kind for sample in _joined(own)]
 
 
 def _joined(listed: Sequence[Recording]) -> list[list[Recording]]:
-    same_file: dict[tuple[str, str, Path], list[Recording]] = defaultdict(list)
-    for recording in listed:
-        same_file[recording.person, recording.session, recording.path].append(recording)
-    # Stretches of one file that give the same modality can only be separate samples.
-    cut_up = {key for key, parts in same_file.items() if repeats_modality(parts)}
-    attempts = {key: {part.attempt for part in parts} - {""} for key, parts in same_file.items()}
-    samples: dict[tuple[object, ...], list[Recording]] = defaultdict(list)
-    for recording in listed:
-        key = recording.person, recording.session, recording.path
-        if recording.attempt:
-            sample: object = recording.attempt
-        elif key in cut_up:
+    # What each recording shares with the others of its sample, by the recording's `id`.
+    shared: dict[int, Hashable] = {}
+    for parts in _grouped(listed, lambda one: (one.person, one.session, one.path)):
+        whole = min({part.attempt for part in parts} - {""}, default=parts[0].path)
+        # Stretches of one file that give the same modality can only be separate samples.
+        is_cut_up = repeats_modality(parts)
+        for one in parts:
             # In a file of many typed samples, a number in `channels` picks one.
-            picked = [name for name in recording.options.get("channels", ()) if name.isdigit()]
-            sample = recording.path, recording.stretch, *picked
-        else:
-            sample = min(attempts[key], default=recording.path)
-        samples[recording.person, recording.session, sample].append(recording)
-    return list(samples.values())
+            picked = [name for name in one.options.get("channels", ()) if name.isdigit()]
+            stretch = one.path, one.stretch, *picked
+            shared[id(one)] = one.attempt or (stretch if is_cut_up else whole)
+    return _grouped(listed, lambda one: (one.person, one.session, shared[id(one)]))
 
 
 def repeats_modality(parts: Sequence[Recording]) -> bool:
@@ -124,8 +112,7 @@ def repeats_modality(parts: Sequence[Recording]) -> bool:
     return len({part.options.get("modality", part.path) for part in parts}) < len(parts)
 
 
-def digest(path: Path) -> str:
-    """The SHA-256 of a file's bytes."""
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -158,7 +145,7 @@ def _fingerprint(parts: Sequence[Recording]) -> str:
     described = []
     for part in parts:
         with naming(part.path):
-            digests = [*map(digest, io.companions(part.path))]
+            digests = [*map(_sha256, io.companions(part.path))]
         described.append((part.path.suffix, sorted(part.options.items()), digests))
     return hashlib.sha256(repr(described).encode()).hexdigest()
 
@@ -186,7 +173,7 @@ def find_copies(
     def content(path: Path) -> str:
         with naming(own := recordings[path][0].path):
             files = (file for file in io.companions(own) if file != channel_table(own))
-            return digest(max(files, key=lambda file: file.stat().st_size))
+            return _sha256(max(files, key=lambda file: file.stat().st_size))
 
     stats = {path: path.stat() for path in recordings}
     for alike in _grouped(recordings, lambda path: stats[path].st_size):
@@ -198,10 +185,11 @@ def find_copies(
             yield from _clashes([part for path in same for part in recordings[path]])
 
 
-def _grouped(paths: Collection[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+def _grouped(items: Collection[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The items that share each key. That of a lone item, which may open a file, is not taken."""
     groups = defaultdict(list)
-    for path in paths:
-        groups[key(path) if len(paths) > 1 else None].append(path)
+    for item in items:
+        groups[key(item) if len(items) > 1 else None].append(item)
     return list(groups.values())
 
 
@@ -216,13 +204,11 @@ def _clashes(same_data: list[Recording]) -> Iterator[tuple[Recording, Recording]
     running: dict[tuple[tuple[str, str], frozenset[str]], Recording] = {}
     for one in sorted(same_data, key=lambda part: part.stretch[0]):
         running = {key: old for key, old in running.items() if old.stretch[1] > one.stretch[0]}
-        key = (
-            (one.person, one.session),
-            frozenset(map(str.casefold, one.options.get("channels", ()))),
-        )
+        named = frozenset(map(str.casefold, one.options.get("channels", ())))
+        key = (one.person, one.session), named
         for (sitting, channels), earlier in running.items():
             # One file may hold several recordings side by side, each on channels of its own.
-            if sitting != key[0] and (channels & key[1] or not (channels and key[1])):
+            if sitting != key[0] and (channels & named or not (channels and named)):
                 yield earlier, one
                 break
         else:

@@ -12,9 +12,8 @@ from typing import Any
 
 from biochord import io
 from biochord.datasets.cohort import Cohort, as_cohort
-from biochord.datasets.entries import natural_order
 from biochord.datasets.manifest import OPTIONAL, REQUIRED
-from biochord.datasets.tables import column_key, write_csv
+from biochord.datasets.tables import column_key, natural_order, write_csv
 from biochord.errors import InputError, ReadError
 from biochord.io.bids import entities, read_tsv
 from biochord.io.reading import naming

@@ -44,25 +44,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from biochord.datasets import score_tables, score_text
 from biochord.datasets.entries import ATTACK, FORGER, one_spelling
-from biochord.datasets.score_tables import (
-    ATTACK_WORDS,
-    GENUINE_WORDS,
-    IMPOSTOR_WORDS,
-    TRIAL_COLUMNS,
-    ScoreTable,
-    check_case,
-    find_roles,
-    from_matrix,
-    from_table,
-)
-from biochord.datasets.score_text import (
-    read_cells,
-    read_score_list,
-    read_score_text,
-    read_trial_list,
-    square_matrix,
-)
+from biochord.datasets.score_tables import ATTACK_WORDS, TRIAL_COLUMNS, ScoreTable
+from biochord.datasets.score_text import read_score_list, read_trial_list
 from biochord.datasets.tables import column_key
 from biochord.errors import InputError, ReadError
 from biochord.io.reading import naming
@@ -71,8 +56,8 @@ from biochord.metrics.inputs import as_scores
 
 Codes = float | Iterable[float]
 _CLASS_WORD = re.compile(
-    rf"(?<![a-z])(?:(?P<impostor>non[-_ ](?:mated|target)|{'|'.join(IMPOSTOR_WORDS)})"
-    rf"|{'|'.join(GENUINE_WORDS)})(?![a-z])",
+    rf"(?<![a-z])(?:(?P<impostor>non[-_ ](?:mated|target)|{'|'.join(score_tables.IMPOSTOR_WORDS)})"
+    rf"|{'|'.join(score_tables.GENUINE_WORDS)})(?![a-z])",
     re.IGNORECASE,
 )
 _ATTACK_WORD = re.compile(rf"(?i)(?<![a-z])(?:{'|'.join(ATTACK_WORDS)})(?![a-z])")
@@ -95,12 +80,10 @@ def read_scores(
     They are not genuine, and no impostors either: those have an empty `attack`.
 
     Args:
-        sources: Each is a file (Bob's 4 or 5 columns or CSV, label and score, a matrix with a
-            row per probe, a `scores.csv`, a speaker toolkit's scores or list of trials), a
-            DataFrame, a square array, a (genuine, impostor)
-            pair of lists or files, or a mapping from system names to any of these. Lists named
-            like `a_genuine.txt` and `a_impostor.txt` pair up by themselves. A third list, or a
-            further file with the same columns, may hold the attacks.
+        sources: Each is a file in a layout that `biochord.datasets.score_files` lists, a DataFrame,
+            a square array, a (genuine, impostor) pair of lists or files, or a mapping from system
+            names to any of these. A third list, or a further file with the same columns, may hold
+            the attacks.
         distances: The systems for which lower means more alike, or True for all. Scores that
             look like distances and are not declared give a `DistanceWarning`.
         failure_codes: Values that mean "no score", for all systems or by system.
@@ -116,7 +99,12 @@ def read_scores(
     """
     parts = _read_sources(sources)
     for part in parts:
-        _check_classes(part)
+        if part.ids["genuine"].nunique() < 2:
+            raise ReadError(
+                f"{part.origin} has {_counts(part)}, but error rates need both kinds. A trial is "
+                "genuine where the claimed and the actual id are the same. Scores of an enrolment "
+                "against a test, as Kaldi's are, need their list of trials as a further file."
+            )
     table = _join(parts, TRIAL_COLUMNS)
     systems, real = list(table.columns[len(TRIAL_COLUMNS) :]), len(table)
     if forged := [part.attacks for part in parts if part.attacks is not None]:
@@ -127,17 +115,16 @@ def read_scores(
     impostor = ~table["genuine"] & (np.arange(len(table)) < real)
     if isinstance(distances, bool):
         distances = systems if distances else []
-    reversed_ = _known([distances] if isinstance(distances, str) else distances, systems)
+    reversed_ = {distances} if isinstance(distances, str) else set(distances)
     if not isinstance(failure_codes, Mapping):
         failure_codes = dict.fromkeys(systems, _numbers(failure_codes))
-    _known(failure_codes, systems)
+    if unknown := reversed_.union(failure_codes).difference(systems):
+        raise InputError(f"There is no system {min(unknown)!r}; choose from {', '.join(systems)}.")
 
     caveats = [caveat for part in parts for caveat in part.caveats]
     for system in systems:
-        scores = table[system]
-        scores = scores.where(
-            np.isfinite(scores) & ~scores.isin(_numbers(failure_codes.get(system, ())))
-        )
+        failed = table[system].isin(_numbers(failure_codes.get(system, ())))
+        scores = table[system].where(np.isfinite(table[system]) & ~failed)
         if scores.isna().all():
             raise ReadError(f"{system} has no score for any trial.")
         caveats += _suspected_code(system, scores)
@@ -167,11 +154,9 @@ def _join(parts: Sequence[ScoreTable], columns: list[str]) -> pd.DataFrame:
             "by position, so both must list the same trials in the same order. They have "
             f"{_counts(first)}, and {_counts(differing[0])}."
         )
-    rows = pd.concat(
-        [part.ids.filter({*ids, *columns}).assign(part=n) for n, part in enumerate(parts)]
-    )
-    rows = rows.reset_index(drop=True)
-    check_case(rows.set_axis(rows.groupby("part").cumcount() + 1), "Among the sources")
+    numbered = [part.ids.filter({*ids, *columns}).assign(part=n) for n, part in enumerate(parts)]
+    rows = pd.concat(numbered, ignore_index=True)
+    score_tables.check_case(rows.set_axis(rows.groupby("part").cumcount() + 1), "Among the sources")
     rows["key"] = rows.groupby(ids, sort=False).ngroup()
     # Each system may well have forgeries of its own.
     _check_overlap(rows, parts, needed=ATTACK not in columns)
@@ -201,27 +186,11 @@ def _check_overlap(rows: pd.DataFrame, parts: Sequence[ScoreTable], *, needed: b
             )
 
 
-def _check_classes(part: ScoreTable) -> None:
-    if part.ids["genuine"].all() or not part.ids["genuine"].any():
-        raise ReadError(
-            f"{part.origin} has {_counts(part)}, but error rates need both kinds. "
-            "A trial is genuine where the claimed and the actual id are the same. Scores of an "
-            "enrolment against a test, as Kaldi's are, need their list of trials as a further file."
-        )
-
-
 def _counts(part: ScoreTable) -> str:
     if part.ids["actual"].eq(ATTACK).all():
         return f"{len(part.ids):,} attacks"
     genuine = int(part.ids["genuine"].sum())
     return f"{genuine:,} genuine and {len(part.ids) - genuine:,} impostor trials"
-
-
-def _known(names: Iterable[str], systems: Sequence[str]) -> set[str]:
-    wanted = set(names)
-    if unknown := wanted.difference(systems):
-        raise InputError(f"There is no system {min(unknown)!r}; choose from {', '.join(systems)}.")
-    return wanted
 
 
 def _numbers(codes: Any) -> list[float]:
@@ -249,7 +218,7 @@ def _read_sources(sources: Sequence[Any]) -> list[ScoreTable]:
     if not named:
         raise InputError("Give at least one file or table of scores.")
     files = {Path(s).expanduser() for _, s, _ in named if _is_path(s) and Path(s).suffix != ".npy"}
-    cells = {path: read_cells(path) for path in sorted(files)}
+    cells = {path: score_text.read_cells(path) for path in sorted(files)}
     lists = {path: trials for path in cells if (trials := read_trial_list(cells[path])) is not None}
     named = [one for one in named if not (_is_path(one[1]) and Path(one[1]).expanduser() in lists)]
     if not named:
@@ -267,12 +236,11 @@ def _read_sources(sources: Sequence[Any]) -> list[ScoreTable]:
         renamed = sum(name == other for other, _, _ in named) == 1 and name not in part.scores
         prefix = name if renamed else owner
         part.scores.columns = [f"{prefix}/{s}" if uses[s] > 1 else s for s in part.scores]
+        if part.attacks is not None:
+            part.attacks.scores.columns = part.scores.columns
     systems = Counter(system for part in parts for system in part.scores)
     if twice := [system for system, count in systems.items() if count > 1]:
         raise InputError(f"Two systems are named {twice[0]!r}. Give each once, under its own name.")
-    for part in parts:
-        if part.attacks is not None:
-            part.attacks.scores.columns = part.scores.columns
     return parts
 
 
@@ -315,15 +283,13 @@ def _named(sources: Sequence[Any]) -> Iterator[tuple[str, Any, bool]]:
     for number, source in enumerate(sources, 1):
         if isinstance(source, Mapping):
             yield from ((str(name), value, True) for name, value in source.items())
-        elif _is_path(source) and (path := Path(source)) not in paired:
-            if path in partners:
-                yield _list_name(path), (path, *partners[path]), False
-            else:
-                yield path.stem, path, False
-        elif isinstance(source, tuple | list) and source and _is_path(source[0]):
-            yield _list_name(Path(source[0])), source, False
         elif not _is_path(source):
-            yield f"system {number}", source, False
+            are_files = isinstance(source, tuple | list) and source and _is_path(source[0])
+            yield _list_name(Path(source[0])) if are_files else f"system {number}", source, False
+        elif (path := Path(source)) in partners.keys() - paired:
+            yield _list_name(path), (path, *partners[path]), False
+        elif path not in paired:
+            yield path.stem, path, False
 
 
 def _pair_lists(paths: Sequence[Path]) -> dict[Path, list[Path]]:
@@ -349,18 +315,18 @@ def _read(
 ) -> ScoreTable:
     if _is_path(source):
         if (path := Path(source).expanduser()) in cells:
-            return read_score_text(path, cells[path], trial_lists)
+            return score_text.read_score_text(path, cells[path], trial_lists)
         with naming(path):
             matrix = np.lib.format.open_memmap(path, mode="r")
-        return square_matrix(matrix, str(path))
+        return score_text.square_matrix(matrix, str(path))
     if isinstance(source, pd.DataFrame):
         table = source.reset_index() if any(source.index.names) else source
         table = table.rename(columns=str).reset_index(drop=True)
-        if find_roles(list(table.columns)):
-            return from_table(table, name)
-        return from_matrix(source, name, list(range(len(source))))
+        if score_tables.find_roles(list(table.columns)):
+            return score_tables.from_table(table, name)
+        return score_tables.from_matrix(source, name, list(range(len(source))))
     if isinstance(source, np.ndarray):
-        return square_matrix(source, name)
+        return score_text.square_matrix(source, name)
     if isinstance(source, tuple | list) and len(source) in (2, 3):
         kinds = ["genuine", "impostor", ATTACK][: len(source)]
         lists = [
@@ -368,7 +334,8 @@ def _read(
             for part, kind in zip(source, kinds, strict=True)
         ]
         labels = np.repeat(kinds, [len(scores) for scores in lists])
-        return from_table(pd.DataFrame({"label": labels, "score": np.concatenate(lists)}), name)
+        table = pd.DataFrame({"label": labels, "score": np.concatenate(lists)})
+        return score_tables.from_table(table, name)
     raise InputError(
         f"Cannot take scores from a {type(source).__name__}. Give a path, a DataFrame, a square "
         "array, or a (genuine, impostor) pair."

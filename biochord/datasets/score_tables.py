@@ -31,15 +31,8 @@ _ROLES = {
     "attack": ATTACK_HEADERS,
 }
 GENUINE_WORDS = (
-    "genuine",
-    "gen",
-    "true",
-    "mated",
-    "target",
-    "tgt",
-    "client",
-    "positive",
-    "positives",
+    *("genuine", "gen", "true", "mated", "target", "tgt", "client"),
+    *("positive", "positives"),
 )
 IMPOSTOR_WORDS = (
     *("impostor", "imposter", "impostors", "imp", "false", "nonmated", "nontarget"),
@@ -166,10 +159,8 @@ def numbers(cells: pd.Series, origin: str) -> pd.Series:
     except (TypeError, ValueError):
         text = cells.fillna("").astype(str).str.strip().str.replace("−", "-")
     comma = text.str.contains(",", regex=False)
-    if comma.any() and (
-        text.str.contains(".", regex=False).any()
-        or text[comma].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()
-    ):
+    grouped = text[comma].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()
+    if comma.any() and (grouped or text.str.contains(".", regex=False).any()):
         raise _cell_error(text, comma, origin, "may hold a thousands separator; remove those")
     text = text.mask(text.str.lower().isin(NO_VALUE), "nan").str.replace(",", ".")
     try:
@@ -185,8 +176,7 @@ def is_score(cell: str) -> bool:
 
 
 def _score_columns(table: pd.DataFrame) -> list[str]:
-    reserved = {name for names in _ROLES.values() for name in names} | {"", "fold", "unnamed_0"}
-    reserved.add("flagged")
+    reserved = {"", "fold", "unnamed_0", "flagged"}.union(*_ROLES.values())
     keys = {name: column_key(name) for name in table if column_key(name) not in reserved}
     # Beside Bob's scores, numbers are facts about the people, such as their age.
     keys = {n: k for n, k in keys.items() if not k.startswith(("probe_", "bio_ref_"))}
@@ -254,10 +244,8 @@ def _labels(cells: pd.Series, origin: str) -> pd.Series:
     # numpy.savetxt writes the label 1 as 1.000000e+00.
     spelt = {label: re.sub(r"[.,]0+(e\+0+)?$", "", label.lower()) for label in cells.unique()}
     genuine = cells.map({label: LABELS.get(plain) for label, plain in spelt.items()})
-    if genuine.isna().any():
-        raise _cell_error(
-            cells, genuine.isna(), origin, "is no label; use 1 for genuine, else 0 or -1"
-        )
+    if (unknown := genuine.isna()).any():
+        raise _cell_error(cells, unknown, origin, "is no label; use 1 for genuine, else 0 or -1")
     if {"0", "-1"} <= set(spelt.values()):
         raise ReadError(
             f"{origin} has both 0 and -1 as labels. Use only one of them for impostors."

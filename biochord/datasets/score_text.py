@@ -1,7 +1,6 @@
 """Text files of scores: which column holds the ids, the label and the score."""
 
 import re
-from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 
@@ -9,17 +8,9 @@ import numpy as np
 import pandas as pd
 
 from biochord.arrays import Array
+from biochord.datasets import score_tables
 from biochord.datasets.entries import ATTACK
-from biochord.datasets.score_tables import (
-    LABELS,
-    ScoreTable,
-    find_roles,
-    from_matrix,
-    from_table,
-    is_label,
-    is_score,
-    numbers,
-)
+from biochord.datasets.score_tables import LABELS, ScoreTable, from_table, is_label, is_score
 from biochord.datasets.tables import column_key
 from biochord.errors import ReadError
 from biochord.io import limits
@@ -42,12 +33,10 @@ _HEAD_LINES = 50
 _ORIGIN = r"(?i)bonafide|spoof|-|a\d\d|[a-c]{2}"
 
 
-def read_score_text(
-    path: Path, cells: pd.DataFrame, trial_lists: Sequence[pd.DataFrame] = ()
-) -> ScoreTable:
+def read_score_text(path: Path, cells: pd.DataFrame, trial_lists: list[pd.DataFrame]) -> ScoreTable:
     """The trials of a file in any of the text layouts. Trial lists label scores that need it."""
     origin, top, body = str(path), list(cells.iloc[0]), cells.iloc[1:]
-    if is_header(top, list(cells.iloc[-1])):
+    if _is_header(top, list(cells.iloc[-1])):
         named = body.set_axis(top, axis=1)
         return from_table(named.loc[:, named.columns != ""], origin)
     if len(top) == 1 and len(cells) != sum(map(len, trial_lists)):
@@ -61,22 +50,19 @@ def read_score_text(
             f"{path} holds a spoof detector's scores, which say nothing of identity. "
             "Give those of the speaker system, whose trials are target, nontarget or spoof."
         )
-    if (named := by_content(cells)) is not None and "score" in named:
+    if (named := _by_content(cells)) is not None and "score" in named:
         return from_table(named, origin)
-    if trial_lists and (named := with_labels(cells, pd.concat(trial_lists), origin)) is not None:
+    if trial_lists and (named := _with_labels(cells, pd.concat(trial_lists), origin)) is not None:
         return from_table(named, origin)
     numeric = cells.iloc[1:_HEAD_LINES, 1:].map(is_score).to_numpy()
     has_corner = not top[0] or not is_score(top[0])
     if has_corner and len(top) > 2 and numeric.size and (not top[0] or numeric.mean() > 0.9):
         matrix = body.set_index(body.columns[0]).set_axis(top[1:], axis=1)
         if not top[0] or matrix.index.str.casefold().isin([t.casefold() for t in top[1:]]).any():
-            return from_matrix(matrix, origin, list(body.index))
+            return score_tables.from_matrix(matrix, origin, list(body.index))
     ids_first = cells.iloc[:_HEAD_LINES, 0].str.fullmatch(r"[+-]?\d+|.*[^\d.,eE+-].*").all()
-    if (
-        len(top) == len(cells)
-        and all(map(is_score, top))
-        and not (len(top) in _LAYOUTS and ids_first)
-    ):
+    is_square = len(top) == len(cells) and all(map(is_score, top))
+    if is_square and not (len(top) in _LAYOUTS and ids_first):
         return square_matrix(cells.to_numpy(), origin)
     if len(top) in _LAYOUTS and is_score(top[-1]):
         return from_table(cells.set_axis(_LAYOUTS[len(top)], axis=1), origin)
@@ -91,7 +77,7 @@ def read_score_list(path: Path) -> Array:
     """The scores of a file with one on each line, perhaps under a header or after ids."""
     cells = read_cells(path, is_list=True).iloc[:, -1]
     listed = cells if is_score(cells.iloc[0]) else cells.iloc[1:]
-    return np.asarray(numbers(listed, str(path)))
+    return np.asarray(score_tables.numbers(listed, str(path)))
 
 
 def square_matrix(matrix: Array, origin: str) -> ScoreTable:
@@ -101,7 +87,7 @@ def square_matrix(matrix: Array, origin: str) -> ScoreTable:
             f"{origin} has the shape {matrix.shape}, but a matrix without ids must be square."
         )
     people = list(range(1, len(matrix) + 1))
-    return from_matrix(pd.DataFrame(matrix, index=people, columns=people), origin, people)
+    return score_tables.from_matrix(pd.DataFrame(matrix, people, people), origin, people)
 
 
 def read_cells(path: Path, *, is_list: bool = False) -> pd.DataFrame:
@@ -117,7 +103,7 @@ def read_cells(path: Path, *, is_list: bool = False) -> pd.DataFrame:
     last = split(rows[-1], separator)
     # Without names that we know, the table starts at its first line that is no title.
     separator, first = (
-        (not one_column and find_header(lines, lambda cells: is_header(cells, last)))
+        (not one_column and find_header(lines, lambda cells: _is_header(cells, last)))
         or find_header(lines, lambda cells: sum(map(bool, cells)) >= width, separator)
         or (separator, 0)
     )
@@ -137,9 +123,8 @@ def read_cells(path: Path, *, is_list: bool = False) -> pd.DataFrame:
             skipinitialspace=True,
         )
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise ReadError(
-            f"Cannot read {path}: {str(error).split('error: ')[-1].strip()}."
-        ) from error
+        cause = str(error).split("error: ")[-1].strip()
+        raise ReadError(f"Cannot read {path}: {cause}.") from error
     cells.index += first + 1
     filled = cells.to_numpy() != ""
     if separator == SPACES and (short := filled.any(axis=1) & ~filled[:, -1]).any():
@@ -154,8 +139,8 @@ def read_cells(path: Path, *, is_list: bool = False) -> pd.DataFrame:
 def read_trial_list(cells: pd.DataFrame) -> pd.DataFrame | None:
     """The `claimed`, `probe`, `label` and any `attack` of a file with no score, as Kaldi's."""
     top = list(cells.iloc[0])
-    if is_header(top, list(cells.iloc[-1])):
-        roles = find_roles(top)
+    if _is_header(top, list(cells.iloc[-1])):
+        roles = score_tables.find_roles(top)
         cells = cells.iloc[1:].set_axis(top, axis=1)
         if not {"claimed", "probe", "genuine"} <= roles.keys() or "actual" in roles:
             return None
@@ -165,13 +150,13 @@ def read_trial_list(cells: pd.DataFrame) -> pd.DataFrame | None:
         names = {"claimed": "claimed", "probe": "probe", "genuine": "label", ATTACK: ATTACK}
         kept = {roles[role]: name for role, name in names.items() if role in roles}
         return cells[list(kept)].rename(columns=kept)
-    named = by_content(cells)
+    named = _by_content(cells)
     if named is None or "score" in named or not {"claimed", "probe"} <= set(named):
         return None
     return named.filter(["claimed", "probe", "label", ATTACK])
 
 
-def by_content(cells: pd.DataFrame) -> pd.DataFrame | None:
+def _by_content(cells: pd.DataFrame) -> pd.DataFrame | None:
     """The columns of a file without a header, if one of them holds the trials' labels.
 
     Speaker toolkits write the label, the score, and the enrolment before the test, in any order.
@@ -182,7 +167,7 @@ def by_content(cells: pd.DataFrame) -> pd.DataFrame | None:
     # After its label, WeSpeaker adds the two embeddings' lengths and their cohorts' mean scores.
     is_wespeaker = cells.shape[1] == 8 and head.iloc[:, 3].map(is_label).all()
     if is_wespeaker and head.iloc[:, 4:].map(is_score).all(axis=None):
-        return by_content(cells.iloc[:, :4])
+        return _by_content(cells.iloc[:, :4])
     labels = head.map(is_label)
     # Bob has "attack" among the actual ids.
     worded = [c for c in cells if labels[c].mean() > 0.5 and head[c][~labels[c]].nunique() < 2]
@@ -237,7 +222,7 @@ def _is_genuine(labels: pd.Series) -> pd.Series:
     return labels.str.strip().str.lower().map(LABELS).eq(True)
 
 
-def with_labels(cells: pd.DataFrame, trials: pd.DataFrame, origin: str) -> pd.DataFrame | None:
+def _with_labels(cells: pd.DataFrame, trials: pd.DataFrame, origin: str) -> pd.DataFrame | None:
     """Scores beside an enrolment and a test, with their labels from the list of trials.
 
     Kaldi puts the score last. VoxSRC puts it first, or alone in the order of the list.
@@ -272,9 +257,9 @@ def with_labels(cells: pd.DataFrame, trials: pd.DataFrame, origin: str) -> pd.Da
     return table.assign(**{name: own.to_numpy() for name, own in labels.reindex(order).items()})
 
 
-def is_header(cells: list[str], row: list[str]) -> bool:
+def _is_header(cells: list[str], row: list[str]) -> bool:
     """Whether these cells head rows like `row`. "target" may head a column, or label a trial."""
-    roles = find_roles(cells)
+    roles = score_tables.find_roles(cells)
     if not roles or any(cell and is_score(cell) for cell in cells[-2:]):
         return False
     has_scores = any(is_number(cell.strip()) and not cell.strip().isdecimal() for cell in row)

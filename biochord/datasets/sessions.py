@@ -22,56 +22,48 @@ _NAMED_MONTH = re.compile(
 )
 
 
-class SessionDates:
-    """Reads the sessions of one manifest.
+def date_orders(sessions: Iterable[str]) -> set[str]:
+    """What these sessions show to come first: "day" by 25/03/2026, and "month" by 03/25/2026."""
+    dates = [match for match in map(_YEAR_LAST.match, set(sessions)) if match]
+    return {part for d in dates for part, at in (("day", 1), ("month", 3)) if int(d[at]) > 12}
 
-    A date such as 25/03/2026 anywhere among them shows how to read 03/04/2026.
+
+def standard_session(session: str, orders: set[str]) -> str:
+    """A date in ISO form, however it was spelt; any other name as it is.
 
     Examples:
-        >>> SessionDates(["25/03/2026", "03/04/2026"]).standard("03/04/2026")
+        >>> standard_session("03/04/2026", date_orders(["25/03/2026"]))
         '2026-04-03'
     """
+    if not (date := leading_date(session)):
+        return session
+    # What follows the date is a time, or a label such as "rest".
+    label = session.removeprefix(date)
+    if re.match(r"[ ,T]+\d\d?(:\d\d| ?[ap]m$)", label, re.IGNORECASE):
+        date, label = session, ""
+    day_first = _day_leads(session, orders)
+    try:
+        time = parse(date, default=datetime(2000, 1, 1), dayfirst=day_first)
+        time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    except (ValueError, OverflowError) as error:
+        message = f"session {session!r} is no valid date; write it as year-month-day"
+        raise InputError(message) from error
+    return str(time).removesuffix(" 00:00:00") + label
 
-    def __init__(self, sessions: Iterable[str]) -> None:
-        dates = [match for match in map(_YEAR_LAST.match, set(sessions)) if match]
-        self._day_first = any(int(date[1]) > 12 for date in dates)
-        self._month_first = any(int(date[3]) > 12 for date in dates)
 
-    def standard(self, session: str) -> str:
-        """A date in ISO form, however it was spelt; any other name as it is."""
-        date = leading_date(session)
-        if not date:
-            return session
-        # What follows the date is a time, or a label such as "rest".
-        label = session.removeprefix(date)
-        if re.match(r"[ ,T]+\d\d?(:\d\d| ?[ap]m$)", label, re.IGNORECASE):
-            date, label = session, ""
-        day_first = self._day_leads(session)
-        try:
-            time = parse(date, default=datetime(2000, 1, 1), dayfirst=day_first)
-            if time.tzinfo:
-                time = time.astimezone(UTC).replace(tzinfo=None)
-        except (ValueError, OverflowError) as error:
-            raise InputError(
-                f"session {session!r} is no valid date; write it as year-month-day"
-            ) from error
-        return str(time).removesuffix(" 00:00:00") + label
-
-    def _day_leads(self, session: str) -> bool:
-        date = _YEAR_LAST.match(session)
-        if not date:
-            return False
-        first, second = int(date[1]), int(date[3])
-        if first > 12 or second > 12 or first == second:
-            return first > 12
-        # Where dates are written with dots, the day comes first.
-        day_first = self._day_first or (date[2] == "." and not self._month_first)
-        if day_first != self._month_first:
-            return day_first
-        raise InputError(
-            f"session {session!r} is an ambiguous date: the month could be {first} or {second}. "
-            "Write dates as year-month-day, such as 2026-03-04"
-        )
+def _day_leads(session: str, orders: set[str]) -> bool:
+    if not (date := _YEAR_LAST.match(session)):
+        return False
+    first, second = int(date[1]), int(date[3])
+    if first > 12 or second > 12 or first == second:
+        return first > 12
+    # Where dates are written with dots, the day comes first.
+    if len(orders) == 1 or (not orders and date[2] == "."):
+        return "month" not in orders
+    raise InputError(
+        f"session {session!r} is an ambiguous date: the month could be {first} or {second}. "
+        "Write dates as year-month-day, such as 2026-03-04"
+    )
 
 
 def leading_date(session: str) -> str:

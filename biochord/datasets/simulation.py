@@ -40,34 +40,23 @@ def simulated(
         Cohort(12 people, 24 sessions, 24 samples, simulated)
     """
     sensors = list(by_label(modalities).values())
+
+    def sample(person: int, session: int) -> Sample:
+        made = {}
+        for sensor in sensors:
+            traits = [seed, zlib.crc32(sensor.name.encode()), person]
+            lasting, passing = map(np.random.default_rng, (traits, [*traits, session]))
+            recording = sensor.simulate(lasting, passing, seconds)
+            if sensor.continuous and passing.random() < dropouts:
+                recording.data[:, 2 * recording.data.shape[1] // 3 :] = 0
+            made[sensor.sources[0]] = recording
+        return made
+
     width = max(len(str(people)), 3)
+    ids = {person: f"p{person:0{width}}" for person in range(1, people + 1)}
     entries = [
-        Entry(
-            person=f"p{person:0{width}}",
-            session=str(session),
-            name=f"p{person:0{width}}/{session}",
-            load=partial(_sample, sensors, seed, person, session, seconds, dropouts),
-        )
-        for person in range(1, people + 1)
+        Entry(name, str(session), f"{name}/{session}", partial(sample, person, session))
+        for person, name in ids.items()
         for session in range(1, sessions + 1)
     ]
     return Cohort(entries, caveats=["simulated"])
-
-
-def _sample(
-    sensors: Sequence[Modality],
-    seed: int,
-    person: int,
-    session: int,
-    seconds: float,
-    dropouts: float,
-) -> Sample:
-    sample = {}
-    for sensor in sensors:
-        traits = [seed, zlib.crc32(sensor.name.encode()), person]
-        lasting, passing = np.random.default_rng(traits), np.random.default_rng([*traits, session])
-        recording = sensor.simulate(lasting, passing, seconds)
-        if sensor.continuous and passing.random() < dropouts:
-            recording.data[:, 2 * recording.data.shape[1] // 3 :] = 0
-        sample[sensor.sources[0]] = recording
-    return sample

@@ -75,3 +75,9 @@ def is_missing(cell: str) -> bool:
 def column_key(header: str) -> str:
     """A header in lower case with underscores: " Probe Key" gives "probe_key"."""
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
+
+
+def natural_order(text: str) -> list[tuple[int, str]]:
+    """A sort key under which "2" comes before "10"."""
+    parts = re.findall(r"(\d{0,99})(\D*)", text.casefold())
+    return [(int(number) if number else -1, rest) for number, rest in parts]

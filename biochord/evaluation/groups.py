@@ -9,9 +9,8 @@ import pandas as pd
 
 from biochord import metrics
 from biochord.arrays import Array
-from biochord.datasets.entries import natural_order
 from biochord.datasets.sessions import leading_date
-from biochord.datasets.tables import column_key
+from biochord.datasets.tables import column_key, natural_order
 from biochord.errors import InputError
 from biochord.evaluation.folds import ErrorRates, Outcomes
 from biochord.evaluation.output import (

@@ -21,17 +21,9 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io import limits
-from biochord.io.formats import Format, Source
-from biochord.io.labels import (
-    TIME_NAME,
-    classify,
-    is_amplified,
-    mark_bookkeeping,
-    split_unit,
-    stated_unit,
-)
-from biochord.io.streams import AUXILIARY, Channel, Stream
+from biochord.io import labels, limits
+from biochord.io.formats import Format, Source, Stream
+from biochord.io.labels import AUXILIARY, Channel
 from biochord.io.timestamps import by_timestamp, in_seconds, too_coarse
 
 _RATE = r"fs|sr|sfreq|s?rate|f_?sample|sampl(e|ing)_?(rate|freq(uency)?)(_?hz)?"
@@ -68,7 +60,7 @@ def _npy(source: Source) -> list[Stream]:
 
     channels = [Channel(f"ch{row + 1}") for row in range(count)]
     if count > 1 and length:
-        channels = mark_bookkeeping(stretch([*range(count)], 0, 2000), channels, named=False)
+        channels = labels.mark_bookkeeping(stretch([*range(count)], 0, 2000), channels, named=False)
     return [Stream(channels, None, length, lambda *wanted: (stretch(*wanted), []))]
 
 
@@ -110,7 +102,7 @@ def _streams(variables: Mapping[str, Any], source: Source) -> list[Stream]:
     }
     longest = max((data.shape[1] for data in arrays.values()), default=0)
     arrays = {name: data for name, data in arrays.items() if _SHORTER * data.shape[1] > longest}
-    clocks = {name: arrays.pop(name) for name in list(arrays) if _is_named(name, TIME_NAME)}
+    clocks = {name: arrays.pop(name) for name in list(arrays) if _is_named(name, labels.TIME_NAME)}
     if not arrays:
         listed = ", ".join(f"{name} {value.shape}" for name, value in found.items())[:200]
         raise ReadError(f"it holds no array of channels x samples, only: {listed or 'nothing'}.")
@@ -121,7 +113,7 @@ def _streams(variables: Mapping[str, Any], source: Source) -> list[Stream]:
 
     rates = {float(rate) for values in settings(_RATE, "iuf") for rate in values}
     stated = rates.pop() if len(rates) == 1 and 0 < min(rates) < math.inf else None
-    all_labels = {len(v): v for v in reversed(settings(_LABELS, "U"))}
+    all_names = {len(v): v for v in reversed(settings(_LABELS, "U"))}
     all_units = {len(v): v for v in reversed(settings("units?", "U"))}
     timed = {}
     for name, clock in reversed(clocks.items()):
@@ -135,35 +127,34 @@ def _streams(variables: Mapping[str, Any], source: Source) -> list[Stream]:
     streams = []
     for variable, data in arrays.items():
         limits.check_channels(len(data))
-        labels = all_labels.get(len(data), [])
+        names = all_names.get(len(data), [])
         units = all_units.get(len(data)) or all_units.get(1, [None]) * len(data)
-        channels, rate = _channels(variable, data, labels, units), stated
+        channels, rate = _channels(variable, data, names, units), stated
         if rate is None and (times := timed.get(data.shape[1])) is not None:
             limits.check_values(data.size + 4 * len(times))
-            steady = is_amplified(channels, source.modality)
+            steady = labels.is_amplified(channels, source.modality)
             data, rate, _ = by_timestamp(times, data.astype(float), source.rate, steady=steady)
         # Variables such as Fp1 and Fp2, or ax, ay and az, are channels of one recording.
-        is_channel = len(data) == 1 and channels[0].modality is not None and not labels
-        streams.append(
-            replace(Stream.of(data, channels, rate), part="" if is_channel else variable)
-        )
+        is_channel = len(data) == 1 and channels[0].modality is not None and not names
+        part = "" if is_channel else variable
+        streams.append(replace(Stream.of(data, channels, rate), part=part))
     return streams
 
 
-def _channels(variable: str, data: Array, labels: list[str], units: list[Any]) -> list[Channel]:
-    name, unit = split_unit(variable.rpartition(".")[2][: limits.MAX_LABEL])
-    (whole,) = classify([Channel(name)])
-    numbered = (
-        [name] if len(data) == 1 and whole.modality else [f"ch{n + 1}" for n in range(len(data))]
-    )
-    named = zip(labels or numbered, units, strict=True)
-    channels = classify([Channel(n.strip(), None, stated_unit(u or unit)) for n, u in named])
+def _channels(variable: str, data: Array, names: list[str], units: list[Any]) -> list[Channel]:
+    name, unit = labels.split_unit(variable.rpartition(".")[2][: limits.MAX_LABEL])
+    (whole,) = labels.classify([Channel(name)])
+    is_channel = len(data) == 1 and whole.modality
+    numbered = [name] if is_channel else [f"ch{n + 1}" for n in range(len(data))]
+    named = zip(names or numbered, units, strict=True)
+    stated = [Channel(n.strip(), None, labels.stated_unit(u or unit)) for n, u in named]
+    channels = labels.classify(stated)
     if whole.modality == AUXILIARY and not re.fullmatch("(?i)samples?", name):
         return [channel._replace(modality=AUXILIARY) for channel in channels]
     kind = None if whole.modality == AUXILIARY else whole.modality
-    if len(data) == 1 and not labels:
+    if len(data) == 1 and not names:
         return [channels[0]._replace(modality=kind)]
-    channels = mark_bookkeeping(data, channels, named=bool(labels))
+    channels = labels.mark_bookkeeping(data, channels, named=bool(names))
     if any(channel.modality not in (None, AUXILIARY) for channel in channels):
         return channels
     return [channel._replace(modality=channel.modality or kind) for channel in channels]
@@ -185,15 +176,6 @@ def _is_named(variable: str, pattern: str) -> bool:
     return re.fullmatch(pattern, variable.rpartition(".")[2], re.IGNORECASE) is not None
 
 
-NPY = Format(_npy, (".npy",))
-NPZ = Format(_npz, (".npz",))
-# Not by its ending alone, which WFDB's data files may have too.
-MAT = Format(
-    lambda source: _streams(load_mat(source.path), source),
-    recognises=lambda source: source.path.suffix.lower() == ".mat",
-)
-
-
 def load_mat(path: Path, copies: int = 1, least: int = 50_000) -> dict[str, Any]:
     """The variables by name, checked against the limits before SciPy unpacks them.
 
@@ -206,14 +188,12 @@ def load_mat(path: Path, copies: int = 1, least: int = 50_000) -> dict[str, Any]
     content = memoryview(path.read_bytes())
     if re.match(rb"MATLAB 7\.3", content):
         raise ReadError("it is a MATLAB 7.3 file. Save it as version 7, with save(..., '-v7').")
-    version_5 = re.match(rb"(?s).{124}\x00\x01IM", content)
-    size = (
-        _mat_size(content[_MAT_HEADER_BYTES:], held, least, 0, True)
-        if version_5
-        else _size_of_version_4(content)
-    )
+    if re.match(rb"(?s).{124}\x00\x01IM", content):
+        size = _mat_size(content[_MAT_HEADER_BYTES:], held, least, 0, is_top=True)
+    else:
+        size = _size_of_version_4(content)
     limits.spend_memory(copies * size)
-    del content, version_5
+    del content
     saved = loadmat(path, simplify_cells=True)
     return {name: value for name, value in saved.items() if not name.startswith("__")}
 
@@ -268,3 +248,9 @@ def _size_of_version_4(content: memoryview) -> int:
         limits.check_complete(len(content), at)
         values += rows * columns + _ARRAY_BYTES // 8
     return 8 * values
+
+
+NPY = Format(_npy, (".npy",))
+NPZ = Format(_npz, (".npz",))
+# Not by its ending alone, which WFDB's data files may have too.
+MAT = Format(lambda s: _streams(load_mat(s.path), s), (), lambda s: s.path.suffix.lower() == ".mat")

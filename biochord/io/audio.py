@@ -2,9 +2,7 @@
 
 import math
 import re
-from functools import partial
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,13 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.errors import ReadError
 from biochord.io import limits
-from biochord.io.formats import Format, Source
-from biochord.io.streams import Channel, Stream
+from biochord.io.formats import Format, Source, Stream
+from biochord.io.labels import Channel
 from biochord.signals import Event
 from biochord.units import ARBITRARY
 
+_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aiff", ".aif")
+_MEDIA_SUFFIXES = (".m4a", ".aac", ".mp4", ".webm", ".weba", ".wma", ".amr", ".3gp")
 # A size from here up is a recorder's placeholder for one that it does not know yet.
 _OPEN_SIZE = 0x7FFF0000
 _TRUNCATED = "it is truncated or damaged: part of its sound is missing. Copy or export it again."
@@ -51,7 +51,19 @@ def _read(source: Source) -> list[Stream]:
     _check_density(info.frames * info.channels, source, lossless=info.format == "FLAC")
     if info.subtype == "MPEG_LAYER_III" and (data := _unstated_mp3(source, info)) is not None:
         return [Stream.of(data, _channels(info.channels, source), info.samplerate)]
-    fetch = partial(_fetch, mended or source.path, info.channels)
+
+    def fetch(rows: list[int], first: int, last: int) -> tuple[Array, list[Event]]:
+        limits.check_values(info.channels * (last - first))
+        try:
+            file = BytesIO(mended) if mended else source.path
+            data, _ = soundfile.read(file, start=first, stop=last, always_2d=True)
+        except soundfile.LibsndfileError as error:
+            raise ReadError(_TRUNCATED) from error
+        # The length of an MP3 file is only an estimate.
+        if len(data) < 0.95 * (last - first):
+            raise ReadError(_TRUNCATED)
+        return data.T if rows == [*range(info.channels)] else data.T[rows], []
+
     return [Stream(_channels(info.channels, source), info.samplerate, info.frames, fetch)]
 
 
@@ -129,30 +141,6 @@ def _check_whole(source: Source, kind: str) -> None:
             raise ReadError(_TRUNCATED)
 
 
-def _fetch(
-    file: Path | bytes, count: int, rows: list[int], first: int, last: int
-) -> tuple[Array, list[Event]]:
-    import soundfile
-
-    limits.check_values(count * (last - first))
-    try:
-        opened = BytesIO(file) if isinstance(file, bytes) else file
-        data, _ = soundfile.read(opened, start=first, stop=last, always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise ReadError(_TRUNCATED) from error
-    # The length of an MP3 file is only an estimate.
-    if len(data) < 0.95 * (last - first):
-        raise ReadError(_TRUNCATED)
-    return data.T if rows == [*range(count)] else data.T[rows], []
-
-
-AUDIO = Format(
-    _read,
-    (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aiff", ".aif"),
-    lambda source: source.magic.startswith((b"RIFF", b"fLaC", b"OggS")),
-)
-
-
 def _channels(count: int, source: Source) -> list[Channel]:
     """Sound cards record other sensors too, so `modality=` may say what these are."""
     modality, unit = source.modality or "voice", source.unit or ARBITRARY
@@ -218,6 +206,5 @@ def _decode(opened: Any, source: Source) -> tuple[Array, int]:
     return np.hstack(blocks), rate
 
 
-MEDIA = Format(
-    _read_media, (".m4a", ".aac", ".mp4", ".webm", ".weba", ".wma", ".amr", ".3gp"), _container
-)
+AUDIO = Format(_read, _SUFFIXES, lambda s: s.magic.startswith((b"RIFF", b"fLaC", b"OggS")))
+MEDIA = Format(_read_media, _MEDIA_SUFFIXES, _container)

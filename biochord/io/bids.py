@@ -10,9 +10,9 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.errors import ReadError
 from biochord.io import limits
-from biochord.io.labels import stated_unit
+from biochord.io.formats import Stream
+from biochord.io.labels import AUXILIARY, Channel, stated_unit
 from biochord.io.layout import find_header
-from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.text import first_lines, read_text, text_rows
 from biochord.signals import Event
 

@@ -2,26 +2,26 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from biochord.errors import ReadError
-from biochord.io import limits
-from biochord.io.formats import Format, Source
-from biochord.io.labels import TIME_NAME, classify, split_unit, standard_name, suits
+from biochord.io import limits, timestamps
+from biochord.io.formats import Format, Source, Stream
+from biochord.io.labels import (
+    AUXILIARY,
+    TIME_NAME,
+    Channel,
+    classify,
+    split_unit,
+    standard_name,
+    suits,
+)
 from biochord.io.layout import as_number, find_separator, is_number, last_lines, split
-from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.tables import MARKER_NAME, device_stream, read_table, stated_rate, timed_stream
 from biochord.io.text import Table, parse_table
-from biochord.io.timestamps import (
-    by_timestamp,
-    epoch_scale,
-    mean_rate,
-    named_times,
-    seconds,
-    too_coarse,
-)
 from biochord.units import ARBITRARY, standard_unit
 
 # In Hz: the rates of Muse's models, and the least at which rows can be raw EEG.
@@ -48,11 +48,11 @@ def _muse(source: Source) -> list[Stream]:
         for modality, name in (("eeg", r"(raw[_ ])?(tp9|af7|af8|tp10)"), (AUXILIARY, r".*aux.*"))
         for column in table.find(name)
     }
-    times, rate = named_times(table, "timestamps?"), None
+    times, rate = timestamps.named_times(table, "timestamps?"), None
     if times is not None and channels:
         sampled = times[np.isfinite(times + table.numbers(next(iter(channels))))]
-        rate = 0 if too_coarse(sampled) else mean_rate(sampled)
-        if rate < _SLOWEST_EEG and not (source.rate and too_coarse(sampled)):
+        rate = 0 if timestamps.too_coarse(sampled) else timestamps.mean_rate(sampled)
+        if rate < _SLOWEST_EEG and not (source.rate and timestamps.too_coarse(sampled)):
             raise ReadError(
                 "its timestamps show far fewer rows a second than raw EEG has. In Mind Monitor, "
                 "set the recording interval to Constant; if they were only rounded, give rate=."
@@ -65,12 +65,10 @@ def _muse(source: Source) -> list[Stream]:
     return device_stream(table, channels, rate or source.rate, times, markers)
 
 
-def _is_muse(source: Source) -> bool:
+def _is_muse(source: Source) -> object:
     words = set(re.findall(r"[a-z]\w*", source.head[:2000]))
-    own = {"timestamps", "tp9", "af7", "af8", "tp10"}
-    return bool(re.search("raw[_ ]tp9", source.head[:2000])) or (
-        own <= words and not words & {"fp1", "cz", "uv", "mv", "v"}
-    )
+    own, foreign = {"timestamps", "tp9", "af7", "af8", "tp10"}, {"fp1", "cz", "uv", "mv", "v"}
+    return re.search("raw[_ ]tp9", source.head[:2000]) or (own <= words and not words & foreign)
 
 
 def _openbci(source: Source) -> list[Stream]:
@@ -80,7 +78,7 @@ def _openbci(source: Source) -> list[Stream]:
     named = table.find(r"(exg|eeg) channel \d+")
     last = table.cells.iloc[-1].astype(object).fillna("").map(str)
     values = {c: as_number(cell) for c, cell in last.items() if is_number(cell)}
-    epochs = [column for column, value in values.items() if epoch_scale(value)]
+    epochs = [column for column, value in values.items() if timestamps.epoch_scale(value)]
     # Before version 4.0.2 only the width tells: a board's channels, then up to three more columns.
     boards = [size for size in (4, 8, 16) if 0 <= len(values) - len(epochs) - 1 - size <= 3]
     count = len(named) or (int(declared[1]) if declared else sum(boards))
@@ -94,13 +92,10 @@ def _openbci(source: Source) -> list[Stream]:
         table = Table(table.above, table.names, table.cells.iloc[1:])
     clocks = [column for column, cell in last.items() if re.search(r"\d:\d\d:\d\d[.,]\d", cell)]
     stamps = [column for column in epochs + clocks if column > count]
-    return device_stream(
-        table,
-        {column: Channel(f"ch{column}", "eeg", "uV") for column in range(1, count + 1)},
-        stated_rate(table) or source.rate,
-        seconds(table, stamps[0]) if stamps else None,
-        table.find(MARKER_NAME),
-    )
+    times = timestamps.seconds(table, stamps[0]) if stamps else None
+    channels = {column: Channel(f"ch{column}", "eeg", "uV") for column in range(1, count + 1)}
+    rate = stated_rate(table) or source.rate
+    return device_stream(table, channels, rate, times, table.find(MARKER_NAME))
 
 
 def _brainflow(source: Source) -> list[Stream]:
@@ -108,10 +103,10 @@ def _brainflow(source: Source) -> list[Stream]:
     table = parse_table(source.text())
     width = _brainflow_width(source)
     count, rates = _BRAINFLOW_BOARDS[width]
-    times, rate = seconds(table, width - 2), source.rate
-    if not rate and times is not None and not too_coarse(times):
+    times, rate = timestamps.seconds(table, width - 2), source.rate
+    if not rate and times is not None and not timestamps.too_coarse(times):
         # Times of arrival are too rough to give the rate, but they tell the settings apart.
-        rate = next((r for r in rates if abs(mean_rate(times) / r - 1) < 0.05), None)
+        rate = next((r for r in rates if abs(timestamps.mean_rate(times) / r - 1) < 0.05), None)
     # The boards record hearts and eyes too, so modality= may say what this is.
     channels = {c: Channel(f"ch{c}", source.modality or "eeg", "uV") for c in range(1, count + 1)}
     return device_stream(table, channels, rate, times, [width - 1])
@@ -127,7 +122,7 @@ def _brainflow_width(source: Source) -> int:
     if not all(len(row) == len(rows[0]) and all(map(is_number, row)) for row in rows):
         return 0
     counter, stamp = as_number(rows[0][0]), as_number(rows[0][-2])
-    return len(rows[0]) if counter in range(256) and epoch_scale(stamp) == 1 else 0
+    return len(rows[0]) if counter in range(256) and timestamps.epoch_scale(stamp) == 1 else 0
 
 
 def _emotiv(source: Source) -> list[Stream]:
@@ -140,13 +135,9 @@ def _emotiv(source: Source) -> list[Stream]:
     channels = classify([Channel(table.names[column], None, "uV") for column in columns])
     stated = re.search(r"(?i)sampling(?: rate)?: ?(?:eeg_)?(\d+)", settings)
     rate = float(stated[1]) if stated else source.rate
-    return device_stream(
-        table,
-        dict(zip(columns, channels, strict=True)),
-        rate,
-        named_times(table, "timestamp", rate),
-        table.find(r"markervalueint|(eeg\.)?marker(_?hardware)?"),
-    )
+    times = timestamps.named_times(table, "timestamp", rate)
+    markers = table.find(r"markervalueint|(eeg\.)?marker(_?hardware)?")
+    return device_stream(table, dict(zip(columns, channels, strict=True)), rate, times, markers)
 
 
 def _br8(source: Source) -> list[Stream]:
@@ -160,8 +151,8 @@ def _br8(source: Source) -> list[Stream]:
         column: Channel(f"ch{column}", source.modality or "eeg", labels[column][1])
         for column in range(1, 9)
     }
-    markers = list(table.cells.columns[9:])
-    return device_stream(table, channels, source.rate, seconds(table, 0, source.rate), markers)
+    times = timestamps.seconds(table, 0, source.rate)
+    return device_stream(table, channels, source.rate, times, list(table.cells.columns[9:]))
 
 
 def _is_br8(source: Source) -> object:
@@ -170,17 +161,6 @@ def _is_br8(source: Source) -> object:
     return re.search(rf'(?m)^"?{header}', source.head) or (
         re.match(r"\s*\d", source.head) and re.search(rf"(?m)^{marked_row}", source.head)
     )
-
-
-MUSE = Format(_muse, recognises=_is_muse)
-OPENBCI = Format(
-    _openbci, recognises=lambda s: re.search(r"%\s*(openbci|obci)|exg channel 0", s.head)
-)
-EMOTIV = Format(
-    _emotiv, recognises=lambda s: re.search(r"eeg\.counter|labels: ?counter interpolated", s.head)
-)
-BRAINFLOW = Format(_brainflow, recognises=_brainflow_width)
-BR8 = Format(_br8, recognises=_is_br8)
 
 
 def _apple_watch(source: Source) -> list[Stream]:
@@ -192,9 +172,8 @@ def _apple_watch(source: Source) -> list[Stream]:
         raise ReadError("its header lacks the sample rate.")
     # The unit is the last setting. It is microvolts, though perhaps in another script.
     unit = standard_unit(re.split(r"[,;\t|]", settings[-1][0].strip(',;\t| "'))[-1].strip('" '))
-    values = re.sub(
-        r'(?m)(?<![,;\t| ])(?:[,;\t| ]|(?<=[,;\t| ])"")++$', "", text[settings[-1].end() :]
-    )
+    empty_cells = r'(?m)(?<![,;\t| ])(?:[,;\t| ]|(?<=[,;\t| ])"")++$'
+    values = re.sub(empty_cells, "", text[settings[-1].end() :])
     # A spreadsheet takes the decimal comma for a separator, and saves two cells.
     values = re.sub(r'(?m)^"?([-−]?\d+)"?[,;\t|] ?"?(\d{1,3})"?$', r"\1,\2", values)
     table = parse_table(values, "\t")
@@ -215,7 +194,7 @@ def _polar(source: Source) -> list[Stream]:
     table = parse_table(source.text())
     columns = table.find(r"ecg.*")
     channels = {c: Channel("ECG", "ecg", split_unit(table.names[c])[1]) for c in columns}
-    return device_stream(table, channels, None, named_times(table, "sensor timestamp.*"))
+    return device_stream(table, channels, None, timestamps.named_times(table, "sensor timestamp.*"))
 
 
 def _opensignals(source: Source) -> list[Stream]:
@@ -241,7 +220,7 @@ def _opensignals(source: Source) -> list[Stream]:
     if _is_phone(devices[0]) and np.ptp(counted) > _NANOSECOND_STEP * len(counted):
         # A phone samples when it will, whatever the header says, and nSeq holds nanoseconds.
         data = np.array([table.numbers(column) for column in channels])
-        even = by_timestamp((counted - counted[0]) / 1e9, data, None)
+        even = timestamps.by_timestamp((counted - counted[0]) / 1e9, data, None)
         return [Stream.of(even.data, list(channels.values()), even.rate)]
     return device_stream(table, channels, float(devices[0]["sampling rate"]))
 
@@ -260,11 +239,6 @@ def _opensignals_channel(device: dict[str, Any], label: str, sensor: str) -> Cha
     # Unconverted values are the converter's counts, whose size depends on the sensor's make.
     unit = None if device.get("convertedvalues") else ARBITRARY
     return Channel(label, kind or (None if unknown else AUXILIARY), unit)
-
-
-APPLE_WATCH = Format(_apple_watch, recognises=_is_apple_watch)
-POLAR = Format(_polar, recognises=lambda s: "sensor timestamp [ns]" in s.head and "ecg" in s.head)
-OPENSIGNALS = Format(_opensignals, recognises=lambda s: "# opensignals" in s.head)
 
 
 def _core_motion(source: Source) -> list[Stream]:
@@ -286,6 +260,16 @@ def _core_motion(source: Source) -> list[Stream]:
     return timed_stream(table, data, channels, source)
 
 
-CORE_MOTION = Format(
-    _core_motion, recognises=lambda source: re.search(r"user[ _]?acceleration[ ._]?x", source.head)
-)
+def _containing(pattern: str) -> Callable[[Source], object]:
+    return lambda source: re.search(pattern, source.head)
+
+
+MUSE = Format(_muse, recognises=_is_muse)
+OPENBCI = Format(_openbci, recognises=_containing(r"%\s*(openbci|obci)|exg channel 0"))
+EMOTIV = Format(_emotiv, recognises=_containing(r"eeg\.counter|labels: ?counter interpolated"))
+BRAINFLOW = Format(_brainflow, recognises=_brainflow_width)
+BR8 = Format(_br8, recognises=_is_br8)
+APPLE_WATCH = Format(_apple_watch, recognises=_is_apple_watch)
+POLAR = Format(_polar, recognises=lambda s: "sensor timestamp [ns]" in s.head and "ecg" in s.head)
+OPENSIGNALS = Format(_opensignals, recognises=_containing("# opensignals"))
+CORE_MOTION = Format(_core_motion, recognises=_containing(r"user[ _]?acceleration[ ._]?x"))

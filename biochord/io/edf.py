@@ -10,9 +10,8 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.errors import ReadError
 from biochord.io import limits
-from biochord.io.formats import Format, Source
-from biochord.io.labels import classify, stated_unit
-from biochord.io.streams import Channel, Stream, rows_by_count, trigger_events
+from biochord.io.formats import Format, Source, Stream, rows_by_count, trigger_events
+from biochord.io.labels import Channel, classify, stated_unit
 from biochord.io.text import decode
 from biochord.signals import Event
 

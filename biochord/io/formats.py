@@ -1,4 +1,4 @@
-"""A file with the options of `read`, and the table of formats that read it."""
+"""What a format is given (a `Source`), what it finds (`Stream`s), and the table of formats."""
 
 import math
 import warnings
@@ -6,13 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
+from typing import Self
 
+import numpy as np
+
+from biochord.arrays import Array
 from biochord.errors import InputError, PluginError, ReadError
 from biochord.io import limits
-from biochord.io.streams import Stream
+from biochord.io.labels import Channel
 from biochord.io.text import decode, read_text
 from biochord.registry import Registry
-from biochord.signals import Sample
+from biochord.signals import Event, Sample
 
 # Bytes at the start of a file by which its format is recognised.
 _HEAD_BYTES = 16384
@@ -79,6 +83,55 @@ def beside(header: Path, name: str) -> Path:
     if PureWindowsPath(name).name != name or name in ("", ".."):
         raise ReadError(f"it points to {name!r}, which is not in its own folder.")
     return header.with_name(name)
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Channels that were sampled together, and are fetched only when wanted.
+
+    Attributes:
+        channels: What each row is.
+        rate: Samples per second; None if the file does not say.
+        length: Samples per channel.
+        fetch: Gives (rows, first sample, end sample) as channels x samples, with the events,
+            timed from the stream's first sample.
+        start: Seconds from the start of the file's earliest stream.
+        part: The worksheet or variable that holds it, in a file that may have several.
+    """
+
+    channels: Sequence[Channel]
+    rate: float | None
+    length: int
+    fetch: Callable[[list[int], int, int], tuple[Array, Sequence[Event]]]
+    start: float = 0.0
+    part: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        data: Array,
+        channels: Sequence[Channel],
+        rate: float | None,
+        events: Sequence[Event] = (),
+        start: float = 0.0,
+    ) -> Self:
+        """A stream of channels x samples that are already at hand."""
+        return cls(channels, rate, data.shape[1], lambda r, a, b: (data[r, a:b], events), start)
+
+
+def trigger_events(codes: Array, times: Array) -> list[Event]:
+    """An event wherever a trigger channel takes a new value other than 0."""
+    codes = np.nan_to_num(codes)
+    changes = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
+    limits.check_events(len(changes))
+    return [Event(float(times[i]), f"{codes[i]:.10g}") for i in changes]
+
+
+def rows_by_count(counts: Sequence[int]) -> dict[int, list[int]]:
+    """The rows that share each number of samples per record, and so a rate; except for 0."""
+    limits.check_count(len(set(counts)), limits.MAX_STREAMS, "sampling rates")
+    distinct = dict.fromkeys(filter(None, counts))
+    return {n: [row for row, own in enumerate(counts) if own == n] for n in distinct}
 
 
 @dataclass(frozen=True)

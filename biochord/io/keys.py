@@ -65,6 +65,12 @@ TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 DOWN = ("keydown", "down", "press", "pressed", "keypressed", "wmkeydown", "d", "p")
 UP = ("keyup", "up", "release", "released", "keyrelease", "keyreleased", "wmkeyup", "u", "r")
+# Events that may name a key, yet are known to be neither its press nor its release. Linux and
+# Android log a repeat as 2.
+_OTHER_EVENT = re.compile(
+    r"keypress$|^2$|input|compos|change|char|typed|repeat|hold|held|paste|copy|cut|focus|blur"
+    r"|submit|mouse|pointer|touch|click|move|scroll|wheel|^wmsyskey"
+)
 KIND_FIELDS = ("type", "event", "eventtype", "action", "state")
 KEY_FIELDS = (
     *("code", "keycode", "which", "key", "keyname", "letter", "char", "character"),
@@ -104,8 +110,9 @@ class _KeyEvent(NamedTuple):
 def keystrokes_from_events(events: Iterable[Mapping[str, Any]], *, unit: str = "ms") -> Keystrokes:
     """Pair `keydown` and `keyup` events by physical key, with times from the first press.
 
-    A held key counts once, presses may overlap, and a lost release stays NaN. Other events are
-    skipped. Input through a phone's keyboard or another input method has the key "Process".
+    A held key counts once, presses may overlap, and a lost release stays NaN. Events such as
+    `input` are skipped, but a key with an empty or unknown type is an error. Input through a
+    phone's keyboard or another input method has the key "Process".
 
     Args:
         events: Each has a `type`, a time as `t`, `time` or `timeStamp`, and a `code`, `keyCode`
@@ -155,6 +162,7 @@ def field_name(name: object) -> str:
 
 def physical_key(fields: Mapping[str, Any]) -> str | None:
     """The key of an event or a row, from the most telling field that it has."""
+    fields = {field_name(name): value for name, value in fields.items()}
     for name in KEY_FIELDS:
         value = fields.get(name)
         if value is None or value in ("", 0) or (name == "code" and value == "Unidentified"):
@@ -163,6 +171,15 @@ def physical_key(fields: Mapping[str, Any]) -> str | None:
         numbered = text.isdecimal() and (len(text) > 1 or name in ("keycode", "which", "vk"))
         return key_code(int(text) if numbered and len(text) < 9 else text)
     return None
+
+
+def check_skipped(kind: str, key: str | None, place: str) -> None:
+    """Refuse to skip an event that may be a key's press or release, with its type spoilt."""
+    if key is None or _OTHER_EVENT.search(kind):
+        return
+    is_known = len(key) == 1 or key in _NAMED.values() or key.startswith(("Numpad", "Intl"))
+    if is_known or (key.isalnum() and not kind):
+        raise InputError(f"{place} has a key, but an empty or unknown type. Use keydown or keyup.")
 
 
 def _parse(event: Mapping[str, Any], number: int) -> _KeyEvent | None:
@@ -174,6 +191,7 @@ def _parse(event: Mapping[str, Any], number: int) -> _KeyEvent | None:
     if not kinds:
         raise InputError(f"Key event {number} has no type (keydown or keyup).")
     if kinds[0] not in DOWN + UP:
+        check_skipped(kinds[0], physical_key(fields), f"Key event {number}")
         return None
     written = next((fields[name] for name in _TIME_FIELDS if name in fields), None)
     try:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.io import limits
-from biochord.io.streams import AUXILIARY, Channel
 from biochord.registry import MODALITIES
 from biochord.units import ARBITRARY, quantity, standard_unit
 
+# In place of a modality: a channel that is read only when `channels=` names it.
+AUXILIARY = "auxiliary"
 # The sensors whose recordings need a unit, and what it measures.
 MEASURES = {"eeg": "voltage", "ecg": "voltage", "eog": "voltage", "gait": "acceleration"}
 
@@ -72,6 +74,14 @@ _RISING_SHARE = 0.9
 # A status that a device repeats between its updates changes in less than this share of the rows.
 _HELD_CHANGES = 0.15
 _NUMBERED = re.compile(r"(?i)(ch(an(nel)?)?|exg)?[ _]?\d+")
+
+
+class Channel(NamedTuple):
+    """A channel's name as written, with its modality and unit where the file states them."""
+
+    name: str
+    modality: str | None = None
+    unit: str | None = None
 
 
 def split_unit(label: str) -> tuple[str, str | None]:
@@ -144,14 +154,14 @@ def is_amplified(channels: Sequence[Channel], modality: str | None) -> bool:
     return any(MEASURES.get(kind or "") == "voltage" for kind in kinds)
 
 
-def is_no_acceleration(channel: Channel, holder: str) -> bool:
+def is_no_acceleration(name: str, unit: str | None, holder: str) -> bool:
     """Whether a label or unit shows a gyroscope, a compass or an angle.
 
     Without a unit, the name of the file, sheet or variable that holds the channel may show it.
     """
-    if _ANGULAR_UNIT.search(channel.unit or "") or _NO_ACCELERATION.search(channel.name):
+    if _ANGULAR_UNIT.search(unit or "") or _NO_ACCELERATION.search(name):
         return True
-    silent = not suits(channel.unit, "gait") and not re.search("(?i)^a|acc", channel.name)
+    silent = not suits(unit, "gait") and not re.search("(?i)^a|acc", name)
     return bool(silent and re.search("(?i)gyr|magnetom", holder) and "acc" not in holder.lower())
 
 
@@ -230,9 +240,7 @@ def _shape(values: Array) -> str:
     if not len(changes):
         return "flat"
     # A wave that is at its rail most of the time still changes in runs while it is off it.
-    if (
-        len(changes) < _HELD_CHANGES * len(steps)
-        and np.sum(np.diff(changes) == 1) <= len(changes) / 2
-    ):
+    in_runs = np.sum(np.diff(changes) == 1) > len(changes) / 2
+    if len(changes) < _HELD_CHANGES * len(steps) and not in_runs:
         return "held"
     return "rising" if np.mean(steps[changes] > 0) > _RISING_SHARE else "wave"

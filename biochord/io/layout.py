@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from biochord.errors import ReadError
 from biochord.io import limits
-from biochord.io.labels import TIME_NAME, classify, split_unit
-from biochord.io.streams import AUXILIARY, Channel
+from biochord.io.labels import AUXILIARY, TIME_NAME, Channel, classify, split_unit
 from biochord.signals import MAX_CHANNELS
 
 SPACES = " "
@@ -66,8 +65,8 @@ def find_header(
 def find_separator(lines: Sequence[str]) -> str:
     """The one that yields the most numbers in a file's first lines, or else the most cells."""
     rows = last_lines(lines)
-    best = max(_SEPARATORS, key=lambda separator: count_numbers(rows, separator))
-    if count_numbers(rows, best):
+    best = max(_SEPARATORS, key=lambda separator: _count_values(rows, separator))
+    if _count_values(rows, best):
         return best
     present = [s for s in ("\t", ";", "|", ",", SPACES) if all(s in row for row in rows)]
     return present[0] if present else best
@@ -79,8 +78,7 @@ def last_lines(lines: Sequence[str]) -> list[str]:
     return filled[max(len(filled) // 2, len(filled) - 5) :]
 
 
-def count_numbers(lines: Sequence[str], separator: str) -> int:
-    """How many of these lines' cells hold a value."""
+def _count_values(lines: Sequence[str], separator: str) -> int:
     return sum(is_value(cell) for line in lines for cell in split(line, separator))
 
 
@@ -153,7 +151,7 @@ def find_shape(lines: list[str], separator: str | None) -> TableShape:
 
 def _first_row(lines: list[str], separator: str) -> int:
     """Where the rows begin: below the last line of words that comes before a run of numbers."""
-    model = max(last_lines(lines), key=lambda line: count_numbers([line], separator), default="")
+    model = max(last_lines(lines), key=lambda line: _count_values([line], separator), default="")
     numeric = [i for i, cell in enumerate(split(model, separator)) if is_value(cell)]
     first = run = 0
     for number, line in enumerate(lines):

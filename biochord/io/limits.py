@@ -50,7 +50,7 @@ class _Budget:
 
 
 _BUDGET: ContextVar[_Budget | None] = ContextVar("budget", default=None)
-_TOTALS: ContextVar[Counter[str] | None] = ContextVar("totals", default=None)
+_TOTALS: ContextVar[Counter[str]] = ContextVar("totals")
 
 
 @contextmanager
@@ -104,7 +104,7 @@ def decoding() -> Iterator[None]:
 
 def total(what: str, count: float) -> int:
     """Add to the count of such things in the file that is being read, and give the sum so far."""
-    totals = Counter[str]() if (own := _TOTALS.get()) is None else own
+    totals = _TOTALS.get(Counter[str]())
     totals[what] += int(count)
     return totals[what]
 

@@ -19,10 +19,9 @@ from biochord.arrays import Array
 from biochord.errors import InputError, ReadError
 from biochord.io import limits
 from biochord.io.arrays import load_mat
-from biochord.io.formats import Format, Source, beside
-from biochord.io.labels import classify
+from biochord.io.formats import Format, Source, Stream, beside, trigger_events
+from biochord.io.labels import AUXILIARY, Channel, classify
 from biochord.io.selection import select
-from biochord.io.streams import AUXILIARY, Channel, Stream, trigger_events
 from biochord.io.text import decode
 from biochord.signals import Event
 
@@ -79,9 +78,9 @@ def epochs_in(given: Any) -> Any:
     return next((part for part in parts if _is_mne(part) and not hasattr(part, "n_times")), None)
 
 
-def raw_stream(raw: Any, channels: list[Channel] | None = None) -> Stream:
+def _raw_stream(raw: Any, channels: list[Channel] | None = None) -> Stream:
     """An MNE `Raw` as a stream, with voltages in microvolts."""
-    rate, described = raw.info["sfreq"], channels or mne_channels(raw)
+    rate, described = raw.info["sfreq"], channels or _mne_channels(raw)
     triggers = [row for row, kind in enumerate(raw.get_channel_types()) if kind == "stim"][:1]
 
     def fetch(rows: list[int], first: int, last: int) -> tuple[Array, list[Event]]:
@@ -98,7 +97,7 @@ def raw_stream(raw: Any, channels: list[Channel] | None = None) -> Stream:
     return Stream(described, rate, int(raw.n_times), fetch)
 
 
-def mne_channels(recording: Any) -> list[Channel]:
+def _mne_channels(recording: Any) -> list[Channel]:
     """MNE calls every channel EEG unless told otherwise, so there the label has the last word."""
     kinds = recording.get_channel_types()
     stated = {"ecg": "ecg", "eog": "eog", "eeg": None, "misc": None, "bio": None}
@@ -129,12 +128,12 @@ def _scales(recording: Any, channels: list[Channel]) -> Array:
 
 
 def _from_mne(recording: Any, key: str | None) -> list[dict[str, Any]]:
-    channels = mne_channels(recording)
+    channels = _mne_channels(recording)
     if key and all(channel.modality != key for channel in channels):
         # The key says what the channels are, as for blinks picked from a headset.
         channels = [c if c.modality == AUXILIARY else c._replace(modality=key) for c in channels]
     if hasattr(recording, "n_times"):
-        streams = [raw_stream(recording, channels)]
+        streams = [_raw_stream(recording, channels)]
     else:
         rate, labels = recording.info["sfreq"], {v: k for k, v in recording.event_id.items()}
         epochs = recording.get_data(verbose="error") * _scales(recording, channels)
@@ -182,10 +181,7 @@ def _brainvision(source: Source) -> list[Stream]:
         frame = count * _BRAINVISION_BYTES[encoding[0]]
         frames = int(next(iter(_settings(header, "DataPoints")), -(-held // frame)))
         limits.check_complete(held, frames * frame, data.name)
-    return [raw_stream(mne.io.read_raw_brainvision(header, verbose="error"))]
-
-
-BRAINVISION = Format(_brainvision, (".vhdr", ".vmrk", ".eeg"), companions=_brainvision_files)
+    return [_raw_stream(mne.io.read_raw_brainvision(header, verbose="error"))]
 
 
 def _eeglab_fields(path: Path) -> dict[str, Any]:
@@ -221,10 +217,7 @@ def _eeglab(source: Source) -> list[Stream] | list[dict[str, Any]]:
         limits.check_values(count * samples * trials)
         limits.check_parts(trials, files[-1].stat().st_size, "epochs")
         return as_sample(mne.read_epochs_eeglab(source.path, verbose="error"))
-    return [raw_stream(mne.io.read_raw_eeglab(source.path, verbose="error"))]
-
-
-EEGLAB = Format(_eeglab, (".set",), companions=_eeglab_files)
+    return [_raw_stream(mne.io.read_raw_eeglab(source.path, verbose="error"))]
 
 
 def _fif(source: Source) -> list[Stream] | list[dict[str, Any]]:
@@ -251,7 +244,7 @@ def _fif(source: Source) -> list[Stream] | list[dict[str, Any]]:
         epochs = mne.read_epochs(source.path, verbose="error")
         limits.check_parts(len(epochs), held, "epochs")
         return as_sample(epochs)
-    return [raw_stream(mne.io.read_raw_fif(content, preload=True, verbose="error"))]
+    return [_raw_stream(mne.io.read_raw_fif(content, preload=True, verbose="error"))]
 
 
 def _unlink(content: memoryview, held: int) -> tuple[set[int], bool]:
@@ -291,9 +284,6 @@ def _unlink(content: memoryview, held: int) -> tuple[set[int], bool]:
     return blocks, changed
 
 
-FIF = Format(_fif, (".fif", ".fif.gz"))
-
-
 def _gdf(source: Source) -> list[Stream]:
     import mne
 
@@ -316,8 +306,11 @@ def _gdf(source: Source) -> list[Stream]:
     else:
         scaled = [u in _GDF_VOLTAGES for u in fields[102 * count : 104 * count].view("<u2")]
     raw = mne.io.read_raw_gdf(source.path, verbose="error")
-    pairs = zip(mne_channels(raw), scaled, strict=False)
-    return [raw_stream(raw, [c if known else c._replace(unit=None) for c, known in pairs])]
+    pairs = zip(_mne_channels(raw), scaled, strict=False)
+    return [_raw_stream(raw, [c if known else c._replace(unit=None) for c, known in pairs])]
 
 
+BRAINVISION = Format(_brainvision, (".vhdr", ".vmrk", ".eeg"), companions=_brainvision_files)
+EEGLAB = Format(_eeglab, (".set",), companions=_eeglab_files)
+FIF = Format(_fif, (".fif", ".fif.gz"))
 GDF = Format(_gdf, (".gdf",))

@@ -15,9 +15,8 @@ import numpy as np
 
 from biochord.errors import ReadError
 from biochord.io import limits
-from biochord.io.formats import Format, Source, beside
-from biochord.io.labels import classify, stated_unit
-from biochord.io.streams import Channel, Stream, rows_by_count
+from biochord.io.formats import Format, Source, Stream, beside, rows_by_count
+from biochord.io.labels import Channel, classify, stated_unit
 from biochord.io.text import read_text
 
 # Bits per sample, by the format's number. The formats that are left out are compressed.

@@ -11,10 +11,9 @@ from typing import Any
 from biochord.errors import InputError, ReadError
 from biochord.io import limits
 from biochord.io.bids import channel_table, described
-from biochord.io.formats import Source, identify
-from biochord.io.labels import stated_unit
+from biochord.io.formats import Source, Stream, identify
+from biochord.io.labels import Channel, stated_unit
 from biochord.io.selection import select
-from biochord.io.streams import Channel, Stream
 from biochord.registry import MODALITIES
 from biochord.signals import Keystrokes, Sample, Signal
 
@@ -55,7 +54,7 @@ def read(
         ...     bc.read(f"{folder}/lead.npy", "ecg", rate=250, unit="mV", stop=10)
         {'ecg': Signal(1 x 10 s at 250 Hz, unit mV: ch1)}
     """
-    samples = _read(path, modality, unit, channels, False, rate=rate, start=start, stop=stop)
+    samples = _read(path, modality, rate=rate, unit=unit, channels=channels, start=start, stop=stop)
     if len(samples) > 1:
         raise ReadError(
             f"Cannot read {path} as one sample: it holds {len(samples):,}. Get them all from "
@@ -64,46 +63,36 @@ def read(
     return samples[0]
 
 
-def read_all(
-    path: PathLike,
-    modality: str | None = None,
-    *,
-    rate: float | None = None,
-    unit: str | None = None,
-    channels: Sequence[str] | str | None = None,
-    start: float | None = None,
-    stop: float | None = None,
-) -> list[dict[str, Any]]:
-    """Like `read`, with a sample for each sentence, repetition or epoch that the file holds."""
-    return _read(path, modality, unit, channels, True, rate=rate, start=start, stop=stop)
+def read_all(path: PathLike, modality: str | None = None, **options: Any) -> list[dict[str, Any]]:
+    """Like `read`, with its options, but gives a sample for each sentence, repetition or epoch."""
+    if unknown := options.keys() - {"rate", "unit", "channels", "start", "stop"}:
+        raise TypeError(f"read_all() has no option {min(unknown)!r}.")
+    return _read(path, modality, apart=True, **options)
 
 
-def _read(
-    path: PathLike, modality: str | None, unit: str | None, names: Any, apart: bool, **numbers: Any
-) -> list[dict[str, Any]]:
+def _read(path: PathLike, modality: str | None, **options: Any) -> list[dict[str, Any]]:
     if modality is not None:
         modality = modality.strip().lower()
         if modality not in MODALITIES.names():
             known = ", ".join(MODALITIES.names())
             raise InputError(f"Unknown modality {modality!r} for {path}; choose from {known}.")
     with naming(path):
-        names = str(names).split("|") if isinstance(names, str | int) else names
-        channels = None if names is None else tuple(str(name).strip() for name in names)
-        for option, value in numbers.items():
+        if (names := options.get("channels")) is not None:
+            names = str(names).split("|") if isinstance(names, str | int) else names
+            options["channels"] = tuple(str(name).strip() for name in names)
+        for name in ("rate", "start", "stop"):
             try:
-                numbers[option] = None if value is None else float(value)
+                options[name] = None if options.get(name) is None else float(options[name])
             except (TypeError, ValueError):
-                raise InputError(f"{option} must be a number, got {value!r}.") from None
-        options = {"unit": stated_unit(unit), "channels": channels, "apart": apart, **numbers}
-        source = Source(local_file(path), modality, **options)
+                raise InputError(f"{name} must be a number, got {options[name]!r}.") from None
+        options["unit"] = stated_unit(options.get("unit"))
         with limits.decoding():
-            samples = _samples(source)
-        signals = [r for sample in samples for r in sample.values() if isinstance(r, Signal)]
-        typed = [r for sample in samples for r in sample.values() if isinstance(r, Keystrokes)]
-        limits.spend_memory(
-            sum(s.data.nbytes + _OBJECT_BYTES * (1 + len(s.events)) for s in signals)
-        )
-        limits.spend_memory(sum(_OBJECT_BYTES * (4 + len(keys)) for keys in typed))
+            samples = _samples(Source(local_file(path), modality, **options))
+        for kept in (recording for sample in samples for recording in sample.values()):
+            if isinstance(kept, Signal):
+                limits.spend_memory(kept.data.nbytes + _OBJECT_BYTES * (1 + len(kept.events)))
+            elif isinstance(kept, Keystrokes):
+                limits.spend_memory(_OBJECT_BYTES * (4 + len(kept)))
         return samples
 
 
@@ -149,8 +138,7 @@ def local_file(path: PathLike) -> Path:
     if re.match(r"[A-Za-z][\w+.-]+:(/|:)", os.fspath(path)):
         raise ReadError("only local files are read. Download it first.")
     file = Path(path).expanduser()
-    header = Path(f"{file}.hea")
-    if not file.is_file() and header.is_file():
+    if not file.is_file() and (header := Path(f"{file}.hea")).is_file():
         file = header
     if not file.is_file():
         raise ReadError("it is not a file." if file.exists() else "there is no such file.")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,9 +10,15 @@ import numpy as np
 
 from biochord.errors import ReadError
 from biochord.io import limits
-from biochord.io.formats import Source
-from biochord.io.labels import MEASURES, OTHER_SENSOR, is_no_acceleration, standard_name, suits
-from biochord.io.streams import AUXILIARY, Channel, Stream
+from biochord.io.formats import Source, Stream
+from biochord.io.labels import (
+    AUXILIARY,
+    MEASURES,
+    OTHER_SENSOR,
+    is_no_acceleration,
+    standard_name,
+    suits,
+)
 from biochord.signals import Signal
 from biochord.units import ARBITRARY, conversion_factor
 
@@ -22,9 +28,13 @@ _TO_RADIANS = {"rad/s": 1.0} | dict.fromkeys(["deg/s", "°/s", "dps"], math.pi /
 
 
 class _Pick(NamedTuple):
-    stream: int
+    """A channel, and where its samples are."""
+
+    stream: Stream
     row: int
-    channel: Channel
+    name: str
+    modality: str | None
+    unit: str | None
 
 
 def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
@@ -37,34 +47,26 @@ def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
     # `channels` may name worksheets or variables too.
     asked = {name.casefold() for name in source.channels or () if name}
     parts = asked & {stream.part.casefold() for stream in streams}
-    offered = [
-        _Pick(number, row, channel)
-        for number, stream in enumerate(streams)
-        for row, channel in enumerate(stream.channels)
-        if not parts or stream.part.casefold() in parts
-    ]
+    chosen = [stream for stream in streams if not parts or stream.part.casefold() in parts]
+    offered = [_Pick(s, row, *channel) for s in chosen for row, channel in enumerate(s.channels)]
     names = [name for name in source.channels or () if name.casefold() not in parts]
     picks = _by_name(offered, names) if names else _by_modality(offered, source)
     if not parts:
-        _check_one_part(picks, offered, streams, source)
+        _check_one_part(picks, offered, source)
     groups: dict[str, list[_Pick]] = defaultdict(list)
     turning = []
     for pick in picks:
-        modality = source.modality or pick.channel.modality
+        modality = source.modality or pick.modality
         modality = None if modality == AUXILIARY else modality
-        name = standard_name(pick.channel.name, modality)
-        unit = pick.channel.unit
-        holder = streams[pick.stream].part or source.path.stem
-        if (
-            modality == "gait"
-            and name not in _AXES[3:]
-            and is_no_acceleration(pick.channel, holder)
-        ):
-            turning.append(pick)
-            continue
-        if modality in MEASURES and unit != ARBITRARY and not suits(unit, modality):
-            unit = unit if name in _AXES[3:] else None
-        groups[modality or AUXILIARY].append(pick._replace(channel=Channel(name, modality, unit)))
+        name, unit = standard_name(pick.name, modality), pick.unit
+        if name not in _AXES[3:]:
+            holder = pick.stream.part or source.path.stem
+            if modality == "gait" and is_no_acceleration(pick.name, unit, holder):
+                turning.append(pick)
+                continue
+            if modality in MEASURES and unit != ARBITRARY and not suits(unit, modality):
+                unit = None
+        groups[modality or AUXILIARY].append(_Pick(pick.stream, pick.row, name, modality, unit))
     if turning and not groups:
         raise ReadError(
             f"gait needs acceleration, but {_listed(turning)} are rotation, angles or a magnetic "
@@ -73,18 +75,16 @@ def select(streams: Sequence[Stream], source: Source) -> dict[str, Signal]:
     if "gait" in groups:
         groups["gait"] = _axes(groups["gait"], alone=len(groups) == 1)
     groups = {modality: group for modality, group in groups.items() if group}
-    _check_options(groups, streams, source)
-    return {modality: _signal(group, streams, source) for modality, group in groups.items()}
+    _check_options(groups, source)
+    return {modality: _signal(group, source) for modality, group in groups.items()}
 
 
-def _check_one_part(
-    picks: list[_Pick], offered: list[_Pick], streams: Sequence[Stream], source: Source
-) -> None:
+def _check_one_part(picks: list[_Pick], offered: list[_Pick], source: Source) -> None:
     """Worksheets or variables that hold the same kind of signal are separate recordings."""
-    picked = {pick.channel[:2] for pick in picks}
+    picked = {(pick.name, pick.modality) for pick in picks}
     holders: dict[str | None, dict[str, None]] = defaultdict(dict)
-    for pick in (pick for pick in offered if pick.channel[:2] in picked):
-        holders[source.modality or pick.channel.modality][streams[pick.stream].part] = None
+    for pick in (pick for pick in offered if (pick.name, pick.modality) in picked):
+        holders[source.modality or pick.modality][pick.stream.part] = None
     if several := [parts for parts in holders.values() if len(parts) > 1]:
         listed = ", ".join(part[:30] for part in list(several[0])[:24] if part)
         raise ReadError(f"it holds several recordings. Choose with channels= from {listed}.")
@@ -94,29 +94,28 @@ def _by_name(offered: list[_Pick], names: Sequence[str]) -> list[_Pick]:
     def keys(name: str) -> list[str]:
         return [key.casefold() for key in (name, *(standard_name(name, m) for m in (None, "gait")))]
 
-    unnamed = all(re.fullmatch(r"ch\d+", pick.channel.name) for pick in offered)
-    known = [(pick, keys(pick.channel.name)) for pick in offered]
+    unnamed = all(re.fullmatch(r"ch\d+", pick.name) for pick in offered)
+    known = [(pick, keys(pick.name)) for pick in offered]
     matches = [
         [pick for k, key in enumerate(keys(name)) for pick, own in known if own[k] == key]
         for name in names
     ]
     if unnamed and not any(matches):
-        signals = [pick for pick in offered if pick.channel.modality != AUXILIARY]
+        signals = [pick for pick in offered if pick.modality != AUXILIARY]
         if len(signals) == len(names):
-            pairs = zip(signals, names, strict=True)
-            return [pick._replace(channel=pick.channel._replace(name=n)) for pick, n in pairs]
+            return [pick._replace(name=name) for pick, name in zip(signals, names, strict=True)]
     if missing := [name for name, found in zip(names, matches, strict=True) if not found]:
         raise ReadError(f"it has no channel {', '.join(missing)}; it has {_listed(offered)}.")
     return list(dict.fromkeys(found[0] for found in matches))
 
 
 def _by_modality(offered: list[_Pick], source: Source) -> list[_Pick]:
-    labelled = [pick for pick in offered if pick.channel.modality not in (None, AUXILIARY)]
-    wanted = [pick for pick in labelled if source.modality in (None, pick.channel.modality)]
-    unlabelled = [pick for pick in offered if pick.channel.modality is None]
+    labelled = [pick for pick in offered if pick.modality not in (None, AUXILIARY)]
+    wanted = [pick for pick in labelled if source.modality in (None, pick.modality)]
+    unlabelled = [pick for pick in offered if pick.modality is None]
     if source.modality and source.modality not in MEASURES:
         # A plug-in's sensor may go by another name, as PPG does by "Pleth".
-        unlabelled += [p for p in offered if re.fullmatch(OTHER_SENSOR, p.channel.name.lower())]
+        unlabelled += [p for p in offered if re.fullmatch(OTHER_SENSOR, p.name.lower())]
     if not wanted and (labelled or not unlabelled):
         raise ReadError(
             f"none of its channels is labelled as {source.modality or 'a signal'}. "
@@ -127,39 +126,36 @@ def _by_modality(offered: list[_Pick], source: Source) -> list[_Pick]:
 
 def _axes(group: list[_Pick], alone: bool) -> list[_Pick]:
     """Acceleration as x, y, z, then the gyroscope if its unit is known."""
-    named = {pick.channel.name: pick for pick in group}
+    named = {pick.name: pick for pick in group}
     if len(group) == 3 and not named.keys() & _AXES:
-        pairs = zip(group, _AXES, strict=False)
-        return [pick._replace(channel=pick.channel._replace(name=name)) for pick, name in pairs]
-    if sorted(p.channel.name for p in group if p.channel.name in _AXES[:3]) != _AXES[:3]:
+        return [pick._replace(name=axis) for pick, axis in zip(group, _AXES, strict=False)]
+    if sorted(p.name for p in group if p.name in _AXES[:3]) != _AXES[:3]:
         if not alone:
             return []
         raise ReadError(
             f"gait needs acceleration along x, y and z, but it has {_listed(group)}. "
             "Name the three with channels=."
         )
-    turns = all(axis in named and _gyro_factor(named[axis].channel) for axis in _AXES[3:])
+    turns = all(axis in named and _gyro_factor(named[axis]) for axis in _AXES[3:])
     return [named[axis] for axis in _AXES[: 6 if turns else 3]]
 
 
-def _gyro_factor(channel: Channel) -> float | None:
-    return _TO_RADIANS.get((channel.unit or "").lower()) if channel.name in _AXES[3:] else None
+def _gyro_factor(pick: _Pick) -> float | None:
+    return _TO_RADIANS.get((pick.unit or "").lower()) if pick.name in _AXES[3:] else None
 
 
-def _check_options(
-    groups: dict[str, list[_Pick]], streams: Sequence[Stream], source: Source
-) -> None:
+def _check_options(groups: dict[str, list[_Pick]], source: Source) -> None:
     picks = [pick for group in groups.values() for pick in group]
-    rates = {streams[pick.stream].rate for pick in picks}
-    units = {pick.channel.unit for pick in picks}
-    unitless = [p for p in picks if not p.channel.unit and p.channel.modality in (*MEASURES, None)]
+    rates = {pick.stream.rate for pick in picks}
+    units = {pick.unit for pick in picks}
+    unitless = [p for p in picks if not p.unit and p.modality in (*MEASURES, None)]
     missing = []
     if AUXILIARY in groups or not groups:
         missing.append("what it records (give modality=, such as eeg, ecg or gait)")
     if None in rates and source.rate is None:
         missing.append("its sampling rate (give rate= in Hz)")
     if unitless and source.unit is None:
-        kind = unitless[0].channel.modality
+        kind = unitless[0].modality
         usual = {"gait": "g or m/s^2", None: "uV, mV or g"}.get(kind, "uV or mV")
         advice = f"give unit=, such as {usual}; a.u. if uncalibrated"
         missing.append(f"the unit of {_listed(unitless)} ({advice})")
@@ -172,36 +168,35 @@ def _check_options(
         stated = " and ".join(sorted(map(str, units)))
         raise ReadError(f"it states {stated}, but unit={source.unit} was given. Leave it out.")
     for modality in groups.keys() & MEASURES.keys():
-        given = any(pick.channel.unit is None for pick in groups[modality])
+        given = any(pick.unit is None for pick in groups[modality])
         if given and source.unit != ARBITRARY and not suits(source.unit, modality):
             raise ReadError(f"unit={source.unit} is no unit of {MEASURES[modality]}, nor a.u.")
 
 
-def _signal(group: list[_Pick], streams: Sequence[Stream], source: Source) -> Signal:
-    rows: dict[int, list[int]] = defaultdict(list)
+def _signal(group: list[_Pick], source: Source) -> Signal:
+    rows: dict[Stream, list[int]] = defaultdict(list)
     for pick in group:
         rows[pick.stream].append(pick.row)
     limits.check_channels(len(group))
-    if len({streams[number].start for number in rows}) > 1:
+    if len({stream.start for stream in rows}) > 1:
         raise ReadError(
             f"it holds several recordings of one kind. Choose with channels= from {_listed(group)}."
         )
-    parts = {number: _stretch(streams[number], rows[number], source) for number in rows}
+    parts = {stream: _stretch(stream, own, source) for stream, own in rows.items()}
     fastest = max(parts.values(), key=lambda part: part.rate)
     limits.check_values(len(group) * fastest.data.shape[1])
     if len(parts) > 1:
         held = sum(part.data.size for part in parts.values())
-        limits.check_padding(
-            len(group) * fastest.rate * max(p.duration for p in parts.values()), held
-        )
-    data = {number: part.resample(fastest.rate).data for number, part in parts.items()}
+        longest = max(part.duration for part in parts.values())
+        limits.check_padding(len(group) * fastest.rate * longest, held)
+    data = {stream: part.resample(fastest.rate).data for stream, part in parts.items()}
     length = min(values.shape[1] for values in data.values())
-    units = [pick.channel.unit or source.unit for pick in group]
+    units = [pick.unit or source.unit for pick in group]
     joined = np.stack([data[p.stream][rows[p.stream].index(p.row), :length] for p in group])
     joined[np.isinf(joined)] = np.nan
     for values, pick, unit in zip(joined, group, units, strict=True):
         if unit != units[0]:
-            values *= _gyro_factor(pick.channel) or conversion_factor(unit, units[0] or "")
+            values *= _gyro_factor(pick) or conversion_factor(unit, units[0] or "")
     limits.spend_memory(joined.nbytes)
     return fastest.replace(data=joined, unit=units[0], channels=_distinct(group))
 
@@ -221,24 +216,18 @@ def _stretch(stream: Stream, rows: list[int], source: Source) -> Signal:
     limits.check_values(len(rows) * (last - first))
     data, events = stream.fetch(rows, first, last)
     begin, end = first / rate, last / rate
-    return Signal(
-        data,
-        rate,
-        channels=[str(row) for row in rows],
-        events=sorted((at - begin, label) for at, label in events if begin <= at < end),
-        start=stream.start + begin,
-    )
+    inside = sorted((at - begin, label) for at, label in events if begin <= at < end)
+    names = [str(row) for row in rows]
+    return Signal(data, rate, channels=names, events=inside, start=stream.start + begin)
 
 
 def _distinct(group: list[_Pick]) -> list[str]:
-    seen: Counter[str] = Counter()
-    names = []
-    for pick in group:
-        seen[key := pick.channel.name.casefold()] += 1
-        names.append(pick.channel.name + (f" #{seen[key]}" if seen[key] > 1 else ""))
-    return names
+    """The channels' names, with a number after each one that has come before."""
+    keys = [pick.name.casefold() for pick in group]
+    counts = [keys[: row + 1].count(key) for row, key in enumerate(keys)]
+    return [p.name + (f" #{n}" if n > 1 else "") for p, n in zip(group, counts, strict=True)]
 
 
 def _listed(picks: Sequence[_Pick]) -> str:
-    names = [pick.channel.name[:30] for pick in picks]
+    names = [pick.name[:30] for pick in picks]
     return ", ".join(names[:24]) + (f" and {len(names) - 24} more" if len(names) > 24 else "")

@@ -24,28 +24,12 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io import limits
-from biochord.io.formats import Format, Source
-from biochord.io.labels import (
-    TIME_NAME,
-    classify,
-    is_amplified,
-    is_counter,
-    mark_bookkeeping,
-    split_unit,
-    stated_unit,
-)
+from biochord.io import labels, limits, timestamps
+from biochord.io.formats import Format, Source, Stream
+from biochord.io.labels import AUXILIARY, Channel
 from biochord.io.layout import last_lines, split
-from biochord.io.streams import AUXILIARY, Channel, Stream
 from biochord.io.text import Table, first_lines, parse_table
-from biochord.io.timestamps import (
-    Even,
-    by_sample_clock,
-    by_timestamp,
-    epoch_scale,
-    seconds,
-    too_coarse,
-)
+from biochord.io.timestamps import Even, too_coarse
 from biochord.signals import Event
 
 MARKER_NAME = r"(markers?|events?|triggers?|stim|annotations?|labels?)([ _]?(\d+|id|channel|code))?"
@@ -71,8 +55,8 @@ def _marker_events(table: Table, columns: Sequence[int], times: Array) -> list[E
         cells = table.cells[column]
         rows = np.flatnonzero(cells.notna() & (cells != 0) & (cells != cells.shift()))
         limits.check_memory(limits.EVENT_BYTES * (len(events) + len(rows)))
-        labels = (str(cell).strip().removesuffix(".0") for cell in cells.iloc[rows])
-        pairs = zip(times[rows].tolist(), labels, strict=True)
+        marks = (str(cell).strip().removesuffix(".0") for cell in cells.iloc[rows])
+        pairs = zip(times[rows].tolist(), marks, strict=True)
         events += [Event(at, label) for at, label in pairs if label not in ("", "0")]
     return events
 
@@ -94,7 +78,7 @@ def device_stream(
         raise ReadError("its columns of signal are empty.")
     even = Even(data[:, sampled], rate or 0, np.arange(sampled.sum()) / (rate or 1))
     if times is not None and not too_coarse(times[sampled]):
-        even = by_sample_clock(times[sampled], even.data, rate)
+        even = timestamps.by_sample_clock(times[sampled], even.data, rate)
     row_times = even.times[np.minimum(np.cumsum(sampled) - sampled, len(even.times) - 1)]
     events = _marker_events(table, markers, row_times)
     return [Stream.of(even.data, list(channels.values()), even.rate or None, events)]
@@ -105,7 +89,7 @@ def timed_stream(
 ) -> list[Stream]:
     """Channels x rows of this table, placed by its time column if it has one that can be used."""
     rate = stated_rate(table) or source.rate
-    clocks = (seconds(table, column, rate) for column in _time_columns(table))
+    clocks = (timestamps.seconds(table, column, rate) for column in _time_columns(table))
     times = next((t for t in clocks if t is not None and not too_coarse(t[np.isfinite(t)])), None)
     last = table.cells.shape[1] - 1
     has_words = not (table.names and table.names[last]) and not table.is_numeric(last)
@@ -114,15 +98,15 @@ def timed_stream(
         times = np.arange(data.shape[1] * bool(markers)) / (rate or 1)
     else:
         kept = np.isfinite(times) | np.isfinite(data).any(axis=0)
-        steady = is_amplified(channels, source.modality)
-        data, rate, times = by_timestamp(times[kept], data[:, kept], rate, steady=steady)
+        steady = labels.is_amplified(channels, source.modality)
+        data, rate, times = timestamps.by_timestamp(times[kept], data[:, kept], rate, steady=steady)
         times = times[np.cumsum(kept) - 1]
     return [Stream.of(data, channels, rate, _marker_events(table, markers, times))]
 
 
 def _time_columns(table: Table) -> list[int]:
     if table.names:
-        return table.find(TIME_NAME)
+        return table.find(labels.TIME_NAME)
     # Without a header, time is a first column of clock times, or one that rises as time does.
     if table.cells.shape[1] < 2 or len(table.cells) < 10:
         return []
@@ -130,7 +114,7 @@ def _time_columns(table: Table) -> list[int]:
         return [0]
     values = table.numbers(0)
     steps = np.diff(values)
-    rises = steps.min() >= 0 and (epoch_scale(values[0]) or 0 < np.median(steps) < 0.2)
+    rises = steps.min() >= 0 and (timestamps.epoch_scale(values[0]) or 0 < np.median(steps) < 0.2)
     return [0] if rises else []
 
 
@@ -155,13 +139,12 @@ def read_table(source: Source) -> list[Stream]:
     _check_no_packets(first_lines(text := source.text()))
     table = parse_table(text)
     skipped = {*_time_columns(table), *table.find(MARKER_NAME)}
-    limits.check_count(
-        limits.total("columns", table.cells.shape[1]), limits.MAX_ALL_CHANNELS, "columns"
-    )
+    width = table.cells.shape[1]
+    limits.check_count(limits.total("columns", width), limits.MAX_ALL_CHANNELS, "columns")
     columns, channels = [], []
     for column in table.cells:
-        name, unit = split_unit(table.names[column] if table.names else "")
-        (channel,) = classify([Channel(name, None, stated_unit(unit))])
+        name, unit = labels.split_unit(table.names[column] if table.names else "")
+        (channel,) = labels.classify([Channel(name, None, labels.stated_unit(unit))])
         is_signal = channel.modality not in (None, AUXILIARY)
         if column not in skipped and (is_signal or table.is_numeric(column)):
             columns.append(column)
@@ -175,15 +158,15 @@ def read_table(source: Source) -> list[Stream]:
         raise ReadError(
             f"it has {len(columns)} columns but {data.shape[1]} rows. Each row must be one sample."
         )
-    unlabelled = classify(channels[:1])[0].modality is None or channels[0].name == "i"
-    if len(columns) > 1 and columns[0] == 0 and unlabelled and is_counter(data[0]):
+    unlabelled = labels.classify(channels[:1])[0].modality is None or channels[0].name == "i"
+    if len(columns) > 1 and columns[0] == 0 and unlabelled and labels.is_counter(data[0]):
         channels[0] = Channel(channels[0].name if table.names else "index", AUXILIARY)
         channels[1:] = channels[1:] if table.names else [Channel(f"ch{c}") for c in columns[1:]]
     for row, channel in enumerate(channels):
         if channel.unit == "mg":
             data[row], channels[row] = data[row] / 1000, channel._replace(unit="g")
-    channels = mark_bookkeeping(data, classify(channels), named=bool(table.names))
-    if table.cells.shape[1] == 1 and re.fullmatch(r"(?i)samples?|.*aux.*", channels[0].name):
+    channels = labels.mark_bookkeeping(data, labels.classify(channels), named=bool(table.names))
+    if width == 1 and re.fullmatch(r"(?i)samples?|.*aux.*", channels[0].name):
         # A file's only column is its signal, even under such a name.
         channels = [channels[0]._replace(modality=None)]
     return timed_stream(table, data, channels, source)

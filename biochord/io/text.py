@@ -15,20 +15,8 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io import limits
-from biochord.io.layout import (
-    COMMENT,
-    LEAD_OFF,
-    NO_VALUE,
-    SPACES,
-    TableShape,
-    find_shape,
-    is_number,
-    is_value,
-    quoting,
-    split,
-    written_cells,
-)
+from biochord.io import layout, limits
+from biochord.io.layout import LEAD_OFF, SPACES, is_number, split
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,11 +64,11 @@ def text_rows(text: str, separator: str, first: int) -> Iterator[tuple[int, list
     """
     body = text.split("\n", first)[-1]
     if separator == SPACES:
-        rows: Iterator[list[str]] = (written_cells(line, SPACES) for line in StringIO(body))
+        rows: Iterator[list[str]] = (layout.written_cells(line, SPACES) for line in StringIO(body))
     else:
         # A space may be a typed key, unless the header shows that one follows each separator.
         padded = re.match(rf'.*[{separator}] |(?s:.*?)[{separator}] "\w', body) is not None
-        options = quoting(body, separator)
+        options = layout.quoting(body, separator)
         rows = csv.reader(StringIO(body), delimiter=separator, skipinitialspace=padded, **options)
     number = first
     try:
@@ -115,7 +103,7 @@ class Table:
         if cells.dtype.kind in "iuf":
             return bool(cells.notna().any())
         first = cells.dropna().iloc[:20]
-        return 2 * sum(is_value(str(cell).strip("' ")) for cell in first) > len(first)
+        return 2 * sum(layout.is_value(str(cell).strip("' ")) for cell in first) > len(first)
 
     def numbers(self, column: int) -> Array:
         """A column as floats, with NaN for empty cells. Any other text is an error."""
@@ -134,7 +122,7 @@ def _numbers(cells: "pd.Series", column: object) -> Array:
     import pandas as pd
 
     written = cells.str.strip().str.strip("'").str.lower().dropna()
-    written = written[~written.isin([*NO_VALUE, LEAD_OFF])]
+    written = written[~written.isin([*layout.NO_VALUE, LEAD_OFF])]
     found = pd.to_numeric(written.str.replace(",", ".").str.replace("−", "-"), errors="coerce")
     if len(wrong := written.index[found.isna()]):
         raise ReadError(
@@ -166,7 +154,7 @@ def parse_table(text: str, separator: str | None = None) -> Table:
     lines = [match.group() for match in found]
     if re.search(rf"(?m)^.{{{_LONGEST_LINE}}}", text):
         raise ReadError("its lines are too long for a table with one sample in each row.")
-    shape = find_shape(lines, separator)
+    shape = layout.find_shape(lines, separator)
     # Short rows are filled up to the widest, so cells may far outnumber the characters.
     rows = text.count("\n") + 1
     count = max(rows * shape.width, text.count(shape.separator) * (shape.separator != SPACES))
@@ -186,13 +174,13 @@ def _without_filler(body: str, separator: str) -> str:
         ending = [len(split(line, separator)) for line in body[-_LONGEST_LINE:].split("\n")[-4:]]
         if len(ending) == 4 and 0 < ending[-1] < min(ending[:-1]) and is_number(body[-1]):
             raise ReadError("it is truncated in the middle of its last row. Remove that row.")
-    body = COMMENT.sub("", body) if "#" in body or "%" in body else body
+    body = layout.COMMENT.sub("", body) if "#" in body or "%" in body else body
     return _EMPTY_ROWS.sub(
         lambda run: run[0] if run[0].count("\n") > 3 and run.end() < len(body) - 1 else "", body
     )
 
 
-def _parse_rows(body: str, shape: TableShape) -> "pd.DataFrame":
+def _parse_rows(body: str, shape: layout.TableShape) -> "pd.DataFrame":
     import pandas as pd
 
     separator, width = shape.separator, shape.width
@@ -207,15 +195,13 @@ def _parse_rows(body: str, shape: TableShape) -> "pd.DataFrame":
             skipinitialspace=True,
             low_memory=False,
             chunksize=max(_BLOCK // width, 1000),
-            **quoting(body, separator),
+            **layout.quoting(body, separator),
         ) as reader:
             for block in reader:
                 # Some loggers add a cell only to the rows that carry a marker.
                 extra = block[width].dropna()
-                if wrong := [row for row, cell in extra.items() if is_number(str(cell))]:
-                    raise ReadError(
-                        f"row {wrong[0] + 1} of the data has more cells than the others."
-                    )
+                if wrong := [row + 1 for row, cell in extra.items() if is_number(str(cell))]:
+                    raise ReadError(f"row {wrong[0]} of the data has more cells than the others.")
                 blocks.append(block if len(extra) else block.drop(columns=width))
     except pd.errors.ParserError as error:
         cause = str(error).split(": ")[-1].strip()

@@ -107,7 +107,7 @@ def too_coarse(times: Array) -> bool:
     return not len(steps) or bool(np.median(steps) > _COARSEST_STEP)
 
 
-def in_bursts(times: Array, rate: float | None = None, closeness: float = 4) -> bool:
+def _in_bursts(times: Array, rate: float | None = None, closeness: float = 4) -> bool:
     """Whether rows arrive in packets: many follow the last `closeness` times as fast as usual."""
     steps = np.diff(times)
     quick = steps < np.minimum(steps, 1).mean() / closeness
@@ -174,7 +174,7 @@ def _burst_rate(times: Array) -> float:
 
 def mean_rate(times: Array) -> float:
     """Rows a second, leaving out the pauses; 0 if the times cannot tell."""
-    if in_bursts(times):
+    if _in_bursts(times):
         return _burst_rate(np.maximum.accumulate(times))
     steps = np.diff(times)
     # Where rows arrive unevenly, a wait of under a second is no pause.
@@ -211,7 +211,7 @@ def by_timestamp(times: Array, data: Array, rate: float | None, *, steady: bool 
     copies = repeats & ~(np.abs(np.diff(data, prepend=data[:, :1])) > 0).any(axis=0)
     if copies.sum() > 0.9 * repeats.sum():
         times, data = times[~copies], data[:, ~copies]
-    if (steady or repeats.mean() < 0.4) and in_bursts(times, rate, 4 if steady else 20):
+    if (steady or repeats.mean() < 0.4) and _in_bursts(times, rate, 4 if steady else 20):
         found = mean_rate(times)
         agreed = rate if rate and (not found or abs(rate / found - 1) < 0.1) else found
         clocked = by_sample_clock(times, data, agreed)

@@ -32,13 +32,11 @@ from biochord.io.text import Table, first_lines, parse_table
 from biochord.io.timestamps import seconds, stated_scale
 from biochord.signals import Sample, Signal
 
-MOST_STROKES = 1000
-
+MOST_STROKES, MOST_POINTS = 1000, 200_000
 # The pen was lifted if no point came for this many usual steps, clipped to this range of seconds.
 _LIFT_STEPS, _LIFT_SECONDS = 4.5, (0.045, 0.15)
 # Seconds by which time may step back, as it does when a clock is corrected.
 _MOST_SETBACK = 0.05
-MOST_POINTS = 200_000
 
 _AXIS = (
     "(offset|client|page|screen|canvas|raw|pen|touch|pointer|mouse|point|(precise)?location"
@@ -165,11 +163,8 @@ def _is_header(names: list[str]) -> bool:
     known = sum(map(len, roles.values())) == sum(map(bool, names))
     penlike = roles.keys() & {"pressure", "down", "up", "stroke"} or "pointertype" in names
     is_motion = any(suits(split_unit(name)[1], "gait") for name in names)
-    return (
-        {"x", "y"} <= roles.keys()
-        and not is_motion
-        and bool(known or (penlike and "z" not in names))
-    )
+    fits = known or (penlike and "z" not in names)
+    return bool({"x", "y"} <= roles.keys() and fits and not is_motion)
 
 
 def _recognises(source: Source) -> bool:

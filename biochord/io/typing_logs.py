@@ -2,7 +2,7 @@
 
 - **Events, as JSON, JSON Lines or a table:** `type` or `action` (`keydown` and `keyup`, `press` and
   `release`, 1 and 0...); `t`, `time` or `timeStamp`; `code`, `keyCode`, `key` or `name`; optionally
-  `repeat`.
+  `repeat`. A key with an empty or unknown type is an error.
 - **Presses, as a table or JSON:** `press` and `release` (or `PRESS_TIME`, `down`, `up`...);
   optionally a key.
 - **Timings, as in the CMU set:** `H.*` for each key, and `DD.*` or `UD.*` for each pair; a row is a
@@ -32,7 +32,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import ReadError
-from biochord.io import limits
+from biochord.io import layout, limits
 from biochord.io.formats import Format, Source
 from biochord.io.keys import (
     DOWN,
@@ -40,21 +40,14 @@ from biochord.io.keys import (
     KIND_FIELDS,
     TIME_UNITS,
     UP,
+    check_skipped,
     field_name,
     key_code,
     keystrokes_from_events,
     physical_key,
 )
 from biochord.io.labels import TIME_NAME
-from biochord.io.layout import (
-    NO_VALUE,
-    as_number,
-    find_header,
-    find_separator,
-    is_number,
-    last_lines,
-    split,
-)
+from biochord.io.layout import as_number, is_number
 from biochord.io.text import first_lines, text_rows, ungrouped
 from biochord.io.timestamps import clock_seconds, epoch_scale, stated_scale
 from biochord.signals import Keystrokes, Sample
@@ -76,8 +69,10 @@ Rows = Sequence[Mapping[str, Any]]
 
 _ACTION_FIELDS = (*KIND_FIELDS, "direction", "pressed", "ispressed", "isdown", "down", "updown")
 _CLOCK_FIELDS = ("ts", "datetime", "date", "eventtime", "unixtime", "millis")
+# As `field_name` spells them, so that "10" is 1.0.
 _FLAGS = {"1": True, "10": True, "true": True, "0": False, "00": False, "false": False}
 _WORDS = {word for word in (*DOWN, *UP, "keypress") if len(word) > 1}
+_JSON_START = r'[\s\[]*\{\s*"'
 _BARE_KEY = re.compile(r"""(?<![^,;\t| \n])'([,;| "])'(?![^,;\t| \n])""")
 
 
@@ -97,9 +92,7 @@ def _json(source: Source) -> list[Sample]:
         except json.JSONDecodeError as error:
             raise ReadError(f"it is truncated or no JSON: see line {error.lineno}.") from None
         values.append(value)
-    return _samples(
-        [part for rows in _event_lists(values) for part in _parts(rows, source)], source
-    )
+    return _samples(_event_lists(values), source)
 
 
 def _event_lists(value: Any) -> list[Rows]:
@@ -122,15 +115,13 @@ def _table(source: Source) -> list[Sample]:
         # pynput's ',' and ' ' stand unescaped in a log, where they would split their cell.
         text = _BARE_KEY.sub(lambda key: key_code(key[1]), text)
     lines = first_lines(text)
-    header = find_header(lines, _is_header)
-    separator, first = header or find_header(lines, _is_event) or (find_separator(lines), 0)
+    header = layout.find_header(lines, _is_header)
+    top = header or layout.find_header(lines, _is_event)
+    separator, first = top or (layout.find_separator(lines), 0)
     _check_cells(text.count(separator) + text.count("\n"), len(text))
     rows = [row for _, row in text_rows(text, separator, first)]
-    names = (
-        [name.strip(" \"'")[: limits.MAX_LABEL] for name in rows.pop(0)]
-        if header
-        else _guess_header(rows)
-    )
+    names = rows.pop(0) if header else _guess_header(rows)
+    names = [name.strip(" \"'")[: limits.MAX_LABEL] for name in names]
     _check_cells(len(names) * len(rows), len(text))
     if long := [n for n, row in enumerate(rows, 1) if "".join(row[len(names) :]).strip()]:
         raise ReadError(f"row {long[0]} of the data has more cells than the header.")
@@ -139,7 +130,7 @@ def _table(source: Source) -> list[Sample]:
     labels = [next(filter(None, map(str.strip, row)), "") for row in rows]
     while len(named) > 1 and _TOTAL.fullmatch(last := labels.pop()) and last not in labels:
         named.pop()
-    return _samples(_parts(named, source), source)
+    return _samples([named], source)
 
 
 def _is_header(names: Sequence[str]) -> bool:
@@ -155,15 +146,13 @@ def _is_table(source: Source) -> bool:
     if "\0" in source.head:
         return False
     lines = first_lines(source.head)[:30]
-    if source.modality == "keystroke":
-        return True
     worded = [line for line in lines if re.search(r"[a-df-z]", line)]
-    if find_header(worded + lines[-5:], _is_header):
+    if source.modality == "keystroke" or layout.find_header(worded + lines[-5:], _is_header):
         return True
     # Without a header, every row must be an event: a signal's markers may say "press" too.
-    found = find_header(worded, _is_event)
-    rows = last_lines(lines)[:-1]
-    return bool(found and rows and all(_is_event(split(row, found[0])) for row in rows))
+    found = layout.find_header(worded, _is_event)
+    rows = layout.last_lines(lines)[:-1]
+    return bool(found and rows and all(_is_event(layout.split(row, found[0])) for row in rows))
 
 
 def _press_and_release(names: Sequence[str]) -> list[str]:
@@ -185,8 +174,7 @@ def _parts(rows: Rows, source: Source) -> list[Rows]:
         raise ReadError("it holds no key presses, or something else among them.")
     # Each row is asked for the first row's fields.
     _check_cells(len(rows[0]) * len(rows), 5 * sum(map(len, rows)))
-    rows = _with_numbers(rows)
-    if not rows:
+    if not (rows := _with_numbers(rows)):
         return []
     if _timing_columns(list(rows[0]))["h"]:
         return [[row] for row in rows]
@@ -218,13 +206,14 @@ def _with_numbers(rows: Rows) -> Rows:
     return [{**row, **{k: v[n] for k, v in columns.items()}} for n, row in enumerate(rows)]
 
 
-def _samples(parts: list[Rows], source: Source) -> list[Sample]:
+def _samples(tables: list[Rows], source: Source) -> list[Sample]:
+    parts = [part for rows in tables for part in _parts(rows, source)]
     if not parts:
         raise ReadError("it holds no list of key events, or no key presses. Save a signal as CSV.")
     limits.check_parts(len(parts), source.path.stat().st_size, "separate samples")
     names = list(parts[0][0])
     timings, pair = _timing_columns(names), _press_and_release(names)
-    timed = [] if timings["h"] else pair or list(filter(None, [_time_field(names)]))
+    timed = [] if timings["h"] else pair or _time_fields(names)[:1]
 
     def convert(rows: Rows, unit: str) -> Keystrokes:
         if timings["h"]:
@@ -249,7 +238,7 @@ def _samples(parts: list[Rows], source: Source) -> list[Sample]:
 def _from_presses(rows: Rows, columns: list[str], scale: float) -> Keystrokes:
     down, up = (np.array([row[name] for row in rows]) for name in columns)
     kept = np.isfinite(down)
-    keys = [physical_key({field_name(name): v for name, v in row.items()}) for row in rows]
+    keys = [physical_key(row) for row in rows]
     named = [key or "Unknown" for key, keep in zip(keys, kept, strict=True) if keep]
     origin = down[kept].min(initial=np.inf)
     # A release before its press belongs to another press.
@@ -289,14 +278,6 @@ def _unit(typed: list[Keystrokes], times: list[tuple[str, Any]], source: Source)
         # Events with no human holds, as from a phone's keyboard: browsers count milliseconds.
         return "ms"
     raise ReadError("it does not state the unit of its times (give unit= as s or ms).")
-
-
-KEY_EVENTS = Format(
-    _json,
-    (".json", ".jsonl", ".ndjson"),
-    lambda source: re.match(r'[\s\[]*\{\s*"', source.head),
-)
-KEY_TABLE = Format(_table, recognises=_is_table)
 
 
 def _is_event(cells: list[str]) -> bool:
@@ -340,58 +321,52 @@ def _as_events(rows: Rows) -> Rows:
     """
     names = {field_name(name): name for row in rows[:50] for name in row}
     actions = [names[field] for field in _ACTION_FIELDS if field in names]
-    clock = _time_field(list(names.values()))
-    if not actions or not clock:
+    clocks = _time_fields(list(names.values()))
+    if not actions or not clocks:
         return rows
     written = [[field_name(row.get(name)) for row in rows] for name in actions]
     kinds = max(written, key=lambda column: sum(k in (*DOWN, *UP, *_FLAGS) for k in column))
-    keys = [physical_key({field_name(name): v for name, v in row.items()}) for row in rows]
-    downs = _downs(kinds, keys)
-    used = [
-        row.get(clock) if down is not None else None for row, down in zip(rows, downs, strict=True)
-    ]
+    keys, clock = [physical_key(row) for row in rows], clocks[0]
+    types = _event_types(kinds, keys)
+    used = [row.get(clock) if k in types else None for row, k in zip(rows, kinds, strict=True)]
     times, is_clock = _key_times(used)
     events = []
-    for number, (row, down, key, time) in enumerate(zip(rows, downs, keys, times, strict=True), 1):
-        if down is not None:
-            if np.isnan(time) or not (key or field_name(row.get("isComposing")) == "true"):
-                raise ReadError(f"row {number} of the data lacks its time or its key.")
-            kept = {name: value for name, value in row.items() if name not in (clock, *actions)}
-            timed = {"seconds" if is_clock else clock: time, "t": time}
-            events.append(timed | kept | timed | {"type": "keydown" if down else "keyup"})
+    for number, (row, kind, key, time) in enumerate(zip(rows, kinds, keys, times, strict=True), 1):
+        if kind not in types:
+            check_skipped(kind, key, f"row {number} of the data")
+            continue
+        if np.isnan(time) or not (key or field_name(row.get("isComposing")) == "true"):
+            raise ReadError(f"row {number} of the data lacks its time or its key.")
+        kept = {name: value for name, value in row.items() if name not in (clock, *actions)}
+        timed = {"seconds" if is_clock else clock: time, "t": time}
+        events.append(timed | kept | timed | {"type": types[kind]})
     return events
 
 
-def _time_field(names: Sequence[str]) -> str | None:
-    """The first of these that names an event's time."""
-    timed = [
-        name for name in names if field_name(name) and re.fullmatch(_TIME_FIELD, field_name(name))
-    ]
-    others = [name for field in _CLOCK_FIELDS for name in names if field_name(name) == field]
-    others += [name for name in names if re.fullmatch(f"{TIME_NAME}|elapsed.*", name, re.I)]
-    return next(iter(timed + others), None)
+def _time_fields(names: Sequence[str]) -> list[str]:
+    """Those of these that may name an event's time, the likeliest first."""
+    timed = [n for n in names if field_name(n) and re.fullmatch(_TIME_FIELD, field_name(n))]
+    timed += [name for field in _CLOCK_FIELDS for name in names if field_name(name) == field]
+    return timed + [name for name in names if re.fullmatch(f"{TIME_NAME}|elapsed.*", name, re.I)]
 
 
-def _downs(kinds: list[str], keys: list[str | None]) -> list[bool | None]:
-    """Whether each row is a press or a release; None for any other event."""
-    meaning = dict.fromkeys(DOWN, True) | dict.fromkeys(UP, False)
-    if not meaning.keys() & kinds:
-        # 1 is a press to Linux and a release to Android. Either way, a key is pressed first.
-        firsts = dict(
-            reversed([(k, _FLAGS[w]) for k, w in zip(keys, kinds, strict=True) if w in _FLAGS])
-        )
-        pressed = 2 * sum(firsts.values()) >= len(firsts)
-        meaning = {word: flag == pressed for word, flag in _FLAGS.items()}
-    elif not {*DOWN} & {*kinds}:
-        # To Tk and X11 this is the press, and to a browser a further event after it.
-        meaning["keypress"] = True
-    return [meaning.get(kind) for kind in kinds]
+def _event_types(kinds: list[str], keys: list[str | None]) -> dict[str, str]:
+    """`keydown` or `keyup` for each word by which this log means a press or a release."""
+    if {*DOWN, *UP} & {*kinds}:
+        # To Tk and X11 "keypress" is the press, and to a browser a further event after it.
+        downs = DOWN if {*DOWN} & {*kinds} else ["keypress"]
+        return dict.fromkeys(downs, "keydown") | dict.fromkeys(UP, "keyup")
+    # 1 is a press to Linux and a release to Android. Either way, a key is pressed first.
+    flags = [(key, _FLAGS[kind]) for key, kind in zip(keys, kinds, strict=True) if kind in _FLAGS]
+    firsts = dict(reversed(flags))
+    pressed = 2 * sum(firsts.values()) >= len(firsts)
+    return {word: "keydown" if flag == pressed else "keyup" for word, flag in _FLAGS.items()}
 
 
 def _key_times(cells: Sequence[Any]) -> tuple[Array, bool]:
     """Times as numbers, with NaN for empty cells; and whether they are a clock's seconds."""
     written = ["" if cell is None else str(cell).strip() for cell in cells]
-    filled = np.array([cell.lower() not in NO_VALUE for cell in written], dtype=bool)
+    filled = np.array([cell.lower() not in layout.NO_VALUE for cell in written], dtype=bool)
     is_clock = 2 * sum(":" in cell for cell in written) > filled.sum()
     times = clock_seconds(written) if is_clock else np.array([as_number(cell) for cell in written])
     if len(wrong := np.flatnonzero(filled & np.isnan(times))):
@@ -401,3 +376,7 @@ def _key_times(cells: Sequence[Any]) -> tuple[Array, bool]:
             "Correct it, or leave it empty."
         )
     return ungrouped(np.where(np.isinf(times), np.nan, times), "time"), bool(is_clock)
+
+
+KEY_EVENTS = Format(_json, (".json", ".jsonl", ".ndjson"), lambda s: re.match(_JSON_START, s.head))
+KEY_TABLE = Format(_table, recognises=_is_table)

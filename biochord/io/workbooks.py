@@ -12,8 +12,7 @@ from typing import IO, Any
 
 from biochord.errors import InputError, ReadError
 from biochord.io import limits
-from biochord.io.formats import Format, Source, identify
-from biochord.io.streams import Stream
+from biochord.io.formats import Format, Source, Stream, identify
 from biochord.io.text import read_text
 from biochord.signals import MAX_CHANNELS
 

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from biochord.io import limits
-from biochord.io.formats import Format, Source
-from biochord.io.labels import classify, is_no_signal, mark_bookkeeping, stated_unit
-from biochord.io.streams import AUXILIARY, Channel, Stream
+from biochord.io import labels, limits
+from biochord.io.formats import Format, Source, Stream
+from biochord.io.labels import AUXILIARY, Channel, classify, is_no_signal, stated_unit
 from biochord.io.timestamps import by_sample_clock, by_timestamp
 from biochord.registry import MODALITIES
 from biochord.signals import Event
@@ -111,7 +110,8 @@ def _stream(stream: dict[str, Any], origin: float, events: list[Event]) -> Strea
     described = described if len(described) == len(data) else [None] * len(data)
     stated = enumerate(((_field(one, "label"), _field(one, "unit")) for one in described), 1)
     labelled = classify([Channel(n or f"ch{row}", None, stated_unit(u)) for row, (n, u) in stated])
-    labelled = mark_bookkeeping(data, labelled, named=any(_field(o, "label") for o in described))
+    named = any(_field(one, "label") for one in described)
+    labelled = labels.mark_bookkeeping(data, labelled, named=named)
     kinds = [_field(one, "type") for one in described]
     channels = typed_channels(labelled, kinds, _field(info, "type"))
     if nominal := float(_field(info, "nominal_srate") or 0):

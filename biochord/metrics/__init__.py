@@ -1,5 +1,6 @@
 """Error rates as pure functions on arrays of scores.
 
+`genuine` holds the scores of trials by the person claimed, and `impostor` those by someone else.
 Higher scores mean more alike, and a trial is accepted when its score is finite and at or above
 the threshold. NaN is a trial without a score. Rates are fractions, not percent.
 
@@ -27,13 +28,19 @@ from biochord.metrics.attacks import iapar as iapar
 from biochord.metrics.attacks import sasv_eer as sasv_eer
 from biochord.metrics.attacks import spoof_eer as spoof_eer
 from biochord.metrics.curves import DistanceWarning as DistanceWarning
+from biochord.metrics.curves import Rates as Rates
 from biochord.metrics.curves import Roc as Roc
 from biochord.metrics.curves import auc as auc
+from biochord.metrics.curves import cllr as cllr
 from biochord.metrics.curves import det as det
 from biochord.metrics.curves import eer as eer
 from biochord.metrics.curves import eer_threshold as eer_threshold
+from biochord.metrics.curves import frr_at_far as frr_at_far
 from biochord.metrics.curves import looks_like_distances as looks_like_distances
+from biochord.metrics.curves import min_dcf as min_dcf
+from biochord.metrics.curves import rates as rates
 from biochord.metrics.curves import roc as roc
+from biochord.metrics.curves import threshold_at_far as threshold_at_far
 from biochord.metrics.intervals import Interval as Interval
 from biochord.metrics.intervals import PairedTest as PairedTest
 from biochord.metrics.intervals import det_band as det_band
@@ -44,12 +51,6 @@ from biochord.metrics.intervals import paired_eer_tests as paired_eer_tests
 from biochord.metrics.intervals import paired_frr_tests as paired_frr_tests
 from biochord.metrics.intervals import rate_interval as rate_interval
 from biochord.metrics.intervals import zero_error_bound as zero_error_bound
-from biochord.metrics.operating_point import Rates as Rates
-from biochord.metrics.operating_point import cllr as cllr
-from biochord.metrics.operating_point import frr_at_far as frr_at_far
-from biochord.metrics.operating_point import min_dcf as min_dcf
-from biochord.metrics.operating_point import rates as rates
-from biochord.metrics.operating_point import threshold_at_far as threshold_at_far
 from biochord.metrics.people import Differential as Differential
 from biochord.metrics.people import OpenSet as OpenSet
 from biochord.metrics.people import PersonRates as PersonRates

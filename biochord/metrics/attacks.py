@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from biochord.arrays import Array
 from biochord.errors import InputError
+from biochord.metrics import inputs
 from biochord.metrics.curves import crossing, roc
 from biochord.metrics.inputs import as_scores, both_classes, checked_threshold, finite, number_ids
 
@@ -80,10 +80,9 @@ def apcer(attack: ArrayLike, threshold: float, kinds: ArrayLike | None = None) -
         >>> apcer([0.9, 0.1, 0.2, 0.3], 0.5, ["print", "print", "mask", "mask"])
         AttackRates(worst=0.5, pooled=0.25, by_kind={'mask': 0.0, 'print': 0.5})
     """
-    passed = _passed(attack, threshold, "attack")
-    names, kind = number_ids(
-        ["attack"] * len(passed) if kinds is None else kinds, len(passed), "kind"
-    )
+    passed = inputs.passed(as_scores(attack, "attack"), threshold)
+    kinds = ["attack"] * len(passed) if kinds is None else kinds
+    names, kind = number_ids(kinds, len(passed), "kind")
     shares = np.bincount(kind, passed) / np.bincount(kind)
     by_kind = dict(sorted(zip(names.tolist(), shares.tolist(), strict=True)))
     return AttackRates(float(shares.max()), float(passed.mean()), by_kind)
@@ -96,7 +95,7 @@ def bpcer(bona_fide: ArrayLike, threshold: float) -> float:
         >>> bpcer([0.9, 0.5, 0.4, 0.8], 0.5)
         0.25
     """
-    return float(np.mean(~_passed(bona_fide, threshold, "bona fide")))
+    return float(np.mean(~inputs.passed(as_scores(bona_fide, "bona fide"), threshold)))
 
 
 def iapar(attack: ArrayLike, threshold: float, kinds: ArrayLike | None = None) -> AttackRates:
@@ -141,8 +140,6 @@ def a_dcf(
     accepting) everyone.
 
     Args:
-        genuine: Scores of trials by the person claimed. NaN is rejected at every threshold.
-        impostor: Scores of trials by someone else.
         attack: Scores of forgeries against their victims.
         threshold: By default the best one in hindsight, which gives the min a-DCF.
         costs: The weights.
@@ -161,9 +158,3 @@ def a_dcf(
     miss, stranger, forgery = (costs or AttackCosts()).weights
     cost = miss * (1 - accepted) + stranger * far + forgery * attacked
     return float(np.min(cost) / min(miss, stranger + forgery))
-
-
-def _passed(values: ArrayLike, threshold: float, kind: str) -> Array:
-    scores = as_scores(values, kind)
-    passed: Array = np.isfinite(scores) & (scores >= checked_threshold(threshold))
-    return passed

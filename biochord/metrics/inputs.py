@@ -67,3 +67,8 @@ def checked_threshold(threshold: float) -> float:
     if math.isnan(threshold):
         raise InputError("The threshold is NaN.")
     return threshold
+
+
+def passed(scores: Array, threshold: float) -> Array:
+    """Whether each trial is accepted."""
+    return np.isfinite(scores) & (scores >= checked_threshold(threshold))

@@ -164,10 +164,8 @@ def det_band(
     values = as_scores(scores, "trial")
     resampled = Replicates(claimed, actual, len(values))
     fars, frrs = resampled.curves(values)
-    ends = [
-        _percentiles(np.where(fars > most + 1e-12, 1, frrs).min(axis=1)) for most in np.ravel(far)
-    ]
-    low, high = np.transpose(ends)
+    least = (np.where(fars > most + 1e-12, 1, frrs).min(axis=1) for most in np.ravel(far))
+    low, high = np.transpose([_percentiles(replicates) for replicates in least])
     return low, np.maximum(high, zero_error_bound(resampled.own_people))
 
 

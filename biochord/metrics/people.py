@@ -7,14 +7,9 @@ from numpy.typing import ArrayLike
 
 from biochord.arrays import Array
 from biochord.errors import InputError
+from biochord.metrics import inputs
 from biochord.metrics.curves import crossing, roc
-from biochord.metrics.inputs import (
-    as_scores,
-    both_classes,
-    check_fraction,
-    number_ids,
-    number_people,
-)
+from biochord.metrics.inputs import as_scores, number_ids, number_people
 
 _SHUFFLES = 100
 
@@ -73,27 +68,21 @@ def person_rates(
     people, target, source = number_people(claimed, actual, len(values))
     accepted = np.isfinite(values) & (values >= np.asarray(threshold))
     genuine = target == source
-
-    def share(events: Array, person: Array, among: Array) -> Array:
-        trials = np.bincount(person[among], minlength=len(people))
-        hits = np.bincount(person[among & events], minlength=len(people))
-        shares: Array = hits / np.where(trials > 0, trials, np.nan)
-        return shares
-
     own_eer = np.full(len(people), np.nan)
     ends = np.cumsum(np.bincount(target))
     for person, claims in enumerate(np.split(np.argsort(target), ends[:-1])):
         own = genuine[claims]
         if own.any() and not own.all():
-            far, frr, _ = roc(values[claims[own]], values[claims[~own]])
-            own_eer[person] = crossing(far, frr)
-    return PersonRates(
-        person=people,
-        frr=share(~accepted, target, genuine),
-        far=share(accepted, target, ~genuine),
-        far_as_impostor=share(accepted, source, ~genuine),
-        eer=own_eer,
-    )
+            own_eer[person] = crossing(*roc(values[claims[own]], values[claims[~own]])[:2])
+    frr = _means(~accepted[genuine], target[genuine], people)
+    far, as_impostor = (_means(accepted[~genuine], by[~genuine], people) for by in (target, source))
+    return PersonRates(people, frr, far, as_impostor, own_eer)
+
+
+def _means(values: Array, person: Array, people: Array) -> Array:
+    """The mean of each person's values; NaN for one who has none."""
+    counts = np.bincount(person, minlength=len(people))
+    return np.bincount(person, values, len(people)) / np.where(counts > 0, counts, np.nan)
 
 
 def cmc(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLike) -> Array:
@@ -159,11 +148,7 @@ def zoo(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> Zoo:
 
     def means(among: Array) -> Array:
         kept = among & np.isfinite(values)
-        person = np.concatenate([target[kept], source[kept]])
-        counts = np.bincount(person, minlength=len(people))
-        sums = np.bincount(person, np.tile(values[kept], 2), len(people))
-        mean: Array = sums / np.where(counts > 0, counts, np.nan)
-        return mean
+        return _means(np.tile(values[kept], 2), np.r_[target[kept], source[kept]], people)
 
     genuine, impostor = means(target == source), means(target != source)
     if np.isnan(genuine + impostor).all():
@@ -211,7 +196,7 @@ def differential(rates: ArrayLike) -> Differential:
     if len(values) < 2:
         raise InputError(f"A differential needs two or more groups, got {len(values)}.")
     for value in values.tolist():
-        check_fraction(value, "A group's rate")
+        inputs.check_fraction(value, "A group's rate")
     worst, positive = values.max(), values if values.all() else np.full(1, np.nan)
     apart = np.abs(values - values[:, None]).sum() / (len(values) * (len(values) - 1))
     return Differential(
@@ -242,7 +227,7 @@ def unlinkability(mated: ArrayLike, non_mated: ArrayLike, *, seed: int = 0) -> U
         non_mated: Scores between templates of two people.
         seed: Seeds the shuffles.
     """
-    same, different = both_classes(mated, non_mated, compared_only=True)
+    same, different = inputs.both_classes(mated, non_mated, compared_only=True)
     bins = int(np.clip(np.sqrt(min(len(same), len(different))), 2, 100))
     # Edges from each class, or the rarer one could fall into a single bin.
     levels = np.linspace(0, 1, bins // 2 + 1)

@@ -55,6 +55,27 @@ def test_a_bad_event_is_named_by_number_only(fault):
     assert "secret" not in str(caught.value)
 
 
+@pytest.mark.parametrize("kind", ["", None, "keyupp", "secret"])
+def test_a_key_with_a_spoilt_type_is_not_skipped(write, refused, kind):
+    log = events("+a -a +b -b")
+    log[1]["type"] = kind
+    with pytest.raises(InputError, match="event 2 has a key, but an empty or unknown type"):
+        keystrokes_from_events(log)
+    for text in (json.dumps(log), as_table(log, ",")):
+        assert "secret" not in refused(write("keys.txt", text), "row 2 .* unknown type")
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"),
+    [("keypress", "a"), ("input", "a"), ("mousedown", "left"), ("marker", "trial 1"), ("", "")],
+)
+def test_events_that_are_no_press_or_release_are_skipped(write, kind, key):
+    log = [*events("+a -a"), {"type": kind, "key": key, "t": 50}]
+    from_table = read(write("keys.csv", as_table(log, ",")))["keystroke"]
+    for typed in (keystrokes_from_events(log), from_table):
+        assert (typed.keys, typed.release.tolist()) == (["KeyA"], [0.1])
+
+
 def as_table(rows, separator):
     text = StringIO()
     writer = csv.DictWriter(text, list(rows[0]), delimiter=separator)

@@ -11,10 +11,9 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError, MissingExtraError
-from biochord.io.formats import Source
-from biochord.io.labels import classify, stated_unit
+from biochord.io.formats import Source, Stream
+from biochord.io.labels import Channel, classify, stated_unit
 from biochord.io.selection import select
-from biochord.io.streams import Channel, Stream
 from biochord.io.timestamps import lost_rows
 from biochord.io.xdf import typed_channels
 from biochord.signals import Sample, Signal
