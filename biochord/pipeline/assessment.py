@@ -16,7 +16,7 @@ from biochord.matching.base import Matcher
 from biochord.modalities.base import Modality
 from biochord.pipeline.calibration.known_conditions import KnownConditions
 from biochord.pipeline.calibration.novelty import stacked
-from biochord.pipeline.calibration.simulated import SIMULATED, involves_real
+from biochord.pipeline.calibration.simulated import SIMULATED, keep_real_out
 from biochord.pipeline.calibration.terms import Cohort, choose_cohort, threshold_shift
 from biochord.pipeline.forgery_detector import ForgeryDetector
 from biochord.pipeline.front_end import Windows, usable, why_unusable
@@ -162,7 +162,8 @@ def _calibrate(
         shifts.append(threshold_shift(known, *given, alike=alike))
     penalty, unusable, advice = map(np.column_stack, zip(*shifts, strict=True))
     if one.simulated:
-        real = involves_real(known, measured, kept[: len(claims)], scores)
+        least, real = keep_real_out(known, measured, kept[: len(claims)], scores)
+        penalty = np.maximum(penalty, least)
         unusable[real], advice[real] = True, SIMULATED
     return penalty, unusable, advice
 

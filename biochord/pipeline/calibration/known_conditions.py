@@ -25,12 +25,13 @@ from biochord.pipeline.calibration.novelty import Novelty, known_mean, stacked, 
 from biochord.pipeline.cohort.splits import FOLDS
 from biochord.pipeline.front_end import UNTROUBLED
 
+RARE = NormalDist().cdf(-TAIL)
+"""The probability that goes with `TAIL`: one in a hundred."""
+
 # The most clean windows that teach the novelty model, and that are measured. They bound the time.
 _MOST_FITTED, _MOST_MEASURED = 240, 1500
 _LEAST_TRIALS = LEAST_PEOPLE * (LEAST_PEOPLE - 1)
 _PERCENTILES = np.linspace(0, 1, 101)
-# The share of a normal distribution that is not rare.
-_USUAL = NormalDist().cdf(TAIL)
 # Self-match is stored in steps of this many deviations, too rough to tell who enrolled.
 _SELF_MATCH_STEP = 0.25
 
@@ -129,7 +130,7 @@ class KnownConditions(Component):
         floors = moments[[self.names_.index((sensor, UNTROUBLED)) for sensor, _ in self.names_], 1]
         self.spreads_ = np.hypot(np.maximum(moments[:, 1], floors), 1).astype(np.float32)
         deviations = self._deviations(measures[: len(clean)])[1]
-        self.reach_ = np.maximum(np.quantile([-deviations, deviations], _USUAL, axis=1) / TAIL, 1)
+        self.reach_ = np.maximum(np.quantile([-deviations, deviations], 1 - RARE, axis=1) / TAIL, 1)
         self.usual_, self.unit_ = np.zeros(2), np.full(2, LEAST_UNIT)
         deviations = self.place(measures[: len(clean)]).deviations
         self.widen(self.extremes(deviations))
@@ -146,7 +147,7 @@ class KnownConditions(Component):
 
     def widen(self, extremes: Array) -> None:
         """Let these `extremes` of clean windows, which the model never saw, count as usual."""
-        middle, high = np.quantile(extremes, [0.5, _USUAL], axis=0)
+        middle, high = np.quantile(extremes, [0.5, 1 - RARE], axis=0)
         self.usual_ = np.maximum(self.usual_, middle)
         self.unit_ = np.maximum(self.unit_, (high - middle) / TAIL)
 
@@ -251,7 +252,7 @@ class KnownConditions(Component):
         leads = leads[leads > 0]
         for onset in np.linspace(LONE_ONSET, NOVELTY_ONSET):
             lost = np.searchsorted(leads, self.novelty_shift(novelty, onset)).mean()
-            if lost < (1 - _USUAL) * len(leads):
+            if lost < RARE * len(leads):
                 break
         return float(onset)
 

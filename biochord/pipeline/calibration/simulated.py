@@ -13,14 +13,17 @@ SIMULATED = (
 )
 
 
-def involves_real(known: KnownConditions, probes: Array, references: Array, scores: Array) -> Array:
-    """Probes x references: where either may be real, going by its measures of conditions.
+def keep_real_out(
+    known: KnownConditions, probes: Array, references: Array, scores: Array
+) -> tuple[Array, Array]:
+    """Probes x references, from their measures: the least shift, and which pairs are refused.
 
-    A simulated probe that was edited looks real too. It is told by a score that no stranger has.
+    A simulated probe that was edited looks real too. It is told by a score that no stranger has,
+    which the shift demands where the scores cannot be read.
     """
-    close = scores > known.strangers_[-1] + known.spread_
-    real: Array = _looks_real(known, references) | (_looks_real(known, probes)[:, None] & ~close)
-    return real
+    real, close = _looks_real(known, probes)[:, None], known.strangers_[-1] + known.spread_
+    refused = _looks_real(known, references) | (real & (scores < close))
+    return real * (close - known.impostor_tail), refused
 
 
 def _looks_real(known: KnownConditions, measures: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.pipeline.calibration import constants as limits
-from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing
+from biochord.pipeline.calibration.known_conditions import RARE, KnownConditions, Placing
 
 COHORT_SIZE = 24
 """The most other people whom a probe is also scored against. It only bounds the time."""
@@ -110,7 +110,8 @@ def threshold_shift(
     troubles = np.array([trouble.partition(": ")[2] for _, trouble in known.names_])
     # A trouble is the same one on whichever sensor it seems to be.
     same = np.eye(len(troubles), dtype=bool) | (troubles[:, None] == troubles) & (troubles != "")
-    expected = probes.chances * (same @ references.chances[0]) * known.raises_
+    both = probes.chances * (same @ references.chances[0])
+    expected = np.where(both > RARE, both * known.raises_, 0)
     shared, own = _in_common(probes.deviations, references.deviations[0]), self_match[0]
     measured = cohort_shift(known, cohort_scores, alike=alike)
     if alike and len(self_match) > 1:
