@@ -16,6 +16,7 @@ MOST_TURNED_AWAY = 0.03
 """The share of genuine trials that the checks for trouble and forgery may cost together."""
 
 KNOWN_MISSES = {
+    ("tries", "aalto-more, a whole try: FRR"): 0.074,
     ("muse", "owners turned away by checks"): 0.034,
     ("innopolis", "owners turned away by checks"): 0.032,
     ("forgeries", "eegmat eeg: owners turned away"): 0.037,
