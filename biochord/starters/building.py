@@ -49,6 +49,9 @@ _MOST_PEOPLE = {"voice-cam++": 64}
 
 # As the benchmarks ask of every system: this FAR on average, and at most twice it on any set.
 _FAR, _WORST_FAR = 0.01, 0.02
+# In standard deviations of strangers' scores. A sensor's filters shape an ECG itself, and three
+# sources show few of them. Without it, 2% of strangers' thumbs got in when 1% was asked.
+_ECG_MARGIN = 0.25
 # The most people tested from a source, and probes from each, so that no source outweighs another.
 _MOST_TESTED, _MOST_PROBES = 120, 10
 # The most trials that a model file keeps, to set thresholds for other FARs and for fusions.
@@ -144,9 +147,7 @@ def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> 
     worst = max(np.quantile(scores, 1 - _WORST_FAR) for scores in strangers)
     known.unseen_ = max(float(worst - calibration.modality_thresholds_[0]), 0.0)
     if isinstance(modality, ECG):
-        # A sensor's filters shape the wave itself, and three sources show few of them.
-        ordinary = [trouble in front_end.ordinary for _, trouble in known.names_]
-        known.unseen_ += float(known.raises_[ordinary].max())
+        known.unseen_ += _ECG_MARGIN * known.spread_
     kept = KeptTrials.of(trials, _FAR, _MOST_KEPT)
     return auth.from_records(auth.get_params(deep=False), model, calibration, kept)
 
@@ -156,7 +157,9 @@ def _leaving_out(source: str, samples: Sequence[Extracted]) -> Split:
     own = [person for person in sources if sources[person] == source]
     tested = [person for person in own if person.endswith(TESTED_ONLY)] or own
     others = [p for p in sources if sources[p] != source and not p.endswith(TESTED_ONLY)]
-    return Split(others, evenly(tested, _MOST_TESTED), _MOST_PROBES)
+    # What a trouble adds is measured among the tested people, so all who have copies are tested.
+    chosen = {*evenly(tested, _MOST_TESTED), *(s.person for s in samples if s.troubled)}
+    return Split(others, [person for person in tested if person in chosen], _MOST_PROBES)
 
 
 def _balanced(trials: Trials, splits: Sequence[Split]) -> Trials:

@@ -79,7 +79,7 @@ __all__ = ["ECG", "FIDUCIAL_NAMES"]
 # Each family's blocks, with their shares in the score.
 _FAMILIES = {
     "registered": WEIGHTS,
-    "shape": {"cycle": 1.0, "p": 0.12, "qrs": 0.5, "t": 0.12},
+    "shape": {name: weight for name, weight in WEIGHTS.items() if name != "sizes"},
     "cardiocycle": {"cardiocycle": 1.0},
     "wavelet": {"wavelet": 1.0},
     "fiducial": {"fiducial": 0.3},
@@ -113,8 +113,8 @@ class ECG(Modality):
         channels: The leads to use; by default those that most background recordings have.
             Beats are found in the first.
         source: The key of the sample to read.
-        matcher: Replaces the default, which is `PLDA` on each block, or for "registered" on
-            each of several views of the beat.
+        matcher: Replaces the default, which is `PLDA` on each block, or for "registered" and
+            "shape" on each of several views of the beat.
 
     Examples:
         >>> ecg = ECG(features=["cardiocycle", "fiducial"])
@@ -203,15 +203,13 @@ class ECG(Modality):
             return super().default_matcher()
         weights = {name: w for family in self._families() for name, w in _FAMILIES[family].items()}
         blocks = {name: PLDA(standardize=name == "fiducial") for name in weights}
-        viewed = "registered" in self._families()
-        if viewed:
-            blocks |= {name: PLDA(standardize=False, between_share=_DRIFT) for name in WEIGHTS}
+        viewed = [name for name in weights if name in WEIGHTS]
+        blocks |= {name: PLDA(standardize=False, between_share=_DRIFT) for name in viewed}
+        if "sizes" in blocks:
             # Another sensor's gain would make everyone's sizes rare.
             blocks["sizes"] = PLDA(standardize=False, between_share=_DRIFT, rarity=0)
         scores = BlockScores(blocks, weights=weights, floors={"sizes": _SIZE_FLOOR})
-        lead: VectorMatcher = BeatViews(scores) if viewed else scores
-        if viewed or "shape" in self._families():
-            lead = RateCorrected(lead)
+        lead: VectorMatcher = RateCorrected(BeatViews(scores)) if viewed else scores
         leads = self._leads()
         return EitherWayUp(BlockScores(dict.fromkeys(leads, lead)) if len(leads) > 1 else lead)
 

@@ -124,7 +124,9 @@ def views(blocks: Mapping[str, Array]) -> dict[str, Array]:
     - "to_t": the cycle in units of its T wave.
     - "sizes": the logarithms of the QRS size, and of that times the share of P and T in the cycle.
     """
-    cycle, qrs, size = blocks["cycle"], blocks["qrs"], blocks["size"]
+    # The family "shape" has no size, and no matcher reads its "sizes".
+    cycle, qrs = blocks["cycle"], blocks["qrs"]
+    size = blocks.get("size", np.zeros_like(qrs[:, :1]))
     shape, timing = cycle[:, _SHAPE], cycle[:, _TIMING]
     waves = np.concatenate([shape[:, _P], shape[:, _T]], axis=1)
     waves -= _mean(shape[:, _BASELINE])

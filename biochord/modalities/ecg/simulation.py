@@ -106,6 +106,7 @@ TROUBLES = (
     Trouble("clipped at 0.3 of the R peak", change.clipped(0.3), "fault"),
     Trouble("a rate given 1.4 times too high", _misread(1.4), "fault"),
     Trouble("a rate given 1.4 times too low", _misread(1 / 1.4), "fault"),
+    Trouble("half the rate given", _misread(0.5), "fault"),
     Trouble("a calibration pulse", _machine((-0.01, 0.009, 1), (0.01, 0.009, 1)), "junk"),
     Trouble(
         "a patient simulator",
