@@ -51,7 +51,7 @@ _MOST_PEOPLE = {"voice-cam++": 64}
 _FAR, _WORST_FAR = 0.01, 0.02
 # In standard deviations of strangers' scores. A sensor's filters shape an ECG itself, and three
 # sources show few of them. Without it, 2% of strangers' thumbs got in when 1% was asked.
-_ECG_MARGIN = 0.25
+_ECG_MARGIN = 0.5
 # The most people tested from a source, and probes from each, so that no source outweighs another.
 _MOST_TESTED, _MOST_PROBES = 120, 10
 # The most trials that a model file keeps, to set thresholds for other FARs and for fusions.
@@ -148,6 +148,9 @@ def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> 
     known.unseen_ = max(float(worst - calibration.modality_thresholds_[0]), 0.0)
     if isinstance(modality, ECG):
         known.unseen_ += _ECG_MARGIN * known.spread_
+        # The margin stands for mild filters, so a sensor that has one is not charged for it twice.
+        ordinary = np.isin([trouble for _, trouble in known.names_], list(front_end.ordinary))
+        known.raises_[ordinary & (known.raises_ < known.spread_)] = 0
     kept = KeptTrials.of(trials, _FAR, _MOST_KEPT)
     return auth.from_records(auth.get_params(deep=False), model, calibration, kept)
 
