@@ -39,7 +39,8 @@ class Case(NamedTuple):
 
 _READERS, _ACTORS = {"voice": "librispeech"}, {"voice": "ravdess"}
 CASES = {
-    "heartprint": Case({"ecg": "heartprint"}, 0.25),
+    "heartprint": Case({"ecg": "heartprint"}, 0.12),
+    "wearables": Case({"ecg": "wearables"}, 0.4, 3 / 64),
     "eegmat": Case({"ecg": "eegmat"}, 0.25),
     "bidmc": Case({"ecg": "bidmc"}, 0.25),
     "librispeech": Case(_READERS, 0.3),
@@ -88,7 +89,12 @@ def enrolled_alone(data: Path, case: Case, most: int = _MOST_PEOPLE) -> pd.DataF
     samples = extract_with(auth.front_end_, people, Runner())
     trials = enrol_and_compare(auth.model_, samples, Split([], people.people), alone=True)
     decided = decide(auth.calibration_, [Fold(None, trials)], list(sets))
-    return Report(decided, list(sets), settings={}).scores
+    scores, sensor = (
+        Report(decided, list(sets), settings={}).scores,
+        {e.person: e.sensor for e in people},
+    )
+    # Strangers on another device are too easy to refuse.
+    return scores[scores["claimed"].map(sensor) == scores["actual"].map(sensor)]
 
 
 def run_tries(data: Path) -> Result:
