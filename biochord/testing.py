@@ -74,13 +74,8 @@ def check_troubles(
     A trouble fails if it raises the FAR by more than 3 points and by more than 5 trials. Junk
     fails if it enrols more than a tenth of the people.
 
-    Args:
-        modality: A name, an object or a class.
-        people: At least 17 with two sessions each. By default, its own `simulate` makes them.
-        window: As for `Authenticator`.
-
-    Returns:
-        The rates under each trouble that the modality declares.
+    The arguments are those of `check_modality`, but `people` must be at least 17 with two sessions
+    each. The result holds the rates under each trouble that the modality declares.
     """
     ((label, given),) = by_label(modality() if isinstance(modality, type) else modality).items()
     auth = Authenticator({label: given}, far=0.01, window=window)

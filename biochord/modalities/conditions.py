@@ -4,11 +4,10 @@ Each is in steps that are too small to matter, such as one decibel, so that a ba
 recordings happen to be alike does not make a trifle look strange.
 """
 
-from functools import lru_cache
 from statistics import median
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from biochord.arrays import Array
@@ -73,18 +72,12 @@ def _spectrogram(waves: Array, size: int) -> Array:
     """Channels x frames x bins, with zeros above the Nyquist frequency."""
     length = min(size, waves.shape[1])
     hop = max(length // 2, waves.shape[1] // _MOST_FRAMES)
-    shape, (row, step) = (len(waves), (waves.shape[1] - length) // hop + 1, length), waves.strides
-    frames = as_strided(waves, shape, (row, hop * step, step))
-    tapered = (frames - frames.sum(axis=2, keepdims=True) / length) * _taper(length)
+    frames = sliding_window_view(waves, length, axis=1)[:, ::hop]
+    tapered = (frames - frames.mean(axis=2, keepdims=True)) * np.hanning(length).astype(np.float32)
     spectra = fft.rfft(tapered, size)[..., :_BINS]
     power = np.zeros((*spectra.shape[:2], _BINS), np.float32)
     power[..., : spectra.shape[2]] = (spectra.real**2 + spectra.imag**2) / (size * length)
     return power
-
-
-@lru_cache(maxsize=8)
-def _taper(length: int) -> Array:
-    return np.hanning(length).astype(np.float32)
 
 
 def _coupling(waves: Array) -> list[float]:

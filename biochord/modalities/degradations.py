@@ -5,7 +5,7 @@ copy, so that it looks past their whole family. Amplitude modulation, quantisati
 dispersion are left out on purpose, to measure how the system does on what it never learned.
 """
 
-from typing import Protocol
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
@@ -14,11 +14,8 @@ from biochord.arrays import Array
 from biochord.modalities.troubles import centred, filtered, hum, noise, share
 from biochord.signals import Signal
 
-
-class Family(Protocol):
-    """Makes a degraded copy of a signal, whose features see nothing above `highest` Hz."""
-
-    def __call__(self, signal: Signal, rng: Generator, highest: float) -> Signal: ...
+Family = Callable[[Signal, Generator, float], Signal]
+"""Makes a degraded copy of a signal, whose features see nothing above the given Hz."""
 
 
 def families(signal: Signal, end: int) -> dict[str, Family]:
@@ -43,8 +40,7 @@ def _filter(signal: Signal, rng: Generator, highest: float) -> Signal:
         chosen: Array = peak if sharpness > 1 else (1 + gain * s) / (1 + s) / gain**0.5
         return np.abs(chosen) if zero_phase else chosen
 
-    changed: Signal = filtered(response)(signal, rng)
-    return changed
+    return filtered(response)(signal, rng)
 
 
 def _noise_or_tone(signal: Signal, rng: Generator, highest: float) -> Signal:
@@ -52,8 +48,7 @@ def _noise_or_tone(signal: Signal, rng: Generator, highest: float) -> Signal:
     size = share(_between(rng, 0.05, 0.3))
     tone = hum(_between(rng, highest / 16, highest), size)
     hiss = noise(size, slope=rng.uniform(0, 2), common=rng.random() < 0.5)
-    changed: Signal = (tone if rng.random() < 0.5 else hiss)(signal, rng)
-    return changed
+    return (tone if rng.random() < 0.5 else hiss)(signal, rng)
 
 
 def _echoes(signal: Signal, rng: Generator, highest: float) -> Signal:
@@ -62,8 +57,7 @@ def _echoes(signal: Signal, rng: Generator, highest: float) -> Signal:
     delays = [_between(rng, 1 / highest, longest) for _ in range(3)]
     sizes = rng.uniform(-0.5, 0.5, 3)
     room = filtered(lambda f: 1 + sizes @ np.exp(-2j * np.pi * np.outer(delays, f)))
-    changed: Signal = room(signal, rng)
-    return changed
+    return room(signal, rng)
 
 
 def _saturation(signal: Signal, rng: Generator, highest: float) -> Signal:
@@ -92,8 +86,7 @@ def _channel_gains(signal: Signal, rng: Generator, highest: float) -> Signal:
 def _channel_delays(signal: Signal, rng: Generator, highest: float) -> Signal:
     """Channels that are out of step by about a quarter of the shortest period."""
     delays = rng.laplace(0, 0.25 / highest, (len(signal.data), 1))
-    changed: Signal = filtered(lambda f: np.exp(-2j * np.pi * delays * f))(signal, rng)
-    return changed
+    return filtered(lambda f: np.exp(-2j * np.pi * delays * f))(signal, rng)
 
 
 def _channel_crosstalk(signal: Signal, rng: Generator, highest: float) -> Signal:

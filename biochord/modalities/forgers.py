@@ -30,7 +30,6 @@ _ADJUSTING_ROUNDS = 4
 _MEMORY_SECONDS, _SETTLING_SECONDS = 0.1, 2.0
 _LEAST_ROWS_A_WEIGHT = 5
 
-
 # Fast, middle and slow activity: at about this rate, and at these fractions of it.
 _RATE, _SLOWER = 250, (1, 2, 8)
 # More channels or samples only add time.

@@ -14,6 +14,7 @@ from biochord.units import conversion_factor, quantity
 Change: TypeAlias = Callable[[Any, np.random.Generator], Any]
 """From a recording and a source of chance to a new, troubled recording."""
 
+SignalChange: TypeAlias = Callable[[Signal, np.random.Generator], Signal]
 Size: TypeAlias = Callable[[Signal], "Array | float"]
 
 
@@ -69,12 +70,12 @@ def volts(size: float, unit: str, otherwise: float) -> Size:
     return of
 
 
-def gain(factor: float | Sequence[float]) -> Change:
+def gain(factor: float | Sequence[float]) -> SignalChange:
     """Multiplies the channels, by the factors in turn if there are several."""
     return lambda s, rng: s.replace(data=s.data * np.resize(factor, (len(s.data), 1)))
 
 
-def filtered(response: Callable[[Array], Array]) -> Change:
+def filtered(response: Callable[[Array], Array]) -> SignalChange:
     """Multiplies the spectrum by a function of the frequency in Hz. Gaps and offsets stay."""
 
     def apply(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -87,25 +88,24 @@ def filtered(response: Callable[[Array], Array]) -> Change:
     return apply
 
 
-def low_pass(hertz: float, order: int = 4) -> Change:
+def low_pass(hertz: float, order: int = 4) -> SignalChange:
     """A Butterworth filter, run forwards and backwards."""
 
-    def apply(signal: Signal, rng: np.random.Generator) -> Any:
+    def apply(signal: Signal, rng: np.random.Generator) -> Signal:
         def warped(f: "Array | float") -> Any:
             return np.tan(np.pi * np.minimum(f / signal.rate, 0.4999))
 
-        change = filtered(lambda f: 1 / (1 + (warped(f) / warped(hertz)) ** (2 * order)))
-        return change(signal, rng)
+        return filtered(lambda f: 1 / (1 + (warped(f) / warped(hertz)) ** (2 * order)))(signal, rng)
 
     return apply
 
 
-def high_pass(hertz: float) -> Change:
+def high_pass(hertz: float) -> SignalChange:
     """A first-order filter with its phase shift, as in an amplifier."""
     return filtered(lambda f: 1j * f / (hertz + 1j * f))
 
 
-def noise(size: Size, *, slope: float = 0.0, common: bool = False) -> Change:
+def noise(size: Size, *, slope: float = 0.0, common: bool = False) -> SignalChange:
     """Adds noise whose power falls as 1 / f^slope; with `common`, the same to every channel."""
 
     def apply(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -120,7 +120,7 @@ def noise(size: Size, *, slope: float = 0.0, common: bool = False) -> Change:
     return apply
 
 
-def hum(hertz: float, size: Size) -> Change:
+def hum(hertz: float, size: Size) -> SignalChange:
     """Adds a tone of this amplitude."""
 
     def apply(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -130,7 +130,7 @@ def hum(hertz: float, size: Size) -> Change:
     return apply
 
 
-def clipped(level: float) -> Change:
+def clipped(level: float) -> SignalChange:
     """Cuts each channel off at this share of its usual peaks."""
 
     def apply(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -141,7 +141,7 @@ def clipped(level: float) -> Change:
     return apply
 
 
-def alone(addition: Change) -> Change:
+def alone(addition: Change) -> SignalChange:
     """What another change adds, without the person."""
     return lambda s, rng: s.replace(data=np.nan_to_num(addition(s, rng).data - s.data))
 

@@ -79,9 +79,8 @@ class Beats:
     def mirrored(self) -> "Beats":
         """The same beats taken the other way up, with the anchors that they then have."""
         shift = _downstroke(-median_rows(self.cut(self.trace.plain[:1])[0]))
-        return replace(
-            self, anchors=self.anchors + shift, times=self.times + shift / RATE, sign=-self.sign
-        )
+        anchors, times = self.anchors + shift, self.times + shift / RATE
+        return replace(self, anchors=anchors, times=times, sign=-self.sign)
 
     def only(self, kept: Array) -> "Beats":
         """The same recording with fewer beats."""
@@ -108,9 +107,8 @@ def find_beats(traces: Sequence[Trace]) -> Beats | None:
     sign = -1 if directions[0] < 0 else 1
     anchor = _downstroke(sign * cycle[0])
     own = aligned + anchor - shifts
-    first, last, origin = np.array([(t.span.start, t.span.stop, t.origin) for t in traces])[
-        stretch
-    ].T
+    places = np.array([(trace.span.start, trace.span.stop, trace.origin) for trace in traces])
+    first, last, origin = places[stretch].T
     return Beats(
         trace=joined,
         anchors=aligned + anchor,
@@ -217,10 +215,7 @@ def r_peaks(lead: Array) -> Array:
 
 def _complexes(lead: Array) -> Array:
     """Complexes x (start, stop). One that an end of the lead cuts off is left out."""
-    gradient = np.concatenate(
-        [[lead[1] - lead[0]], (lead[2:] - lead[:-2]) / 2, [lead[-1] - lead[-2]]]
-    )
-    slope = _moving_mean(np.abs(gradient), _QRS_SAMPLES)
+    slope = _moving_mean(np.abs(np.gradient(lead)), _QRS_SAMPLES)
     steep = slope > _STEEP * _moving_mean(slope, _SURROUNDING_SAMPLES)
     edges = np.flatnonzero(steep[1:] != steep[:-1])[int(steep[0]) :]
     spans = edges[: len(edges) // 2 * 2].reshape(-1, 2)

@@ -52,8 +52,7 @@ def registered(beats: Beats) -> dict[str, Array]:
     cycles = beats.cut(beats.trace.wide, offsets)
     shapes = unit_length(cycles)
     timing = _TIMING_SCALES * [p, np.log(t), np.log(interval)]
-    cycle = np.empty((*shapes.shape[:2], len(CYCLE) + len(timing)))
-    cycle[..., : len(CYCLE)], cycle[..., len(CYCLE) :] = shapes, timing
+    cycle = np.dstack([shapes, np.broadcast_to(timing, (*shapes.shape[:2], len(timing)))])
     qrs = beats.cut(beats.trace.fine, _QRS)
     return {
         "cycle": cycle,
@@ -99,10 +98,8 @@ def r_offset(beats: Beats) -> int:
     In a wide or paced complex the steepest stroke is a notch or the pacemaker's spike. The
     complex's bulk then lies well away from it, and counts as the peak.
     """
-    plain, smooth = (
-        median_rows(beats.cut(band[:1], _AROUND)[0])
-        for band in (beats.trace.plain, beats.trace.smooth)
-    )
+    plain = median_rows(beats.cut(beats.trace.plain[:1], _AROUND)[0])
+    smooth = median_rows(beats.cut(beats.trace.smooth[:1], _AROUND)[0])
     summit = _AROUND[np.where((_AROUND >= -9) & (_AROUND <= 3), plain, -np.inf).argmax()]
     bulk = _AROUND[np.abs(smooth - np.median(smooth)).argmax()]
     return int(bulk if abs(bulk - summit) > _WIDE else summit)

@@ -16,19 +16,12 @@ from biochord.modalities.ecg.traces import RATE, filter_stretches, sample_at
 from biochord.modalities.forgers import Forger, random_phases
 from biochord.signals import Signal
 
-_QRS_WEIGHT = np.exp(-0.5 * (CYCLE / 18) ** 4)  # Near 1 inside the QRS complex, and 0 outside.
+_INSIDE = np.exp(-0.5 * (CYCLE / 18) ** 4)  # Near 1 inside the QRS complex, and 0 outside.
+_OUTSIDE = 1 - _INSIDE
 # Five ways to change a beat, as weights on the mean one or on its slope: the QRS complex's height,
 # place and width, the other waves' height, and T's place.
 _OF_SLOPE = [0, 1, 1, 0, 1]
-_CHANGES = np.array(
-    [
-        _QRS_WEIGHT,
-        _QRS_WEIGHT,
-        _QRS_WEIGHT * CYCLE,
-        1 - _QRS_WEIGHT,
-        (1 - _QRS_WEIGHT) * (CYCLE > 0),
-    ]
-)
+_CHANGES = np.array([_INSIDE, _INSIDE, _INSIDE * CYCLE, _OUTSIDE, _OUTSIDE * (CYCLE > 0)])
 _LINE = np.array([np.ones(len(CYCLE)), CYCLE / 100])
 _RIDGE = 1e-12 * np.eye(len(_CHANGES) + len(_LINE))
 
@@ -50,7 +43,7 @@ def beat_cues(every: Beats, good: Beats, *, own_span: bool = True) -> Array:
     span, (parts, is_qrs) = slice(first, stop), _parts(first, stop)
     cycles = every.cut(every.trace.wide[:1], CYCLE[span])[0, every.whole].astype(np.float64)
     kept = np.searchsorted(every.times[every.whole], good.times)
-    mean = cycles[kept].sum(axis=0) / len(kept)
+    mean = cycles[kept].mean(axis=0)
     size = mean.max() - mean.min()
     apart, mean = (cycles - mean) / size, mean / size
 
@@ -91,18 +84,18 @@ def _noise(rows: Array, kept: Array, weights: Array) -> tuple[float, Array]:
     slopes = rows[:, 1:] - rows[:, :-1]
     power = np.array([rows[:, :-2], slopes[:, :-1], slopes[:, 1:] - slopes[:, :-1]]) ** 2
     parts = power @ weights
-    usual = parts[:, kept].sum(axis=1) / len(kept) + 1e-30
+    usual = parts[:, kept].mean(axis=1) + 1e-30
     levels, logs = usual[:, 0], _log(parts[:, :-1] / usual[:, None])
-    spikiness = (power[:, kept] ** 2 @ weights[:, 0]).sum(axis=1) / len(kept) / levels**2
+    spikiness = (power[:, kept] ** 2 @ weights[:, 0]).mean(axis=1) / levels**2
     ratios = [levels / [1, *levels[:-1]], *(usual[:, 1:].T / levels), parts[:, -1, 0] / levels]
-    sizes = _log(np.concatenate([*ratios, spikiness, _variances(logs[..., 0])]))
+    sizes = _log(np.concatenate([*ratios, spikiness, logs[..., 0].var(axis=1)]))
     return levels[0], np.concatenate([sizes, _correlations(logs[..., 1], logs[..., 3])])
 
 
 def _variation(changes: Array, kept: Array, chance: Array) -> Array:
     """How much the waves change, alone and beside what noise explains, and what goes together."""
     own = changes[:, kept]
-    variances, apart = _variances(own), _variances(own[:1] - own[3:4]) / chance[3]
+    variances, apart = own.var(axis=1), (own[:1] - own[3:4]).var(axis=1) / chance[3]
     heights = changes[[0, 3]]
     lasting = _correlations(heights[:, 1:], heights[:, :-1])
     together = _correlations(own[[0, 2, 0]], own[[3, 4, 2]])
@@ -112,24 +105,15 @@ def _variation(changes: Array, kept: Array, chance: Array) -> Array:
 
 def _rhythm(beats: Beats) -> Array:
     intervals = beats.intervals / beats.interval
-    before = intervals[np.arange(len(intervals)) - 1]
+    before = np.roll(intervals, 1)
     usual_step = np.sort((intervals - before) ** 2)[len(intervals) // 2]
-    sizes = np.log(np.array([_variances(intervals), usual_step]) + 1e-6)
+    sizes = np.log(np.array([intervals.var(), usual_step]) + 1e-6)
     return np.append(sizes, _correlations(intervals, before))
 
 
-def _centred(rows: Array) -> Array:
-    centred: Array = rows - rows.sum(axis=-1, keepdims=True) / rows.shape[-1]
-    return centred
-
-
-def _variances(rows: Array) -> Array:
-    variances: Array = (_centred(rows) ** 2).sum(axis=-1) / rows.shape[-1]
-    return variances
-
-
 def _correlations(first: Array, second: Array) -> Array:
-    both = _centred(np.array([first, second]))
+    both = np.array([first, second])
+    both -= both.mean(axis=-1, keepdims=True)
     sizes = np.sqrt((both * both).sum(axis=-1))
     found: Array = (both[0] * both[1]).sum(axis=-1) / (sizes[0] * sizes[1] + 1e-30)
     return found
@@ -173,8 +157,7 @@ def _made_up_noise(beats: Array, like: Signal, rng: np.random.Generator) -> Arra
         return random_phases(like.replace(data=rest), rng).data * rng.uniform(0.2, 1)
     size = change.share(np.exp(rng.uniform(*np.log(_NOISE_SHARES))))
     hiss = change.noise(size, slope=rng.choice([0, 0, rng.uniform(0, 2)]))
-    made: Array = change.alone(hiss)(like, rng).data
-    return made
+    return change.alone(hiss)(like, rng).data
 
 
 def _played(signal: Signal, beat: Array, stolen: Array, rng: np.random.Generator) -> Signal:
@@ -198,8 +181,7 @@ def _played(signal: Signal, beat: Array, stolen: Array, rng: np.random.Generator
     waves = sample_at(np.pad(beat, [(0, 0), (1, 2)]), places.clip(0, length - 1) + 1)
     made = signal.replace(data=waves * varying(_MOST_SWELL)[which])
     wander = change.hum(rng.uniform(0.1, 0.5), change.share(rng.choice([0, rng.random()])))
-    forged: Signal = wander(made.replace(data=made.data + _made_up_noise(stolen, made, rng)), rng)
-    return forged
+    return wander(made.replace(data=made.data + _made_up_noise(stolen, made, rng)), rng)
 
 
 FORGERS = (Forger("a looped beat", _looped), Forger("synthesised beats", _synthesised))

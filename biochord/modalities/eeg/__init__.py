@@ -59,19 +59,8 @@ from biochord.matching.base import Matcher, Values, as_rows
 from biochord.matching.blocks import Blocks, block
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.base import Features, Modality
-from biochord.modalities.eeg.extractors import (
-    PAIR_EDGES,
-    PAIR_MIRROR,
-    Extractor,
-    FeatureChoice,
-    StepChoice,
-    band_profile,
-    bands,
-    chosen_extractors,
-    chosen_steps,
-    mirrored_columns,
-    pair_profile,
-)
+from biochord.modalities.eeg import extractors
+from biochord.modalities.eeg.extractors import Extractor, FeatureChoice, StepChoice
 from biochord.modalities.eeg.faults import TOP_HZ, LifelessError
 from biochord.modalities.eeg.gate import Screened, describe, screen, usual_level
 from biochord.modalities.eeg.matcher import MirroredCohort, PairCosine, ProfileCosine, as_values
@@ -140,7 +129,7 @@ class EEG(Modality):
 
     def configure(self, recordings: Sequence[Signal]) -> Self:
         # A misspelt name shows now, even if no recording gets past the gate.
-        chosen_steps(self.prepare)
+        extractors.chosen_steps(self.prepare)
         self._extractors()
         self.revision_ = 2
         self.channels_, self.rate_, self.unit_ = usual_layout(recordings)
@@ -166,12 +155,13 @@ class EEG(Modality):
             recording = conform(recording, self.channels_, self.unit_, spare=spare)
         window = self._screen(recording, getattr(self, "level_", None))
         if self._pair:
-            profile = pair_profile(window)
+            profile = extractors.pair_profile(window)
             return Features(as_values(profile, np.ones(profile.shape[1], bool)), window.quality)
         if self._masks:
-            return Features(as_values(*band_profile(window.spectra, window.good)), window.quality)
+            profile, known = extractors.band_profile(window.spectra, window.good)
+            return Features(as_values(profile, known), window.quality)
         signal = _whole(window).resample(getattr(self, "rate_", recording.rate))
-        for step in chosen_steps(self.prepare):
+        for step in extractors.chosen_steps(self.prepare):
             signal = step(signal)
         blocks = {name: extract(signal) for name, extract in self._extractors().items()}
         return Features(blocks if len(blocks) > 1 else blocks.popitem()[1], window.quality)
@@ -186,10 +176,10 @@ class EEG(Modality):
 
     def default_matcher(self) -> Matcher:
         if self._pair:
-            return MirroredCohort(PairCosine(), PAIR_MIRROR, condense=False)
+            return MirroredCohort(PairCosine(), extractors.PAIR_MIRROR, condense=False)
         if self._masks:
             opposite = opposite_rows(getattr(self, "channels_", []))
-            return MirroredCohort(ProfileCosine(), mirrored_columns(opposite))
+            return MirroredCohort(ProfileCosine(), extractors.mirrored_columns(opposite))
         names = self._extractors()
         return Blocks({n: WhitenedCosine() for n in names}) if len(names) > 1 else WhitenedCosine()
 
@@ -217,8 +207,9 @@ class EEG(Modality):
     def profile_layout(self) -> tuple[list[tuple[int, int]], list[str]]:
         """The bands in Hz of the default features' rows, and the channels of the first columns."""
         if self._pair:
-            return [*pairwise(PAIR_EDGES)], [sign.join(self.channels_) for sign in (" + ", " - ")]
-        return bands(len(self.channels_)), self.channels_
+            names = [sign.join(self.channels_) for sign in (" + ", " - ")]
+            return list(pairwise(extractors.PAIR_EDGES)), names
+        return extractors.bands(len(self.channels_)), self.channels_
 
     @property
     def _pair(self) -> bool:
@@ -235,7 +226,7 @@ class EEG(Modality):
         return screen(signal, level, under_hum=self.revision_ > 1, prewhiten=self._pair)
 
     def _extractors(self) -> dict[str, Extractor]:
-        return chosen_extractors("profile" if self.features is None else self.features)
+        return extractors.chosen_extractors("profile" if self.features is None else self.features)
 
 
 def _whole(window: Screened) -> Signal:

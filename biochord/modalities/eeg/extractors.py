@@ -109,21 +109,17 @@ def band_profile(spectra: Array, good: Array) -> tuple[Array, Array]:
     used = np.hstack([good, *[both] * (2 * coherency + difference)])
     weights = (used / np.maximum(used.sum(axis=0), 1)).astype(np.float32)
     spectra = np.where(good[..., None], spectra, 1).astype(np.complex64, order="C")
-    cells = first * channels + second
-
-    def of_pairs(matrices: Array) -> Array:
-        entries: Array = matrices.reshape(len(good), -1).take(cells, axis=1)
-        return entries
-
+    cells = first * channels + second  # Where the pairs lie in a flat channels x channels matrix.
     rows = []
     for low, high in bands(channels):
         parts = spectra[..., low:high].view(np.float32)
         size = np.sqrt(np.einsum("scf,scf->sc", parts, parts) + 1e-30)
         parts = parts / size[..., None]
-        real = of_pairs(parts @ parts.mT.copy())
+        real = (parts @ parts.mT.copy()).reshape(len(good), -1).take(cells, axis=1)
         paired = []
         if coherency:
-            lagged = of_pairs(parts.view(np.complex64) @ parts.view(np.complex64).conj().mT).imag
+            bins = parts.view(np.complex64)
+            lagged = (bins @ bins.conj().mT).reshape(len(good), -1).take(cells, axis=1).imag
             paired += [np.arctanh(real * (1 - _FLOOR)), lagged / np.sqrt(1 + _FLOOR - real**2)]
         if difference:
             ratio = size.take(first, axis=1) / size.take(second, axis=1)

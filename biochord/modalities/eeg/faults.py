@@ -77,10 +77,8 @@ def measure(signal: Signal, *, prewhiten: bool = False) -> tuple[Array, ...]:
     count = max(1, _SAMPLES_AT_ONCE // signal.data.shape[1])
     starts = range(0, len(signal.data), count)
     parts = [_measure_rows(signal.data[i : i + count], signal.rate, prewhiten) for i in starts]
-    return tuple(
-        np.ascontiguousarray(np.concatenate(kind).swapaxes(0, 1))
-        for kind in zip(*parts, strict=True)
-    )
+    joined = (np.concatenate(kind) for kind in zip(*parts, strict=True))
+    return tuple(np.ascontiguousarray(kind.swapaxes(0, 1)) for kind in joined)
 
 
 def _measure_rows(data: Array, rate: float, prewhiten: bool) -> tuple[Array, ...]:
@@ -200,7 +198,9 @@ def check_life(spectra: Array, good: Array) -> None:
     # A unit size keeps products within single precision.
     spectra /= np.abs(spectra).max()
     power = density(spectra)
-    steady, total = _steady_power(spectra, power)
+    # Channels x Hz: the power that keeps its size and phase from second to second, and all of it.
+    steady = np.abs((spectra[2:] * spectra[:-2].conj()).sum(axis=0))
+    total = (power[2:] + power[:-2]).sum(axis=0) / 2 + power.min()
     repeating = np.median(steady[:, 2:].sum(axis=1) / total[:, 2:].sum(axis=1))
     if repeating > min(0.985, 0.5 + 1.5 / len(good) ** 0.5) or _sweeps(power):
         raise LifelessError(f"The EEG is a tone or a test signal, not a brain; {_ADVICE}")
@@ -240,12 +240,6 @@ def _active(spectra: Array, power: Array) -> bool:
     if channels >= _HEADBAND_CHANNELS and _sources(spectra) > _CLEAR:
         return True
     return channels > 1 and _colours(power) > _CLEAR
-
-
-def _steady_power(spectra: Array, power: Array) -> tuple[Array, Array]:
-    """Channels x Hz: the power that keeps its size and phase from second to second, and all."""
-    steady = np.abs((spectra[2:] * spectra[:-2].conj()).sum(axis=0))
-    return steady, (power[2:] + power[:-2]).sum(axis=0) / 2 + power.min()
 
 
 def _sweeps(power: Array) -> bool:

@@ -45,17 +45,8 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.decision import Cause
 from biochord.errors import UnusableError
-from biochord.modalities.eeg.faults import (
-    TOP_HZ,
-    bridged,
-    check_life,
-    copies,
-    density,
-    likeness,
-    measure,
-    noise,
-    slopes_like_eeg,
-)
+from biochord.modalities.eeg import faults
+from biochord.modalities.eeg.faults import TOP_HZ, density
 from biochord.signals import Signal
 
 LEAST_SECONDS = 0.5
@@ -116,25 +107,25 @@ def screen(
             f"The EEG lasts {signal.duration:.2f} s; record at least {LEAST_SECONDS:g} s.",
             Cause.TOO_LITTLE,
         )
-    signal = bridged(signal)
-    spectra, broken, railed, tone, hum = measure(signal, prewhiten=prewhiten)
+    signal = faults.bridged(signal)
+    spectra, broken, railed, tone, hum = faults.measure(signal, prewhiten=prewhiten)
     if under_hum and hum.any():
-        hum &= ~slopes_like_eeg(spectra, hum & ~broken)
+        hum &= ~faults.slopes_like_eeg(spectra, hum & ~broken)
     power = density(spectra[..., 4:]).sum(axis=-1)
     good = np.ones_like(broken)
-    faults: dict[str, Array] = {}
+    left_out: dict[str, Array] = {}
 
     def leave_out(fault: str, bad: Array) -> None:
         had = good.max(axis=0)
         good[np.broadcast_to(bad, good.shape)] = False
         good[:, good.mean(axis=0) < 0.25] = False
-        faults[fault] = had & ~good.max(axis=0)
+        left_out[fault] = had & ~good.max(axis=0)
 
     leave_out("flat or missing", broken)
     leave_out("only hum", tone | hum)
     leave_out("railed", railed)
     if good.any():
-        usual = _lower_median(np.median(power, axis=0)[good.max(axis=0)])
+        usual = float(np.quantile(np.median(power, axis=0)[good.max(axis=0)], 0.5, method="lower"))
         if level and not 1 / _OUT_OF_SCALE < usual / level < _OUT_OF_SCALE:
             raise UnusableError(
                 f"The EEG is {(usual / level) ** 0.5:.2g} times as large as the system's usual "
@@ -143,14 +134,14 @@ def screen(
         if good.max(axis=0).sum() > 2:
             leave_out("far too faint", power < _FAINT * usual)
         leave_out("far too large", power > _LOUD * max(usual, level or 0))
-        alike = likeness(spectra, good)
-        leave_out("a copy of another", copies(alike, good.max(axis=0)))
-        leave_out("only noise", noise(spectra, good, alike, min(signal.duration, 1)))
+        alike = faults.likeness(spectra, good)
+        leave_out("a copy of another", faults.copies(alike, good.max(axis=0)))
+        leave_out("only noise", faults.noise(spectra, good, alike, min(signal.duration, 1)))
     if good.max(axis=0).mean() < 0.5 or good.mean() < 1 / 3:
-        found = describe(faults, signal.channels) or "most of it is gaps or artefacts"
+        found = describe(left_out, signal.channels) or "most of it is gaps or artefacts"
         raise UnusableError(f"Too little of the EEG is usable ({found}); check the electrodes.")
-    check_life(spectra, good)
-    return Screened(signal, spectra, power, good, faults)
+    faults.check_life(spectra, good)
+    return Screened(signal, spectra, power, good, left_out)
 
 
 def usual_level(window: Screened) -> float:
@@ -158,15 +149,11 @@ def usual_level(window: Screened) -> float:
     return float(np.median(window.power[window.good]))
 
 
-def describe(faults: dict[str, Array], channels: list[str]) -> str:
+def describe(found: dict[str, Array], channels: list[str]) -> str:
     """Such as "railed: TP9; only noise: AF7, AF8"."""
-    named = {fault: [channels[i] for i in np.flatnonzero(bad)] for fault, bad in faults.items()}
+    named = {fault: [channels[i] for i in np.flatnonzero(bad)] for fault, bad in found.items()}
     return "; ".join(
         f"{fault}: {', '.join(names[:8])}{f' and {len(names) - 8} more' * (len(names) > 8)}"
         for fault, names in named.items()
         if names
     )
-
-
-def _lower_median(values: Array) -> float:
-    return float(np.quantile(values, 0.5, method="lower"))

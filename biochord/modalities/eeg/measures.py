@@ -233,9 +233,8 @@ class SteadyState(RowExtractor):
         if not 0 < hertz < rate / 2:
             raise InputError(f"A stimulus must lie between 0 and {rate / 2:g} Hz, got {hertz:g}.")
         multiples = hertz * np.arange(1, self.harmonics + 1)
-        phases = (
-            2 * np.pi * np.outer(np.arange(data.shape[1]) / rate, multiples[multiples < rate / 2])
-        )
+        times = np.arange(data.shape[1]) / rate
+        phases = 2 * np.pi * np.outer(times, multiples[multiples < rate / 2])
         waves = np.hstack([np.sin(phases), np.cos(phases)])
         return float(np.cos(subspace_angles(_centred(data).T, waves - waves.mean(axis=0)).min()))
 

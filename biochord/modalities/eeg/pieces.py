@@ -1,6 +1,7 @@
 """Extractors that run another on pieces of a window: frames, epochs at markers, or channels."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -54,6 +55,7 @@ class Frames(Component):
         return _rows(self.features, [signal.replace(data=data, events=()) for data in frames])
 
 
+@dataclass(eq=False, repr=False)
 class Epochs(Component):
     """A row of features for each stretch that follows a stimulus marker.
 
@@ -76,22 +78,13 @@ class Epochs(Component):
         array([[3., 4.]], dtype=float32)
     """
 
-    def __init__(
-        self,
-        features: FeatureChoice,
-        markers: Sequence[str] | None = None,
-        *,
-        span: tuple[float, float] = (0.0, 1.0),
-        until: Sequence[str] | None = None,
-        baseline: tuple[float, float] | None = None,
-        average: bool = False,
-    ) -> None:
-        self.features = features
-        self.markers = markers
-        self.span = span
-        self.until = until
-        self.baseline = baseline
-        self.average = average
+    features: FeatureChoice
+    markers: Sequence[str] | None = None
+    _: KW_ONLY
+    span: tuple[float, float] = (0.0, 1.0)
+    until: Sequence[str] | None = None
+    baseline: tuple[float, float] | None = None
+    average: bool = False
 
     def __call__(self, signal: Signal) -> Array:
         epochs = list(self._cut(signal))

@@ -5,7 +5,7 @@ from scipy import fft
 
 from biochord.arrays import Array
 from biochord.modalities import troubles as change
-from biochord.modalities.troubles import Size, Trouble
+from biochord.modalities.troubles import Size, Trouble, alone, noise, together
 from biochord.signals import Signal
 
 _RATE = 128
@@ -31,8 +31,8 @@ def simulate_eeg(
     beta = np.exp(-((hertz - 20 - 1.5 * trait(1)) ** 2) / 18)
     background = (1 + hertz) ** (-0.7 + 0.03 * trait(count, 1)) * (hertz > 0.3)
     peaks = 0.3 * alpha * np.exp(0.2 * trait(count, 1)) + 0.05 * beta * np.exp(0.2 * trait(1))
-    noise = fft.rfft(session.normal(size=(count, length)))
-    sources = fft.irfft(60 * (background + peaks) * noise, length)
+    white = fft.rfft(session.normal(size=(count, length)))
+    sources = fft.irfft(60 * (background + peaks) * white, length)
 
     distance = np.abs(np.subtract.outer(np.arange(count), np.arange(count)))
     mixing = 0.5**distance + 0.06 * trait(count, count)
@@ -68,35 +68,31 @@ def _bridged(signal: Signal, rng: np.random.Generator) -> Signal:
 
 
 def _loose(signal: Signal, rng: np.random.Generator) -> Signal:
-    drift = change.alone(change.noise(_microvolts(50), slope=1))(signal, rng)
+    drift = alone(noise(_microvolts(50), slope=1))(signal, rng)
     return signal.replace(data=np.vstack([drift.data[:1], signal.data[1:]]))
 
-
-_AMPLIFIER = change.noise(_microvolts(0.5))
 
 AVERAGE_REFERENCE = Trouble("average reference", _average_reference)
 TROUBLES = (
     AVERAGE_REFERENCE,
-    Trouble("2 µV of white noise", change.noise(_microvolts(2))),
-    Trouble("2 µV of noise on the reference", change.noise(_microvolts(2), slope=0.5, common=True)),
+    Trouble("2 µV of white noise", noise(_microvolts(2))),
+    Trouble("2 µV of noise on the reference", noise(_microvolts(2), slope=0.5, common=True)),
     Trouble("low-pass at 40 Hz", change.low_pass(40, 2)),
     Trouble("high-pass at 2 Hz", change.high_pass(2)),
     Trouble(
-        "10 µV of 1/f noise on the reference",
-        change.noise(_microvolts(10), slope=1, common=True),
-        "fault",
+        "10 µV of 1/f noise on the reference", noise(_microvolts(10), slope=1, common=True), "fault"
     ),
     Trouble("two electrodes bridged", _bridged, "fault"),
     Trouble("one electrode loose", _loose, "fault"),
-    Trouble("1/f noise alone", change.alone(change.noise(_microvolts(15), slope=1)), "junk"),
+    Trouble("1/f noise alone", alone(noise(_microvolts(15), slope=1)), "junk"),
     Trouble(
         "a 10 Hz test tone",
-        change.together(change.alone(change.hum(10, _microvolts(50))), _AMPLIFIER),
+        together(alone(change.hum(10, _microvolts(50))), noise(_microvolts(0.5))),
         "junk",
     ),
     Trouble(
         "filtered white noise alone",
-        change.together(change.alone(change.noise(_microvolts(20))), change.low_pass(20, 1)),
+        together(alone(noise(_microvolts(20))), change.low_pass(20, 1)),
         "junk",
     ),
 )

@@ -22,7 +22,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import mode
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -33,18 +33,8 @@ from biochord.features.filters import bandpass
 from biochord.matching import PLDA, Matcher
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.conditions import has_white_floor
-from biochord.modalities.eog.blinks import (
-    BLINK_BAND,
-    RATE,
-    Blinks,
-    Saccades,
-    blink_features,
-    check_blinks,
-    find_blinks,
-    find_saccades,
-    muscle_features,
-    saccade_features,
-)
+from biochord.modalities.eog import blinks
+from biochord.modalities.eog.blinks import BLINK_BAND, RATE
 from biochord.modalities.eog.simulation import TROUBLES, simulate_eyes
 from biochord.modalities.layout import in_fitted_unit, pick_channels
 from biochord.modalities.troubles import Trouble
@@ -194,12 +184,28 @@ def _survey(signal: Signal, names: Sequence[str]) -> tuple[Array, Array] | None:
     return strength / (strength.max() + 1e-12), correlation
 
 
-class _Stretch(NamedTuple):
-    signal: Signal
-    vertical: Array
-    sides: Array
-    blinks: Blinks
-    saccades: Saccades | None
+class _Stretch:
+    """An unbroken stretch of a montage's channels, with the blinks and saccades in it."""
+
+    def __init__(self, signal: Signal, montage: EyeMontage) -> None:
+        self.signal = signal
+        self.vertical = montage.vertical_ @ signal.data[: len(montage.vertical_)]
+        self.sides = signal.data[1 : montage.near_] - self.vertical
+        self.blinks = blinks.find_blinks(self.vertical)
+        self.saccades = None
+        if montage.horizontal_ is not None:
+            horizontal = montage.horizontal_ @ signal.data
+            self.saccades = blinks.find_saccades(horizontal, self.blinks.times)
+
+    def rows(self, *, muscle: bool) -> Array:
+        """Blinks x features."""
+        columns = [blinks.blink_features(self.vertical, self.sides, self.blinks)]
+        if muscle:
+            columns.append(blinks.muscle_features(self.vertical, self.sides, self.blinks))
+        if self.saccades is not None:
+            summary = blinks.saccade_features(self.saccades, self.signal.duration)
+            columns.append(np.tile(summary, (len(self.blinks.times), 1)))
+        return np.hstack(columns)
 
 
 class EOG(Modality):
@@ -251,8 +257,9 @@ class EOG(Modality):
                 "or check the electrodes near the eyes."
             )
         for part in found:
-            check_blinks(part.vertical, part.blinks)
-        rows = np.vstack([self._rows(part, montage) for part in found], dtype=np.float32)
+            blinks.check_blinks(part.vertical, part.blinks)
+        muscle = self.muscle and montage.fast_
+        rows = np.vstack([part.rows(muscle=muscle) for part in found], dtype=np.float32)
         contrasts = np.concatenate([part.blinks.contrasts for part in found])
         clear = np.minimum(contrasts / _CLEAR_CONTRAST, 1).sum()
         return Features(rows, min(clear / _ENOUGH_BLINKS, 1.0))
@@ -289,21 +296,5 @@ class EOG(Modality):
         return self.montage_ if hasattr(self, "montage_") else EyeMontage().fit([recording])
 
     def _stretches(self, recording: Signal, montage: EyeMontage) -> list[_Stretch]:
-        stretches = []
-        for signal in montage.stretches(recording, muscle=self.muscle and montage.fast_):
-            vertical = montage.vertical_ @ signal.data[: len(montage.vertical_)]
-            blinks, saccades = find_blinks(vertical), None
-            if montage.horizontal_ is not None:
-                saccades = find_saccades(montage.horizontal_ @ signal.data, blinks.times)
-            sides = signal.data[1 : montage.near_] - vertical
-            stretches.append(_Stretch(signal, vertical, sides, blinks, saccades))
-        return stretches
-
-    def _rows(self, part: _Stretch, montage: EyeMontage) -> Array:
-        columns = [blink_features(part.vertical, part.sides, part.blinks)]
-        if self.muscle and montage.fast_:
-            columns.append(muscle_features(part.vertical, part.sides, part.blinks))
-        if part.saccades is not None:
-            summary = saccade_features(part.saccades, part.signal.duration)
-            columns.append(np.tile(summary, (len(part.blinks.times), 1)))
-        return np.hstack(columns)
+        signals = montage.stretches(recording, muscle=self.muscle and montage.fast_)
+        return [_Stretch(signal, montage) for signal in signals]

@@ -112,16 +112,12 @@ def find_blinks(vertical: Array) -> Blinks:
     # Spikes, heartbeats and bursts of noise lose much of themselves in the smoothing.
     rough = bandpass(vertical, RATE, (BLINK_BAND[1], 35))
     roughness = np.array([rough[max(peak - 6, 0) : peak + 7].std() for peak in peaks])
-    kept = (
-        (peaks >= before)
-        & (peaks < len(vertical) - after)
-        & (
-            contrasts
-            > np.minimum(_CONTRAST_PER_SECOND * found["widths"] / RATE, _LEAST_CONTRAST[1])
-        )
-        & (roughness < _MOST_ROUGHNESS * heights)
-        & ~_in_burst(rough, peaks, heights)
-    )
+    beside = rough.take(peaks[:, None] + np.r_[-32:-10, 10:32], mode="clip").std(axis=1)
+    usual = np.median(np.abs(rough)) / 0.6745
+    in_burst = (beside > _BURST_SHARE * heights) & (beside > _BURST_RISE * usual)
+    least = np.minimum(_CONTRAST_PER_SECOND * found["widths"] / RATE, _LEAST_CONTRAST[1])
+    kept = (peaks >= before) & (peaks < len(vertical) - after)
+    kept &= (contrasts > least) & (roughness < _MOST_ROUGHNESS * heights) & ~in_burst
     if kept.any():
         kept &= heights > _LEAST_SHARE * np.quantile(heights[kept], 0.75)
     times = refine_peaks(smooth, peaks[kept]) / RATE
@@ -145,15 +141,6 @@ def check_blinks(vertical: Array, blinks: Blinks) -> None:
             "The blinks are as alike as a machine's pulses; "
             "switch off any test signal, and blink naturally."
         )
-
-
-def _in_burst(rough: Array, peaks: Array, heights: Array) -> Array:
-    """Whether each wave is only the smoothest part of a burst of noise."""
-    offsets = np.r_[-32:-10, 10:32]
-    beside = rough.take(peaks[:, None] + offsets, mode="clip").std(axis=1)
-    usual = np.median(np.abs(rough)) / 0.6745
-    found: Array = (beside > _BURST_SHARE * heights) & (beside > _BURST_RISE * usual)
-    return found
 
 
 def _background(vertical: Array) -> Array:
@@ -195,14 +182,10 @@ def blink_features(vertical: Array, sides: Array, blinks: Blinks) -> Array:
     shape = waves[:, 0]
     pauses = np.diff(blinks.times, prepend=-np.inf, append=np.inf)
     pause = np.minimum(pauses[1:], pauses[:-1]).clip(max=_LONGEST_PAUSE)
-    return np.column_stack(
-        [
-            np.log([heights, blinks.heights, pause]).T,
-            np.arcsinh(2 * np.hstack([shape[:, 12:64:2], _binned(shape[:, _TAIL], 8)])),
-            _timing(shape),
-            np.arcsinh(20 * _spread(shape, waves[:, 1:])),
-        ]
-    )
+    sizes = np.log([heights, blinks.heights, pause]).T
+    outline = np.arcsinh(2 * np.hstack([shape[:, 12:64:2], _binned(shape[:, _TAIL], 8)]))
+    spread = np.arcsinh(20 * _spread(shape, waves[:, 1:]))
+    return np.column_stack([sizes, outline, _timing(shape), spread])
 
 
 def muscle_features(vertical: Array, sides: Array, blinks: Blinks) -> Array:
@@ -245,13 +228,9 @@ def _spread(shape: Array, sides: Array) -> Array:
     """The side channels' waves, and their regression on the blink and on its slope."""
     body, beside = shape[:, None, _BODY], sides[..., _BODY]
     centred, slope = body - body.mean(axis=-1, keepdims=True), np.diff(body)
-    return np.hstack(
-        [
-            _binned(beside, 4).reshape(len(shape), -1),
-            (centred * beside).sum(axis=-1) / (centred**2).sum(axis=-1),
-            (slope * np.diff(beside)).sum(axis=-1) / (slope**2).sum(axis=-1),
-        ]
-    )
+    on_blink = (centred * beside).sum(axis=-1) / (centred**2).sum(axis=-1)
+    on_slope = (slope * np.diff(beside)).sum(axis=-1) / (slope**2).sum(axis=-1)
+    return np.hstack([_binned(beside, 4).reshape(len(shape), -1), on_blink, on_slope])
 
 
 class Saccades(NamedTuple):

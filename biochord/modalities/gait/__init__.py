@@ -32,15 +32,8 @@ from biochord.decision import Cause
 from biochord.errors import UnusableError
 from biochord.matching import Blocks, Distinctive, Matcher, WhitenedCosine
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.gait import gate
 from biochord.modalities.gait.features import stride_features
-from biochord.modalities.gait.gate import (
-    LEAST_VARIATION,
-    Strides,
-    check_walker,
-    find_strides,
-    least_variation,
-    step_times,
-)
 from biochord.modalities.gait.simulation import TROUBLES, simulate_walk
 from biochord.modalities.troubles import Trouble
 from biochord.signals import Signal
@@ -81,16 +74,6 @@ class MotionLayout(Component):
         self.gravity_ = 2 * sum(gravity) >= len(gravity)
         self.rate_ = float(np.clip(np.median(rates or [RATE]), _LEAST_RATE, RATE))
         return self
-
-    def stretches(self, recording: Signal) -> list[Signal]:
-        """The stretches between gaps of what `conform` gives, at `RATE`."""
-        pieces = self.conform(recording).unbroken(_LONGEST_BRIDGE)
-        # By way of the fitted rate, so that a faster sensor shows no detail that the others lack.
-        return [
-            piece.resample(self.rate_).resample(RATE)
-            for piece in pieces
-            if piece.duration >= LEAST_SECONDS
-        ]
 
     def conform(self, recording: Signal) -> Signal:
         """Acceleration in g, then any rotation in rad/s."""
@@ -151,9 +134,8 @@ def _has_gravity(acceleration: Array) -> bool:
 
 
 def _has_gyroscope(recording: Signal) -> bool:
-    if not {name.casefold() for name in recording.channels} >= set(GYROSCOPE):
-        return False
-    return varies(recording.pick(GYROSCOPE).data)
+    names = {name.casefold() for name in recording.channels}
+    return names >= set(GYROSCOPE) and varies(recording.pick(GYROSCOPE).data)
 
 
 class Gait(Modality):
@@ -182,7 +164,7 @@ class Gait(Modality):
     leeway = {"least_variation_": (0, 1)}  # A refit may change it: it only gates.
 
     # Until `configure` has seen how much this system's walkers vary.
-    least_variation_ = LEAST_VARIATION
+    least_variation_ = gate.LEAST_VARIATION
 
     def __init__(
         self, *, gyroscope: bool = True, source: str | None = None, matcher: Matcher | None = None
@@ -196,19 +178,17 @@ class Gait(Modality):
         for recording in recordings:
             with contextlib.suppress(UnusableError):
                 walks += self._walks(recording.crop(0, 10))
-        self.least_variation_ = least_variation(walks)
+        self.least_variation_ = gate.least_variation(walks)
         return self
 
     def extract(self, recording: Signal) -> Features:
         gravity = self._layout(recording).gravity_
         walks = self._walks(recording)
-        check_walker(walks, self.least_variation_)
+        gate.check_walker(walks, self.least_variation_)
         parts = [stride_features(walk.cycles, walk.durations, gravity=gravity) for walk in walks]
         steady = sum(walk.regularity * (walk.durations.sum() + walk.durations[0]) for walk in walks)
-        return Features(
-            {name: np.vstack([part[name] for part in parts]) for name in _BLOCKS},
-            min(steady / recording.duration, 1.0),
-        )
+        values = {name: np.vstack([part[name] for part in parts]) for name in _BLOCKS}
+        return Features(values, min(steady / recording.duration, 1.0))
 
     def default_matcher(self) -> Matcher:
         return Distinctive(Blocks({name: WhitenedCosine(shrinkage=_SHRINKAGE) for name in _BLOCKS}))
@@ -216,9 +196,10 @@ class Gait(Modality):
     def landmarks(self, recording: Signal) -> dict[str, Array]:
         """The "steps" in seconds; none if there is no walking."""
         try:
-            return {"steps": np.concatenate([step_times(walk) for walk in self._walks(recording)])}
+            steps = [gate.step_times(walk) for walk in self._walks(recording)]
         except UnusableError:
             return {"steps": np.empty(0)}
+        return {"steps": np.concatenate(steps)}
 
     def troubles(self) -> Sequence[Trouble]:
         return TROUBLES
@@ -232,13 +213,17 @@ class Gait(Modality):
             return self.layout_
         return MotionLayout().fit([recording], gyroscope=self.gyroscope)
 
-    def _walks(self, recording: Signal) -> list[Strides]:
+    def _walks(self, recording: Signal) -> list[gate.Strides]:
         """The strides of each unbroken stretch that holds walking, timed from the first sample."""
-        walks = []
+        layout, walks = self._layout(recording), []
         reason = f"Gaps leave no {LEAST_SECONDS:g} s of unbroken movement; record again."
-        for stretch in self._layout(recording).stretches(recording):
+        for piece in layout.conform(recording).unbroken(_LONGEST_BRIDGE):
+            if piece.duration < LEAST_SECONDS:
+                continue
+            # By way of the fitted rate, so that a faster sensor shows no more than the others.
+            stretch = piece.resample(layout.rate_).resample(RATE)
             try:
-                found = find_strides(stretch.data, RATE)
+                found = gate.find_strides(stretch.data, RATE)
                 walks.append(found._replace(starts=found.starts + stretch.start - recording.start))
             except UnusableError as error:
                 reason = str(error)

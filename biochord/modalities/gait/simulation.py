@@ -46,9 +46,8 @@ def _washing_machine(signal: Signal, rng: np.random.Generator) -> Signal:
     angles = 2 * np.pi * np.outer([1, 2, 3, 4], 0.9 * change.times(signal) + rng.random())
     shake = np.sin(angles + np.arange(len(signal.data))[:, None, None] * [[1], [2], [4], [7]])
     waves = np.array([0.6, 1, 0.5, 0.3]) @ shake + 0.1 * rng.normal(size=signal.data.shape)
-    return signal.replace(
-        data=signal.data - change.centred(signal.data) + change.share(1)(signal) * waves
-    )
+    offsets = signal.data - change.centred(signal.data)
+    return signal.replace(data=offsets + change.share(1)(signal) * waves)
 
 
 TROUBLES = (

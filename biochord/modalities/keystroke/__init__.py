@@ -30,15 +30,9 @@ import numpy as np
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Matcher
 from biochord.modalities.base import Features, Modality
+from biochord.modalities.keystroke import gate
 from biochord.modalities.keystroke.fixed import FixedText
 from biochord.modalities.keystroke.free import FreeText
-from biochord.modalities.keystroke.gate import (
-    check_typing,
-    times_by_pair,
-    times_by_position,
-    typing_style,
-    without_modifiers,
-)
 from biochord.modalities.keystroke.simulation import SIMULATED_KEYS, TROUBLES, simulate_typing
 from biochord.modalities.troubles import Trouble
 from biochord.signals import Keystrokes
@@ -89,7 +83,7 @@ class Keystroke(Modality):
         self.text = text
 
     def configure(self, recordings: Sequence[Any]) -> Self:
-        typed = [without_modifiers(r) for r in recordings if isinstance(r, Keystrokes)]
+        typed = [gate.without_modifiers(r) for r in recordings if isinstance(r, Keystrokes)]
         typed = [typing for typing in typed if len(typing) >= _LEAST_FIXED]
         texts = [tuple(typing.keys) for typing in typed if typing.keys]
         self.looks_free_ = len(set(texts)) > len(typed) / 2 and bool(
@@ -139,22 +133,22 @@ class Keystroke(Modality):
         return self.looks_free_ if self.text == "auto" else self.text == "free"
 
     def _fixed(self, recording: Keystrokes) -> Features:
-        typing = without_modifiers(recording)
-        quality = check_typing(typing, _LEAST_FIXED)
+        typing = gate.without_modifiers(recording)
+        quality = gate.check_typing(typing, _LEAST_FIXED)
         if _CORRECTIONS.intersection(typing.keys or ()):
             raise UnusableError("A correction broke the rhythm; type the text again in one go.")
         if self.length_ not in (None, len(typing)):
             raise UnusableError("The text has another length than expected; type it again.")
-        return Features(times_by_position(typing), quality)
+        return Features(gate.times_by_position(typing), quality)
 
     def _free(self, typing: Keystrokes) -> Features:
-        quality = check_typing(typing, _LEAST_FREE)
+        quality = gate.check_typing(typing, _LEAST_FREE)
         if typing.keys is None:
             raise UnusableError("Free text needs the key of each press; record the keys too.")
-        pairs = times_by_pair(typing)
+        pairs = gate.times_by_pair(typing)
         if len(np.unique(pairs[:, :2], axis=0)) < _LEAST_PAIRS:
             raise UnusableError("Too few different keys came in a row; type a whole sentence.")
-        style = typing_style(pairs[:, 2:])
+        style = gate.typing_style(pairs[:, 2:])
         if self.needs in ("native", "embedding"):
             return Features({"style": style, "pairs": pairs}, quality, amount=len(pairs))
         return Features(style, quality, amount=len(pairs))

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
 from biochord.errors import InputError
-from biochord.matching.base import Template, Values, VectorMatcher, as_rows
+from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher, as_rows
 from biochord.matching.rows import evenly, group_by_person
 from biochord.matching.whitening import WhitenedCosine
 from biochord.modalities.keystroke.gate import check_repetitions
@@ -76,12 +76,7 @@ class FixedText(VectorMatcher):
         self.memory = memory
         self.one_text = one_text
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         entries = [_repetitions(own) for own in group_by_person(samples, people)]
         lengths = Counter(len(own[0]) for own in entries)
         self.own_texts_ = max(lengths.values()) < 0.8 * lengths.total()
@@ -91,7 +86,7 @@ class FixedText(VectorMatcher):
         self.cosine_ = WhitenedCosine().fit(self._vectors(samples), people)
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         if self.own_texts_:
             raise InputError(
                 "Texts of different lengths give no common vector. Have everyone type one "
@@ -99,13 +94,13 @@ class FixedText(VectorMatcher):
             )
         return self.cosine_.embed(self._vectors(samples))
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The latest repetitions' compressed times. Entries of an odd length are left out."""
         times = _repetitions(samples)[-self.memory :]
         check_repetitions(np.sinh(times) * _KNEES[_kinds(times.shape[1])])
         return times
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         rows = [_compress(as_rows(probe).mean(axis=0)) for probe in probes]
         lengths = np.array([len(row) for row in rows])
         scores = np.full((len(probes), len(templates)), np.nan)
@@ -119,7 +114,7 @@ class FixedText(VectorMatcher):
                     scores[chosen, column] = _likeness(template, _stand_in(template, times))
         return scores
 
-    def _vectors(self, samples: Sequence[Values]) -> list[Values]:
+    def _vectors(self, samples: Samples) -> list[Values]:
         rows = [_compress(as_rows(sample).mean(axis=0)) for sample in samples]
         return [r if len(r) == self.length_ else r[_backwards(len(r), self.length_)] for r in rows]
 
@@ -136,7 +131,7 @@ def _compress(seconds: Array) -> Array:
     return np.arcsinh(seconds / _KNEES[_kinds(len(seconds))], dtype=np.float32)
 
 
-def _repetitions(samples: Sequence[Values]) -> Array:
+def _repetitions(samples: Samples) -> Array:
     rows = [row for sample in samples for row in as_rows(sample)]
     usual = mode(len(row) for row in reversed(rows))
     return np.array([_compress(row) for row in rows if len(row) == usual])
@@ -176,9 +171,8 @@ def _advantage(entries: Sequence[Array]) -> float:
     probes = np.array([own[-1] for own in entries])
     blind = np.array([_likeness(own, probes) for own in entries])
     informed = np.array([_likeness(own, _stand_in(own, probes)) for own in entries])
-    return max(
-        float(np.quantile(informed[strangers], 0.95) - np.quantile(blind[strangers], 0.95)), 0
-    )
+    added = np.quantile(informed[strangers], 0.95) - np.quantile(blind[strangers], 0.95)
+    return max(float(added), 0)
 
 
 def _backwards(length: int, wanted: int) -> Array:

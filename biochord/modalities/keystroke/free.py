@@ -10,7 +10,7 @@ from biochord.arrays import Array
 from biochord.component import Range
 from biochord.decision import Cause
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import Template, Values, VectorMatcher, mean_vectors
+from biochord.matching.base import Ids, Samples, Template, VectorMatcher, mean_vectors
 from biochord.matching.blocks import block
 from biochord.matching.cohort_norm import ranked_impostors
 from biochord.matching.plda import PLDA
@@ -62,12 +62,7 @@ class FreeText(VectorMatcher):
     cohort_share: float = 0.5
     style_shrinkage: float = 0.1
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         groups = group_by_person(samples, people)
         pairs = [join_probes(block(own, "pairs"))[0] for own in groups]
         codes = key_codes(np.concatenate(pairs))
@@ -87,10 +82,10 @@ class FreeText(VectorMatcher):
         ]
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         return self.style_.embed(list(self._read(samples)[2]))
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         codes, times, styles = self._read(samples)
         if not _hides_text(codes):
             # In a sentence, about every second pair is one that was not typed before.
@@ -103,7 +98,7 @@ class FreeText(VectorMatcher):
             )
         return self._template(codes, times, styles)
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         codes, times, styles = self._read(probes)
         centred, counts = join_probes([rows - np.median(rows, axis=0) for rows in times])
         anyones = surprise(centred / self.scale_)
@@ -132,7 +127,7 @@ class FreeText(VectorMatcher):
     def _compare_style(self, templates: Sequence[Template], styles: Array) -> Array:
         return self.style_.compare([template["style"] for template in templates], list(styles))
 
-    def _read(self, samples: Sequence[Values]) -> tuple[Array, list[Array], Array]:
+    def _read(self, samples: Samples) -> tuple[Array, list[Array], Array]:
         """All key codes, then each sample's times less the background's effects, and its style."""
         pairs, counts = join_probes(block(samples, "pairs"))
         codes = key_codes(pairs)

@@ -200,12 +200,6 @@ def typing_style(times: Array) -> Array:
     bounded -= bounded.mean(axis=0)
     bounded /= np.sqrt((bounded**2).sum(axis=0) + 1e-6)
     correlations = (bounded.T @ bounded)[:2]
-    return np.concatenate(
-        [
-            quantiles[:, 1:].ravel(),
-            np.log(0.01 + np.minimum(np.abs(deviations[:, 1:]), 0.8).mean(axis=0)),
-            correlations[0, 1:],
-            correlations[1, 2:],
-        ],
-        dtype=np.float32,
-    )
+    spreads = np.log(0.01 + np.minimum(np.abs(deviations[:, 1:]), 0.8).mean(axis=0))
+    parts = [quantiles[:, 1:].ravel(), spreads, correlations[0, 1:], correlations[1, 2:]]
+    return np.concatenate(parts, dtype=np.float32)

@@ -1,11 +1,12 @@
 """Made-up typing, and the troubles that real key timings meet."""
 
 import string
+from functools import partial
 
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.modalities.troubles import Change, Trouble
+from biochord.modalities.troubles import Trouble
 from biochord.signals import Keystrokes
 
 _KEYS = [f"Key{letter}" for letter in string.ascii_uppercase] + ["Space"]
@@ -34,15 +35,11 @@ def simulate_typing(
     return Keystrokes(press, press + times(0.09, 0.2), [_KEYS[key] for key in keys])
 
 
-def _clock(*ticks: float) -> Change:
+def _clock(ticks: list[float], typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
     """Rounds the times to one of these ticks, in seconds."""
-
-    def apply(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
-        tick = rng.choice(ticks)
-        times = np.floor(np.array([typing.press, typing.release]) / tick + rng.random()) * tick
-        return Keystrokes(times[0], times[1], typing.keys)
-
-    return apply
+    tick = rng.choice(ticks)
+    times = np.floor(np.array([typing.press, typing.release]) / tick + rng.random()) * tick
+    return Keystrokes(times[0], times[1], typing.keys)
 
 
 def _remote_desktop(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
@@ -57,8 +54,8 @@ def _auto_typer(typing: Keystrokes, rng: np.random.Generator) -> Keystrokes:
 
 TROUBLES = (
     # The timers of Windows and of Firefox, each with and without rounding to milliseconds.
-    Trouble("a 16 ms clock", _clock(1 / 64, 0.016, 1 / 60, 0.017)),
-    Trouble("a 100 ms clock", _clock(0.1), "fault"),
+    Trouble("a 16 ms clock", partial(_clock, [1 / 64, 0.016, 1 / 60, 0.017])),
+    Trouble("a 100 ms clock", partial(_clock, [0.1]), "fault"),
     Trouble("holds of 15 to 18 ms", _remote_desktop, "fault"),
     Trouble("an auto-typer", _auto_typer, "junk"),
 )

@@ -17,25 +17,13 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.errors import InputError, UnusableError
-from biochord.features.strokes import (
-    LEAST_RATE,
-    LONGEST_SECONDS,
-    is_trace,
-    joined_up,
-    stroke_starts,
-)
+from biochord.features import strokes
 from biochord.matching.base import Matcher, Values
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.hooks import block_means
+from biochord.modalities.signature import simulation
 from biochord.modalities.signature.features import check_writing, motion, outline, pressing
 from biochord.modalities.signature.matcher import TimeWarping
-from biochord.modalities.signature.simulation import (
-    LONGEST,
-    SHORTEST,
-    STROKES,
-    TROUBLES,
-    simulate_signature,
-)
 from biochord.modalities.troubles import Trouble
 from biochord.signals import Sample, Signal
 
@@ -76,7 +64,7 @@ class Signature(Modality):
         self.pressure = pressure
 
     def take(self, sample: Sample) -> Any:
-        if not is_trace(recording := super().take(sample)):
+        if not strokes.is_trace(recording := super().take(sample)):
             raise InputError(
                 f"{self.sources[0]} must be a Signal with the channels x and y, got "
                 f"{recording!r:.80}. Use bc.read(path, 'signature') or bc.io.trace_from_points."
@@ -85,15 +73,15 @@ class Signature(Modality):
 
     def extract(self, recording: Signal) -> Features:
         trace = self.take({self.sources[0]: recording})
-        if trace.duration > LONGEST_SECONDS + 1:
+        if trace.duration > strokes.LONGEST_SECONDS + 1:
             raise UnusableError(f"The trace lasts {trace.duration:.0f} s; check its rate.")
-        if trace.rate < LEAST_RATE:
+        if trace.rate < strokes.LEAST_RATE:
             raise UnusableError(
-                f"The trace has {trace.rate:.3g} points a second, and needs {LEAST_RATE:g}; "
-                "record every movement of the pen."
+                f"The trace has {trace.rate:.3g} points a second, and needs "
+                f"{strokes.LEAST_RATE:g}; record every movement of the pen."
             )
         pressed = self.pressure and _has_pressure(trace)
-        channels, inked = joined_up(trace, ("pressure",) * pressed, _LIFT_SECONDS)
+        channels, inked = strokes.joined_up(trace, ("pressure",) * pressed, _LIFT_SECONDS)
         line = channels[:2] - channels[:2, :1]
         line /= np.abs(line).max(initial=0) or 1
         quality = check_writing(line, inked)
@@ -108,7 +96,7 @@ class Signature(Modality):
         return TimeWarping()
 
     def troubles(self) -> Sequence[Trouble]:
-        return TROUBLES
+        return simulation.TROUBLES
 
     def conform(self, recording: Signal) -> Any:
         """The trace as a plain array: its gain and spectrum are no conditions of recording."""
@@ -123,17 +111,17 @@ class Signature(Modality):
 
     def landmarks(self, recording: Signal) -> dict[str, Array]:
         """Where the "strokes" begin, in seconds."""
-        return {"strokes": stroke_starts(recording)}
+        return {"strokes": strokes.stroke_starts(recording)}
 
     def simulate(
         self, person: np.random.Generator, session: np.random.Generator, seconds: float
     ) -> Signal:
-        return simulate_signature(person, session)
+        return simulation.simulate_signature(person, session)
 
     def is_real(self, recording: Any) -> bool:
         trace = Signal(recording[0], recording[1], channels=["x", "y"])
-        usual = SHORTEST < trace.duration < LONGEST
-        return not usual or len(stroke_starts(trace)) != STROKES
+        usual = simulation.SHORTEST < trace.duration < simulation.LONGEST
+        return not usual or len(strokes.stroke_starts(trace)) != simulation.STROKES
 
 
 def _has_pressure(trace: Signal) -> bool:

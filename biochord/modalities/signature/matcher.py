@@ -1,7 +1,7 @@
 """The matcher for signatures."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import Any, Self
 
 import numpy as np
@@ -111,15 +111,12 @@ class TimeWarping(VectorMatcher):
         writers = evenly([one for one in writers if len(one[0]) > 1], _MOST_WRITERS)
         if self.margin is not None or len(writers) < 2:
             return
-        enrolled = [own[: min(_ENROLLED, len(own) - 1)] for own, _ in writers]
-        later = [
-            evenly(own[len(first) :], _PROBES)
-            for first, (own, _) in zip(enrolled, writers, strict=True)
-        ]
-        templates = [self.enroll(first) for first in enrolled]
-        slowness = [
-            _slowness(t, one) for t, own in zip(templates, later, strict=True) for one in own
-        ]
+        templates, later = [], []
+        for own, _ in writers:
+            count = min(_ENROLLED, len(own) - 1)
+            templates.append(self.enroll(own[:count]))
+            later.append(evenly(own[count:], _PROBES))
+        slowness = [_slowness(t, p) for t, own in zip(templates, later, strict=True) for p in own]
         self.slowest_ = max(float(np.quantile(slowness, _SLOWEST_SHARE)), _LEAST_SLOWNESS)
 
         forged = [evenly(made, 2 * _PROBES) for _, made in writers]
@@ -162,11 +159,8 @@ class TimeWarping(VectorMatcher):
             moves = [np.ascontiguousarray(one[:, : len(MIRRORED)]) for one in points]
             for row, probe in enumerate(map(_blocks, probes)):
                 pressed = len(template["spreads"]) > 1 and "pressure" in probe
-                enrolled, tried = (
-                    (points, _with_pressure(probe["motion"], probe))
-                    if pressed
-                    else (moves, probe["motion"])
-                )
+                enrolled = points if pressed else moves
+                tried = _with_pressure(probe["motion"], probe) if pressed else probe["motion"]
                 tried, first = _upright(enrolled[0], tried)
                 distance = np.mean([first, *(_distance(one, tried) for one in enrolled[1:])])
                 slowness = _slowness(template, probe)
@@ -180,9 +174,7 @@ class TimeWarping(VectorMatcher):
 
     def _spread(self, points: Sequence[Array]) -> float:
         """The mean distance among them, drawn towards the usual."""
-        found = [
-            _distance(a, b) for i, a in enumerate(points) for b in (*points[:i], *points[i + 1 :])
-        ]
+        found = [_distance(first, second) for first, second in permutations(points, 2)]
         # The same signature given twice says nothing.
         found = [distance for distance in found if distance > _NEAREST]
         if found and np.mean(found) > self.apart_:

@@ -1,10 +1,12 @@
 """Made-up signatures, after Hollerbach (1981), and what other devices do to a real trace."""
 
+from functools import partial
+
 import numpy as np
 
 from biochord.arrays import Array
 from biochord.features.strokes import RATE
-from biochord.modalities.troubles import Change, Trouble, centred
+from biochord.modalities.troubles import Trouble, centred
 from biochord.signals import Signal
 
 STROKES = 3
@@ -20,17 +22,15 @@ def simulate_signature(person: np.random.Generator, session: np.random.Generator
     progress = np.linspace(0, 1, round(seconds * RATE))
     # No two signatures keep the same pace throughout.
     half_waves = np.arange(1, 5)
-    progress += session.normal(0, 0.012 / half_waves) @ np.sin(
-        np.pi * np.outer(half_waves, progress)
-    )
+    bends = np.sin(np.pi * np.outer(half_waves, progress))
+    progress += session.normal(0, 0.012 / half_waves) @ bends
 
     def swings(fastest: float) -> Array:
         cycles = person.uniform(1, fastest, _SWINGS)
         sizes = person.uniform(0.4, 1, _SWINGS) * session.lognormal(0, 0.15, _SWINGS)
         phases = person.uniform(0, 2 * np.pi, _SWINGS) + session.normal(0, 0.2, _SWINGS)
-        wave: Array = (
-            sizes / cycles**0.5 @ np.sin(2 * np.pi * np.outer(cycles, progress) + phases[:, None])
-        )
+        angles = 2 * np.pi * np.outer(cycles, progress) + phases[:, None]
+        wave: Array = sizes / cycles**0.5 @ np.sin(angles)
         return wave
 
     places = np.array([8 * progress + swings(10), 1.5 * swings(10)]) * session.lognormal(6, 0.1)
@@ -56,19 +56,13 @@ def _width(trace: Signal) -> float:
     return float(np.ptp(centred(_places(trace)), axis=1).max()) or 1.0
 
 
-def _sampled(rate: float) -> Change:
-    def apply(trace: Signal, rng: np.random.Generator) -> Signal:
-        every = max(round(trace.rate / rate), 1)
-        return trace.replace(data=trace.data[:, ::every], rate=trace.rate / every)
-
-    return apply
+def _sampled(rate: float, trace: Signal, rng: np.random.Generator) -> Signal:
+    every = max(round(trace.rate / rate), 1)
+    return trace.replace(data=trace.data[:, ::every], rate=trace.rate / every)
 
 
-def _pixels(across: int) -> Change:
-    def apply(trace: Signal, rng: np.random.Generator) -> Signal:
-        return _moved(trace, np.round(_places(trace) * across / _width(trace)))
-
-    return apply
+def _pixels(across: int, trace: Signal, rng: np.random.Generator) -> Signal:
+    return _moved(trace, np.round(_places(trace) * across / _width(trace)))
 
 
 def _turned(trace: Signal, rng: np.random.Generator) -> Signal:
@@ -92,11 +86,11 @@ def _dot(trace: Signal, rng: np.random.Generator) -> Signal:
 
 TROUBLES = (
     Trouble("no pressure", lambda trace, rng: trace.pick(["x", "y"])),
-    Trouble("33 points a second", _sampled(33)),
-    Trouble("300 pixels across", _pixels(300)),
+    Trouble("33 points a second", partial(_sampled, 33)),
+    Trouble("300 pixels across", partial(_pixels, 300)),
     Trouble("turned by 10 degrees", _turned),
-    Trouble("10 points a second", _sampled(10), "fault"),
-    Trouble("30 pixels across", _pixels(30), "fault"),
+    Trouble("10 points a second", partial(_sampled, 10), "fault"),
+    Trouble("30 pixels across", partial(_pixels, 30), "fault"),
     Trouble("jitter of 1% of the width", _jitter, "fault"),
     Trouble("a straight line", _line, "junk"),
     Trouble("a dot", _dot, "junk"),

@@ -1,6 +1,7 @@
 """Cepstral features of speech, and the matcher that compares them on the widest shared band."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.fft import dct
 
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
-from biochord.matching.base import Template, Values, VectorMatcher, as_rows
+from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher, as_rows
 from biochord.matching.blocks import BlockScores, block
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.distinctive import Distinctive
@@ -71,6 +72,7 @@ def band_covariances(speech: Speech) -> dict[str, Array]:
     }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WidestBand(VectorMatcher):
     """A whitened cosine with S-norm, on the widest of the `band_covariances` that both sides fill.
 
@@ -90,25 +92,12 @@ class WidestBand(VectorMatcher):
         "slopes": Range(0),
     }
 
-    def __init__(
-        self,
-        *,
-        rank: int | None = None,
-        shared: int | None = None,
-        top: int | None = None,
-        slopes: float = 1.0,
-    ) -> None:
-        self.rank = rank
-        self.shared = shared
-        self.top = top
-        self.slopes = slopes
+    rank: int | None = None
+    shared: int | None = None
+    top: int | None = None
+    slopes: float = 1.0
 
-    def fit(
-        self,
-        samples: Sequence[Values],
-        people: Sequence[str],
-        sessions: Sequence[str] | None = None,
-    ) -> Self:
+    def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.matchers_: dict[str, VectorMatcher] = {}
         self.sizes_: dict[str, int] = {}
         for band in _BANDS:
@@ -122,7 +111,7 @@ class WidestBand(VectorMatcher):
                 self.sizes_[band] = len(self.matchers_[band].enroll(values[:1]))
         return self
 
-    def embed(self, samples: Sequence[Values]) -> Array:
+    def embed(self, samples: Samples) -> Array:
         """The bands joined. The wider ones, where there are any, carry most of the length."""
         parts = []
         for band, matcher in self.matchers_.items():
@@ -130,7 +119,7 @@ class WidestBand(VectorMatcher):
             parts.append(matcher.embed(self._band(samples, band)) * weights)
         return unit_length(np.hstack(parts))
 
-    def enroll(self, samples: Sequence[Values]) -> Template:
+    def enroll(self, samples: Samples) -> Template:
         """The bands' templates end to end, with zeros for a band that no sample has."""
         parts = []
         for band, matcher in self.matchers_.items():
@@ -138,7 +127,7 @@ class WidestBand(VectorMatcher):
             parts.append(matcher.enroll(self._band(present or samples, band)) * bool(present))
         return np.concatenate(parts)
 
-    def compare(self, templates: Sequence[Template], probes: Sequence[Values]) -> Array:
+    def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         stacked, start = np.asarray(templates), 0
         scores = np.full((len(probes), len(stacked)), np.nan, np.float32)
         for band, matcher in self.matchers_.items():
@@ -148,7 +137,7 @@ class WidestBand(VectorMatcher):
             scores, start = np.where(both, matcher.compare(own, values), scores), end
         return scores
 
-    def _band(self, samples: Sequence[Values], band: str) -> list[Values]:
+    def _band(self, samples: Samples, band: str) -> list[Values]:
         count = _BANDS[band][1]
         # The matrix has the cepstra first, and then their slopes.
         weights = np.where(np.triu_indices(2 * count)[1] < count, 1, self.slopes).astype(np.float32)
@@ -161,5 +150,5 @@ class BandsAndPitch(BlockScores):
     needs = "native"
 
 
-def _has(samples: Sequence[Values], band: str) -> Array:
+def _has(samples: Samples, band: str) -> Array:
     return np.array([as_rows(values).any() for values in block(samples, band)])

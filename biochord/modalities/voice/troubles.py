@@ -1,6 +1,7 @@
 """What happens to recorded speech in everyday use."""
 
 import io
+from functools import partial
 
 import numpy as np
 
@@ -40,15 +41,11 @@ def echo(seconds: float, strength: float) -> Change:
     return apply
 
 
-def _beside(other: Change, decibels: float) -> Change:
+def _beside(other: Change, decibels: float, signal: Signal, rng: np.random.Generator) -> Signal:
     """Adds another sound, this far below the speech."""
-
-    def apply(signal: Signal, rng: np.random.Generator) -> Signal:
-        sound = other(signal, rng).data
-        size = change.share(10 ** (-decibels / 20))(signal) / (sound.std() or 1)
-        return signal.replace(data=signal.data + size * sound)
-
-    return apply
+    sound = other(signal, rng).data
+    size = change.share(10 ** (-decibels / 20))(signal) / (sound.std() or 1)
+    return signal.replace(data=signal.data + size * sound)
 
 
 def _chatter(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -78,11 +75,11 @@ TROUBLES = (
     Trouble("hiss at 25 dB", change.noise(change.share(0.056))),
     Trouble("rumble at 15 dB", change.noise(change.share(0.18), slope=1)),
     Trouble("echo", echo(0.4, 0.7)),
-    Trouble("other talkers at 20 dB", _beside(_chatter, 20)),
+    Trouble("other talkers at 20 dB", partial(_beside, _chatter, 20)),
     Trouble("lightly clipped", change.clipped(0.5)),
     Trouble("a telephone", change.together(change.low_pass(3600, 32), change.high_pass(200))),
     Trouble("heavily clipped", change.clipped(0.1), "fault"),
-    Trouble("other talkers at 15 dB", _beside(_chatter, 15), "fault"),
-    Trouble("music at 5 dB", _beside(_music, 5), "fault"),
+    Trouble("other talkers at 15 dB", partial(_beside, _chatter, 15), "fault"),
+    Trouble("music at 5 dB", partial(_beside, _music, 5), "fault"),
     Trouble("music alone", _music, "junk"),
 )
