@@ -46,6 +46,7 @@ from biochord.matching.blocks import BlockScores
 from biochord.matching.plda import PLDA
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.conditions import has_white_floor
+from biochord.modalities.ecg import quality
 from biochord.modalities.ecg.beats import Beats, find_beats
 from biochord.modalities.ecg.features import (
     FIDUCIAL_NAMES,
@@ -57,14 +58,6 @@ from biochord.modalities.ecg.features import (
 )
 from biochord.modalities.ecg.forgery import FORGERS, beat_cues
 from biochord.modalities.ecg.matcher import MIRRORED, WEIGHTS, BeatViews, EitherWayUp, RateCorrected
-from biochord.modalities.ecg.quality import (
-    LEAST_RATE,
-    check_rate_and_length,
-    check_wiring,
-    good_beats,
-    unbroken_seconds,
-    usual_directions,
-)
 from biochord.modalities.ecg.simulation import TROUBLES, simulate_ecg
 from biochord.modalities.ecg.traces import HIGHEST_FREQUENCY, RATE, filter_stretches
 from biochord.modalities.forgers import Forger
@@ -163,31 +156,30 @@ class ECG(Modality):
             return self
         self.leads_ = _listed(self.channels or mode(tuple(r.channels) for r in recordings))
         rate = float(np.median([recording.rate for recording in recordings]))
-        self.highest_ = min(HIGHEST_FREQUENCY, _FAITHFUL_SHARE * max(rate, LEAST_RATE))
+        self.highest_ = min(HIGHEST_FREQUENCY, _FAITHFUL_SHARE * max(rate, quality.LEAST_RATE))
         found, picked = [], []
         for recording in recordings:
             with contextlib.suppress(UnusableError):
-                picked.append(self._pick(recording.crop(0, 30)))
+                picked.append(self.conform(recording.crop(0, 30)))
                 found.append(self._beats(picked[-1])[1])
         if picked and callable(self.features):
             self.layout_ = Layout().fit(picked)
         if found:
             self.size_ = float(np.median([registered(beats)["size"][0].mean() for beats in found]))
-            self.directions_ = usual_directions(found)
+            self.directions_ = quality.usual_directions(found)
         return self
 
     def extract(self, recording: Signal) -> Features:
         families = self._families()
-        signal = self._pick(recording)
+        signal = self.conform(recording)
         every, good, likeness = self._beats(signal)
         if self.directions_ is not None:
-            check_wiring(good, self.directions_, signal.channels)
+            quality.check_wiring(good, self.directions_, signal.channels)
         # The beats are at hand, so the cues cost little here. A subclass may have others.
         cues = self._cues(every, good) if type(self).cues is ECG.cues else np.empty(0)
         if callable(self.features):
-            own = self.features(
-                self.layout_.conform(signal) if hasattr(self, "layout_") else signal
-            )
+            signal = self.layout_.conform(signal) if hasattr(self, "layout_") else signal
+            own = self.features(signal)
             return replace(own if isinstance(own, Features) else Features(own, likeness), cues=cues)
         leads = self._leads() or signal.channels
         values = self._values(families, every, good, leads)
@@ -218,8 +210,8 @@ class ECG(Modality):
 
         Waves that are not found, or keep no steady distance from R, are left out.
         """
-        signal = self._pick(recording)
-        slow = signal.rate < LEAST_RATE
+        signal = self.conform(recording)
+        slow = signal.rate < quality.LEAST_RATE
         beats = None if slow else find_beats(filter_stretches(signal, self.highest_))
         if beats is None:
             return {name: np.empty(0) for name in ("beats", *WAVES)}
@@ -234,10 +226,7 @@ class ECG(Modality):
         return FORGERS
 
     def cues(self, recording: Signal) -> Array:
-        return self._cues(*self._beats(self._pick(recording))[:2])
-
-    def conform(self, recording: Signal) -> Signal:
-        return self._pick(recording)
+        return self._cues(*self._beats(self.conform(recording))[:2])
 
     def is_real(self, recording: Signal) -> bool:
         least = 0.01 if recording.unit == "mV" else 0.04 * np.nanstd(recording.data[0])
@@ -260,7 +249,7 @@ class ECG(Modality):
     def _leads(self) -> list[str]:
         return _listed(self.leads_ or self.channels or ())
 
-    def _pick(self, recording: Signal) -> Signal:
+    def conform(self, recording: Signal) -> Signal:
         """The known leads in their order, in mV if the unit is known. A lone lead needs no name."""
         leads = self._leads() or recording.channels
         if len(leads) > _MOST_LEADS:
@@ -277,11 +266,11 @@ class ECG(Modality):
 
     def _beats(self, signal: Signal) -> tuple[Beats, Beats, float]:
         """Every beat, the good ones, and their quality."""
-        check_rate_and_length(signal)
+        quality.check_rate_and_length(signal)
         traces = filter_stretches(signal, self.highest_)
-        seconds = unbroken_seconds(traces)
+        seconds = quality.unbroken_seconds(traces)
         every = find_beats(traces)
-        good, likeness = good_beats(every, seconds, signal.channels)
+        good, likeness = quality.good_beats(every, seconds, signal.channels)
         return every or good, good, likeness
 
     def _values(

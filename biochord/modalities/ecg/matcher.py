@@ -129,9 +129,9 @@ def views(blocks: Mapping[str, Array]) -> dict[str, Array]:
     size = blocks.get("size", np.zeros_like(qrs[:, :1]))
     shape, timing = cycle[:, _SHAPE], cycle[:, _TIMING]
     waves = np.concatenate([shape[:, _P], shape[:, _T]], axis=1)
-    waves -= _mean(shape[:, _BASELINE])
+    waves -= shape[:, _BASELINE].mean(axis=1, keepdims=True)
     share, area = _length(waves), shape.cumsum(axis=1)
-    area -= _mean(area)
+    area -= area.mean(axis=1, keepdims=True)
     return {
         "notches": _squeezed_slope(qrs, _QRS_SQUEEZE),
         "slopes": _squeezed_slope(shape, _CYCLE_SQUEEZE),
@@ -140,11 +140,6 @@ def views(blocks: Mapping[str, Array]) -> dict[str, Array]:
         "to_t": shape / _length(shape[:, _T]),
         "sizes": np.concatenate([size, size + np.log(share)], axis=1),
     }
-
-
-def _mean(rows: Array) -> Array:
-    means: Array = rows.sum(axis=1, keepdims=True) / rows.shape[1]
-    return means
 
 
 def _length(rows: Array) -> Array:

@@ -1,14 +1,14 @@
 """Made-up ECG, after McSharry et al. (2003), and the troubles that a real one meets."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
-from biochord.arrays import Array
 from biochord.modalities import troubles as change
 from biochord.modalities.ecg.beats import find_beats
 from biochord.modalities.ecg.traces import filter_stretches, sample_at
-from biochord.modalities.troubles import Change, Size, Trouble
+from biochord.modalities.troubles import Size, Trouble
 from biochord.signals import Signal
 
 _RATE = 250
@@ -23,11 +23,11 @@ _DRIFT = 0.42
 
 _USUAL_MILLIVOLTS = 0.15
 _SHORTEST_INTERVAL = 0.36  # Seconds: 167 beats a minute.
+_PULSE = [(-0.01, 0.009, 1), (0.01, 0.009, 1)]
+_TEXTBOOK_BEAT = [(-0.16, 0.02, 0.1), (0, 0.01, 1), (0.03, 0.01, -0.2), (0.25, 0.045, 0.25)]
 
 
-def simulate_ecg(
-    person: np.random.Generator, session: np.random.Generator, seconds: float
-) -> Signal:
+def simulate_ecg(person: Generator, session: Generator, seconds: float) -> Signal:
     """Lead I with a person's lasting wave shapes, and a session's pulse, wander and noise."""
     traits = person.normal(size=(3, 5)) + _DRIFT * session.normal(size=(3, 5))
     times, widths, heights = np.array([_TIMES, _WIDTHS, _HEIGHTS]) * np.exp(_SPREADS * traits)
@@ -49,30 +49,22 @@ def _millivolts(size: float) -> Size:
     return change.volts(size, "mV", size / _USUAL_MILLIVOLTS)
 
 
-def _machine(*waves: tuple[float, float, float]) -> Change:
+def _machine(waves: list[tuple[float, ...]], signal: Signal, rng: Generator) -> Signal:
     """A beat a second, of Gaussian waves given as (time, width, mV), and nobody."""
-
-    def apply(signal: Signal, rng: np.random.Generator) -> Signal:
-        phase: Array = (change.times(signal) + rng.random()) % 1 - 0.4
-        beat = sum(size * np.exp(-0.5 * ((phase - at) / width) ** 2) for at, width, size in waves)
-        made = beat + rng.normal(0, 0.01, signal.data.shape)
-        return signal.replace(data=_millivolts(1)(signal) * made)
-
-    return apply
+    phase = (change.times(signal) + rng.random()) % 1 - 0.4
+    beat = sum(size * np.exp(-0.5 * ((phase - at) / width) ** 2) for at, width, size in waves)
+    made = beat + rng.normal(0, 0.01, signal.data.shape)
+    return signal.replace(data=_millivolts(1)(signal) * made)
 
 
-def _misread(factor: float) -> Change:
+def _misread(factor: float, signal: Signal, rng: Generator) -> Signal:
     """The rate given this many times too high. Cropping or repeating keeps the duration."""
-
-    def apply(signal: Signal, rng: np.random.Generator) -> Signal:
-        samples = np.arange(np.ceil(signal.data.shape[1] * factor), dtype=int)
-        data = signal.data.take(samples, axis=1, mode="wrap")
-        return signal.replace(data=data, rate=signal.rate * factor)
-
-    return apply
+    samples = np.arange(np.ceil(signal.data.shape[1] * factor), dtype=int)
+    data = signal.data.take(samples, axis=1, mode="wrap")
+    return signal.replace(data=data, rate=signal.rate * factor)
 
 
-def _faster(signal: Signal, rng: np.random.Generator) -> Signal:
+def _faster(signal: Signal, rng: Generator) -> Signal:
     """The beats at 1.2 to 2 times the pulse, repeated as needed. The pause shrinks most."""
     beats = find_beats(filter_stretches(signal))
     if beats is None or len(beats.intervals) < 2:
@@ -90,7 +82,7 @@ def _faster(signal: Signal, rng: np.random.Generator) -> Signal:
     return signal.replace(data=sample_at(change.centred(signal.data), at * signal.rate))
 
 
-def _moving(signal: Signal, rng: np.random.Generator) -> Any:
+def _moving(signal: Signal, rng: Generator) -> Signal:
     return change.noise(change.share(rng.uniform(0.5, 2)), slope=rng.uniform(1.5, 3))(signal, rng)
 
 
@@ -104,13 +96,9 @@ TROUBLES = (
     Trouble("0.03 mV of muscle noise", change.noise(_millivolts(0.03))),
     Trouble("0.1 mV of railway hum", change.hum(16.7, _millivolts(0.1)), "fault"),
     Trouble("clipped at 0.3 of the R peak", change.clipped(0.3), "fault"),
-    Trouble("a rate given 1.4 times too high", _misread(1.4), "fault"),
-    Trouble("a rate given 1.4 times too low", _misread(1 / 1.4), "fault"),
-    Trouble("half the rate given", _misread(0.5), "fault"),
-    Trouble("a calibration pulse", _machine((-0.01, 0.009, 1), (0.01, 0.009, 1)), "junk"),
-    Trouble(
-        "a patient simulator",
-        _machine((-0.16, 0.02, 0.1), (0, 0.01, 1), (0.03, 0.01, -0.2), (0.25, 0.045, 0.25)),
-        "junk",
-    ),
+    Trouble("a rate given 1.4 times too high", partial(_misread, 1.4), "fault"),
+    Trouble("a rate given 1.4 times too low", partial(_misread, 1 / 1.4), "fault"),
+    Trouble("half the rate given", partial(_misread, 0.5), "fault"),
+    Trouble("a calibration pulse", partial(_machine, _PULSE), "junk"),
+    Trouble("a patient simulator", partial(_machine, _TEXTBOOK_BEAT), "junk"),
 )

@@ -185,7 +185,12 @@ def pair_profile(window: Screened) -> Array:
         found = describe(window.faults, window.signal.channels) or "gaps or artefacts"
         raise UnusableError(f"This EEG system needs both channels ({found}); check the electrodes.")
     left, right = window.spectra[both].swapaxes(0, 1) * np.arange(TOP_HZ).clip(1)
-    shared, apart = _without_tones(left + right), left - right
+    shared, apart = left + right, left - right
+    # Narrow peaks of the sum are cut down, such as railway hum or an alias of the mains.
+    levels = np.log(density(shared)).mean(axis=0)
+    excess = np.maximum(levels - median_filter(levels, _TONE_SPAN, mode="nearest") - _RIPPLE, 0)
+    excess[:_LOWEST_TONE_HZ] = 0
+    shared = shared * np.exp(-excess / 2)
     first, second, cross = (
         np.add.reduceat(bins, PAIR_EDGES, axis=1)[:, :-1]
         for bins in (density(shared), density(apart), (shared * apart.conj()).real)
@@ -193,15 +198,6 @@ def pair_profile(window: Screened) -> Array:
     columns = [np.log(first), np.log(second), cross / np.sqrt(first * second)]
     profile: Array = np.mean(columns, axis=1).T.astype(np.float32)
     return profile
-
-
-def _without_tones(spectra: Array) -> Array:
-    """Segments x Hz, with narrow peaks cut down, such as railway hum or an alias of the mains."""
-    levels = np.log(density(spectra)).mean(axis=0)
-    excess = np.maximum(levels - median_filter(levels, _TONE_SPAN, mode="nearest") - _RIPPLE, 0)
-    excess[:_LOWEST_TONE_HZ] = 0
-    cut: Array = spectra * np.exp(-excess / 2)
-    return cut
 
 
 class Profile(Component):

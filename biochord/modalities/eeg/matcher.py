@@ -141,10 +141,8 @@ def condensed(samples: Samples, people: Ids) -> tuple[list[Values], list[str]]:
     most = int(np.clip(_BUDGET // width, _LEAST_WINDOWS, _MOST_WINDOWS))
     groups = evenly(group_by_person(samples, people), most // _LEAST_EACH)
     kept = [_merged(own, most // len(groups)) for own in groups]
-    return (
-        [sample for own in kept for sample in own],
-        [str(number) for number, own in enumerate(kept) for _ in own],
-    )
+    owners = [str(number) for number, own in enumerate(kept) for _ in own]
+    return [sample for own in kept for sample in own], owners
 
 
 def _merged(own: list[Values], most: int) -> list[Values]:

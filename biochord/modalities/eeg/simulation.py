@@ -1,6 +1,7 @@
 """Made-up resting EEG, and the troubles that a real one meets."""
 
 import numpy as np
+from numpy.random import Generator
 from scipy import fft
 
 from biochord.arrays import Array
@@ -17,9 +18,7 @@ _SESSION_CHANGE = 0.55
 _USUAL_MICROVOLTS = 15
 
 
-def simulate_eeg(
-    person: np.random.Generator, session: np.random.Generator, seconds: float
-) -> Signal:
+def simulate_eeg(person: Generator, session: Generator, seconds: float) -> Signal:
     """Eight channels in µV: 1/f sources with an alpha and a beta peak, mixed, and blinks."""
 
     def trait(*shape: int) -> Array:
@@ -41,7 +40,7 @@ def simulate_eeg(
     return Signal(data, _RATE, "uV", _CHANNELS).crop(stop=seconds)
 
 
-def _blinks(time: Array, traits: Array, session: np.random.Generator) -> Array:
+def _blinks(time: Array, traits: Array, session: Generator) -> Array:
     """A blink about every 3 s. Lids close faster than they open."""
     height, closing, opening = np.array([220, 0.05, 0.11]) * np.exp(0.15 * traits)
     wave = np.zeros_like(time)
@@ -57,17 +56,17 @@ def _microvolts(size: float) -> Size:
     return change.volts(size, "uV", size / _USUAL_MICROVOLTS)
 
 
-def _average_reference(signal: Signal, rng: np.random.Generator) -> Signal:
+def _average_reference(signal: Signal, rng: Generator) -> Signal:
     return signal.replace(data=signal.data - change.centred(signal.data).mean(axis=0))
 
 
-def _bridged(signal: Signal, rng: np.random.Generator) -> Signal:
+def _bridged(signal: Signal, rng: Generator) -> Signal:
     data = signal.data.copy()
     data[:2] = data[:2].mean(axis=0) + _microvolts(0.5)(signal) * rng.normal(size=data[:2].shape)
     return signal.replace(data=data)
 
 
-def _loose(signal: Signal, rng: np.random.Generator) -> Signal:
+def _loose(signal: Signal, rng: Generator) -> Signal:
     drift = alone(noise(_microvolts(50), slope=1))(signal, rng)
     return signal.replace(data=np.vstack([drift.data[:1], signal.data[1:]]))
 

@@ -65,7 +65,6 @@ _LEFT_RIGHT = (
 # Quality is full at this many blinks that stand this far above the background.
 _ENOUGH_BLINKS = 3
 _CLEAR_CONTRAST = 30.0
-_HIGHEST_HZ = 40.0
 
 
 class EyeMontage(Component):
@@ -229,7 +228,7 @@ class EOG(Modality):
 
     name = "eog"
     least_enrolment = 8.0  # Seconds, for a few blinks.
-    bandwidth = _HIGHEST_HZ
+    bandwidth = 40.0
     simulate = staticmethod(simulate_eyes)
 
     def __init__(

@@ -1,6 +1,7 @@
 """Made-up blinks and saccades, and the troubles that a real EOG meets."""
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import expit
 
 from biochord.modalities import troubles as change
@@ -16,9 +17,7 @@ _BETWEEN_SESSIONS = 0.4 * _BETWEEN_PEOPLE
 _BETWEEN_BLINKS = 0.2 * _BETWEEN_PEOPLE
 
 
-def simulate_eyes(
-    person: np.random.Generator, session: np.random.Generator, seconds: float
-) -> Signal:
+def simulate_eyes(person: Generator, session: Generator, seconds: float) -> Signal:
     """A vertical channel with a blink every few seconds, and a horizontal one with saccades."""
     traits = _USUAL * np.exp(
         person.normal(0, _BETWEEN_PEOPLE) + session.normal(0, _BETWEEN_SESSIONS)

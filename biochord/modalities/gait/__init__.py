@@ -54,7 +54,6 @@ _GRAVITY = (0.75, 2.0)
 
 _BLOCKS = ("harmonics", "coupling", "cross")
 _SHRINKAGE = 0.2
-_HIGHEST_HZ = 20.0
 
 
 class MotionLayout(Component):
@@ -159,7 +158,7 @@ class Gait(Modality):
 
     name = "gait"
     least_enrolment = 8.0  # Seconds: about seven strides.
-    bandwidth = _HIGHEST_HZ
+    bandwidth = 20.0
     simulate = staticmethod(simulate_walk)
     leeway = {"least_variation_": (0, 1)}  # A refit may change it: it only gates.
 

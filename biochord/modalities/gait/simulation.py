@@ -1,6 +1,7 @@
 """Made-up walks, and the troubles that a recorded one meets."""
 
 import numpy as np
+from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from biochord.modalities import troubles as change
@@ -16,9 +17,7 @@ _BETWEEN_PEOPLE = 0.35
 _BETWEEN_SESSIONS = 0.34
 
 
-def simulate_walk(
-    person: np.random.Generator, session: np.random.Generator, seconds: float
-) -> Signal:
+def simulate_walk(person: Generator, session: Generator, seconds: float) -> Signal:
     """A walk as harmonics of the stride, at a drifting pace, with the phone lying any way."""
     shape = (2, len(_CHANNELS), len(_HARMONICS))
     change = _BETWEEN_PEOPLE * person.normal(size=shape)
@@ -37,12 +36,12 @@ def simulate_walk(
     return Signal(np.vstack([turn @ data[:3], turn @ data[3:]]), _RATE, "g", _CHANNELS)
 
 
-def _in_degrees(signal: Signal, rng: np.random.Generator) -> Signal:
+def _in_degrees(signal: Signal, rng: Generator) -> Signal:
     turning = np.array([[name.lower().startswith("gyro")] for name in signal.channels])
     return signal.replace(data=np.where(turning, np.degrees(signal.data), signal.data))
 
 
-def _washing_machine(signal: Signal, rng: np.random.Generator) -> Signal:
+def _washing_machine(signal: Signal, rng: Generator) -> Signal:
     angles = 2 * np.pi * np.outer([1, 2, 3, 4], 0.9 * change.times(signal) + rng.random())
     shake = np.sin(angles + np.arange(len(signal.data))[:, None, None] * [[1], [2], [4], [7]])
     waves = np.array([0.6, 1, 0.5, 0.3]) @ shake + 0.1 * rng.normal(size=signal.data.shape)

@@ -56,6 +56,7 @@ class Signature(Modality):
 
     name = "signature"
     continuous = False
+    simulate = staticmethod(simulation.simulate_signature)
 
     def __init__(
         self, *, pressure: bool = True, source: str | None = None, matcher: Matcher | None = None
@@ -112,11 +113,6 @@ class Signature(Modality):
     def landmarks(self, recording: Signal) -> dict[str, Array]:
         """Where the "strokes" begin, in seconds."""
         return {"strokes": strokes.stroke_starts(recording)}
-
-    def simulate(
-        self, person: np.random.Generator, session: np.random.Generator, seconds: float
-    ) -> Signal:
-        return simulation.simulate_signature(person, session)
 
     def is_real(self, recording: Any) -> bool:
         trace = Signal(recording[0], recording[1], channels=["x", "y"])

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
 from biochord.arrays import Array
 from biochord.features.strokes import RATE
@@ -16,10 +17,10 @@ _SWINGS = 6
 _LIFT_POINTS = 16
 
 
-def simulate_signature(person: np.random.Generator, session: np.random.Generator) -> Signal:
-    """Three strokes in about 2 s, with the person's own loops, pace and pressure."""
-    seconds = person.uniform(1.8, 2.2) * session.uniform(0.92, 1.08)
-    progress = np.linspace(0, 1, round(seconds * RATE))
+def simulate_signature(person: Generator, session: Generator, seconds: float) -> Signal:
+    """Three strokes in about 2 s, whatever `seconds` is, with the person's loops, pace and pressure."""
+    duration = person.uniform(1.8, 2.2) * session.uniform(0.92, 1.08)
+    progress = np.linspace(0, 1, round(duration * RATE))
     # No two signatures keep the same pace throughout.
     half_waves = np.arange(1, 5)
     bends = np.sin(np.pi * np.outer(half_waves, progress))
@@ -56,31 +57,31 @@ def _width(trace: Signal) -> float:
     return float(np.ptp(centred(_places(trace)), axis=1).max()) or 1.0
 
 
-def _sampled(rate: float, trace: Signal, rng: np.random.Generator) -> Signal:
+def _sampled(rate: float, trace: Signal, rng: Generator) -> Signal:
     every = max(round(trace.rate / rate), 1)
     return trace.replace(data=trace.data[:, ::every], rate=trace.rate / every)
 
 
-def _pixels(across: int, trace: Signal, rng: np.random.Generator) -> Signal:
+def _pixels(across: int, trace: Signal, rng: Generator) -> Signal:
     return _moved(trace, np.round(_places(trace) * across / _width(trace)))
 
 
-def _turned(trace: Signal, rng: np.random.Generator) -> Signal:
+def _turned(trace: Signal, rng: Generator) -> Signal:
     angle = np.radians(10) * rng.choice([-1, 1])
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     return _moved(trace, turn @ _places(trace))
 
 
-def _jitter(trace: Signal, rng: np.random.Generator) -> Signal:
+def _jitter(trace: Signal, rng: Generator) -> Signal:
     return _moved(trace, rng.normal(_places(trace), 0.01 * _width(trace)))
 
 
-def _line(trace: Signal, rng: np.random.Generator) -> Signal:
+def _line(trace: Signal, rng: Generator) -> Signal:
     along = np.linspace(0, 1, trace.data.shape[1])
     return _moved(trace, rng.normal([along, along * rng.uniform(-1, 1)], 0.002) * _width(trace))
 
 
-def _dot(trace: Signal, rng: np.random.Generator) -> Signal:
+def _dot(trace: Signal, rng: Generator) -> Signal:
     return _moved(trace, rng.normal(100, 0.5, (2, trace.data.shape[1])).round())
 
 

@@ -36,7 +36,9 @@ def _griffin_lim(signal: Signal, rng: np.random.Generator) -> Signal:
     sound, size = _sound(signal), int(rng.choice([400, 512, 640, 800, 1024]))
     sizes = np.abs(_spectra(sound, size))
     if rng.random() < 0.3:
-        sizes = _through_mel_bands(sizes)
+        mels = np.log1p(np.linspace(0, RATE / 2, sizes.shape[1]) / 700)
+        bands = triangles(81 * mels / mels[-1], np.arange(1, 81), 1)
+        sizes = (sizes @ bands @ np.linalg.pinv(bands.T, 1e-3).T).clip(0).astype(np.float32)
     spectra = (sizes * np.exp(2j * np.pi * rng.random(sizes.shape))).astype(np.complex64)
     before = np.zeros_like(spectra)
     for _ in range(_GRIFFIN_LIM_ROUNDS):
@@ -63,7 +65,8 @@ def _linear_prediction(signal: Signal, rng: np.random.Generator) -> Signal:
     noise = _spectra(rng.normal(size=len(sound)).astype(np.float32), size)
     source = _spectra(pulses[: len(sound)], size) * np.sqrt(1 - share**2) + noise * share
     tilt = 1 - rng.choice([0, 0.97]) * np.exp(-2j * np.pi * hertz / RATE)
-    tracts = _vocal_tracts(_spectra(sound, size) * tilt, int(rng.integers(14, 33))) / tilt
+    inverse, left = predictors(np.abs(_spectra(sound, size) * tilt) ** 2, int(rng.integers(14, 33)))
+    tracts = np.sqrt(left / (0.375 * size))[:, None] / fft.rfft(inverse, size) / tilt
     # Not every vocoder gives its pulses the phases of a vocal tract.
     tracts = np.abs(tracts) if rng.random() < 0.35 else tracts
     return Signal(_joined(source * tracts, len(sound)), RATE, signal.unit)
@@ -77,13 +80,6 @@ def predictors(power: Array, order: int) -> tuple[Array, Array]:
     weights = np.linalg.solve(lags[:, abs(places[:, None] - places)], lags[:, 1:, None])[..., 0]
     inverse = np.hstack([np.ones((len(lags), 1)), -weights])
     return inverse, (inverse * lags).sum(axis=1)
-
-
-def _vocal_tracts(spectra: Array, order: int) -> Array:
-    size = 2 * spectra.shape[1] - 2
-    inverse, left = predictors(np.abs(spectra) ** 2, order)
-    responses: Array = np.sqrt(left / (0.375 * size))[:, None] / fft.rfft(inverse, size)
-    return responses
 
 
 def _pitch_track(sound: Array) -> tuple[Array, Array]:
@@ -104,13 +100,6 @@ def _periods(spectra: Array, band: slice, lags: Array, boost: float) -> tuple[Ar
     correlation = fft.irfft(sizes)
     alike = correlation[:, lags] / (correlation[:, :1] + 1e-20) * np.linspace(1, boost, len(lags))
     return lags[alike.argmax(axis=1)], alike.max(axis=1)
-
-
-def _through_mel_bands(sizes: Array) -> Array:
-    mels = np.log1p(np.linspace(0, RATE / 2, sizes.shape[1]) / 700)
-    bands = triangles(81 * mels / mels[-1], np.arange(1, 81), 1)
-    rough: Array = (sizes @ bands @ np.linalg.pinv(bands.T, 1e-3).T).clip(0).astype(np.float32)
-    return rough
 
 
 def _sound(signal: Signal) -> Array:
