@@ -172,5 +172,4 @@ def fiducial(beats: Beats, times: Array) -> Array:
 
 
 def _median_times(times: Array) -> Array:
-    medians: Array = np.nanmedian(np.where(np.isnan(times).all(axis=0), _USUAL, times), axis=0)
-    return medians
+    return np.nanmedian(np.where(np.isnan(times).all(axis=0), _USUAL, times), axis=0)

@@ -120,8 +120,7 @@ def _correlations(first: Array, second: Array) -> Array:
 
 
 def _log(values: Array) -> Array:
-    logs: Array = np.log(values + 1e-9)
-    return logs
+    return np.log(values + 1e-9)
 
 
 def _looped(signal: Signal, rng: np.random.Generator) -> Signal:
@@ -145,8 +144,7 @@ def _stolen_beats(signal: Signal) -> Array:
     length = round(found.interval * signal.rate)
     starts = (found.times[1:-1] - _BEFORE * found.interval) * signal.rate
     beats = sample_at(change.centred(signal.data), starts[:, None] + np.arange(length))
-    level: Array = beats - np.linspace(beats[..., 0], beats[..., -1], length, axis=-1)
-    return level
+    return beats - np.linspace(beats[..., 0], beats[..., -1], length, axis=-1)
 
 
 def _made_up_noise(beats: Array, like: Signal, rng: np.random.Generator) -> Array:

@@ -1,5 +1,6 @@
 """Made-up ECG, after McSharry et al. (2003), and the troubles that a real one meets."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -49,7 +50,7 @@ def _millivolts(size: float) -> Size:
     return change.volts(size, "mV", size / _USUAL_MILLIVOLTS)
 
 
-def _machine(waves: list[tuple[float, ...]], signal: Signal, rng: Generator) -> Signal:
+def _machine(waves: Sequence[tuple[float, ...]], signal: Signal, rng: Generator) -> Signal:
     """A beat a second, of Gaussian waves given as (time, width, mV), and nobody."""
     phase = (change.times(signal) + rng.random()) % 1 - 0.4
     beat = sum(size * np.exp(-0.5 * ((phase - at) / width) ** 2) for at, width, size in waves)

@@ -126,8 +126,7 @@ def likeness(spectra: Array, good: Array) -> Array:
 def copies(alike: Array, live: Array) -> Array:
     """Both of two equal channels, since there is no telling which is real; or all, if shorted."""
     among = alike[np.ix_(live, live)][~np.eye(live.sum(), dtype=bool)]
-    found: Array = live if live.sum() > 2 and among.min() > _ALL_ALIKE else alike.max(1) > _COPY
-    return found
+    return live if live.sum() > 2 and among.min() > _ALL_ALIKE else alike.max(1) > _COPY
 
 
 def noise(spectra: Array, good: Array, alike: Array, seconds: float) -> Array:

@@ -167,8 +167,7 @@ def _known_mean(values: Array, known: Array) -> Array:
 
 def _inverse(spread: Array) -> Array:
     """1 / spread, and 0 for a feature that never varied."""
-    inverse: Array = 1 / np.where(spread > 1e-5, spread, np.inf)
-    return inverse
+    return 1 / np.where(spread > 1e-5, spread, np.inf)
 
 
 class PairCosine(VectorMatcher):

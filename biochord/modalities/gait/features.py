@@ -46,10 +46,6 @@ def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) ->
     series = np.hstack([np.linalg.norm(vectors, axis=-1), along, np.linalg.norm(across, axis=-1)])
 
     spectra = _harmonics(series)
-    low = spectra[..., :_PHASE_HARMONICS]
-    bispectrum = [
-        low[..., j - 1 : j] * low[..., j - 1 : -j] * low[..., 2 * j - 1 :].conj() for j in (1, 2)
-    ]
     products = _products(_harmonics(along), _harmonics(across), up)
     blocks = {
         "harmonics": [
@@ -58,7 +54,7 @@ def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) ->
             np.log(series.std(axis=-1) + 1e-4),
             np.log(durations),
         ],
-        "coupling": _compressed(np.concatenate(bispectrum, axis=-1), 1 / 6),
+        "coupling": _compressed(_bispectrum(spectra[..., :_PHASE_HARMONICS]), 1 / 6),
         "cross": _compressed(products[..., :_PHASE_HARMONICS], 1 / 2),
     }
     return {
@@ -70,6 +66,14 @@ def stride_features(cycles: Array, durations: Array, *, gravity: bool = True) ->
 def _harmonics(series: Array) -> Array:
     harmonics: Array = fft.rfft(series, axis=2, norm="forward")[:, :, 1 : _HARMONICS + 1]
     return harmonics
+
+
+def _bispectrum(spectra: Array) -> Array:
+    terms = [
+        spectra[..., j - 1 : j] * spectra[..., j - 1 : -j] * spectra[..., 2 * j - 1 :].conj()
+        for j in (1, 2)
+    ]
+    return np.concatenate(terms, axis=-1)
 
 
 def _products(along: Array, across: Array, up: Array) -> Array:

@@ -18,7 +18,7 @@ _LIFT_POINTS = 16
 
 
 def simulate_signature(person: Generator, session: Generator, seconds: float) -> Signal:
-    """Three strokes in about 2 s, whatever `seconds` is, with the person's loops, pace and pressure."""
+    """Three strokes with the person's own loops, pace and pressure, always in about 2 s."""
     duration = person.uniform(1.8, 2.2) * session.uniform(0.92, 1.08)
     progress = np.linspace(0, 1, round(duration * RATE))
     # No two signatures keep the same pace throughout.
@@ -31,8 +31,7 @@ def simulate_signature(person: Generator, session: Generator, seconds: float) ->
         sizes = person.uniform(0.4, 1, _SWINGS) * session.lognormal(0, 0.15, _SWINGS)
         phases = person.uniform(0, 2 * np.pi, _SWINGS) + session.normal(0, 0.2, _SWINGS)
         angles = 2 * np.pi * np.outer(cycles, progress) + phases[:, None]
-        wave: Array = sizes / cycles**0.5 @ np.sin(angles)
-        return wave
+        return sizes / cycles**0.5 @ np.sin(angles)
 
     places = np.array([8 * progress + swings(10), 1.5 * swings(10)]) * session.lognormal(6, 0.1)
     places += session.uniform(2000, 4000, (2, 1)) + session.normal(0, 1, places.shape)

@@ -178,8 +178,7 @@ def _voice_pitches(audio: Array, power: Array, loud: Array) -> Array:
             "No speech was heard, only music or some other sound; "
             "speak for a few seconds, somewhere quiet."
         )
-    found: Array = pitches[pitched]
-    return found
+    return pitches[pitched]
 
 
 def _pitches(magnitudes: Array) -> Array:
