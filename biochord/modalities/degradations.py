@@ -14,8 +14,8 @@ from biochord.arrays import Array
 from biochord.modalities.troubles import centred, filtered, hum, noise, share
 from biochord.signals import Signal
 
-Family = Callable[[Signal, Generator, float], Signal]
-"""Makes a degraded copy of a signal, whose features see nothing above the given Hz."""
+Family = Callable[..., Signal]
+"""From `(signal, rng, highest)` to a degraded copy. The features see nothing above `highest` Hz."""
 
 
 def families(signal: Signal, end: int) -> dict[str, Family]:
