@@ -130,13 +130,9 @@ class Authenticator(System):
         front_end, calibration = self.plan()
         check_support(self.far, len(as_cohort(people).people))
         runner = Runner.of(n_jobs, cache, progress)
+        before = earlier.front_end_ if earlier else None
         front_end, extracted = extract(
-            front_end,
-            people,
-            runner,
-            [people.people],
-            lasting=True,
-            earlier=earlier.front_end_ if earlier else None,
+            front_end, people, runner, [people.people], lasting=True, earlier=before
         )
         model = Model(front_end)
         trials = model.learn(extracted, self.far, runner)
@@ -171,7 +167,7 @@ class Authenticator(System):
 
         The file holds what the background taught, and only its owner can read it.
         """
-        self._require_fitted()
+        _ = self._model  # Refuses an unfitted one.
         write_model(path, "model", self, overwrite)
         if self._gallery:
             message = f"{path} holds the model without its enrolled people; a Store keeps those."
@@ -353,12 +349,9 @@ class Authenticator(System):
 
     @property
     def _model(self) -> Model:
-        self._require_fitted()
-        return self.model_
-
-    def _require_fitted(self) -> None:
         if not hasattr(self, "model_"):
             raise NotFittedError("Call fit with background people first.")
+        return self.model_
 
 
 def person_id(person: object) -> str:

@@ -111,9 +111,8 @@ class Signal:
         ratio = Fraction(rate / self.rate).limit_denominator(1000)
         # The filter's gain differs a little between phases, which turns an offset into ripple.
         finite = np.isfinite(self.data)
-        offset = np.where(finite, self.data, 0).sum(axis=1, keepdims=True) / np.maximum(
-            finite.sum(axis=1, keepdims=True), 1
-        )
+        counts = np.maximum(finite.sum(axis=1, keepdims=True), 1)
+        offset = np.where(finite, self.data, 0).sum(axis=1, keepdims=True) / counts
         centred = self.data - offset
         data = resample_poly(centred, ratio.numerator, ratio.denominator, axis=1, padtype="edge")
         return self.replace(data=data + offset, rate=rate)

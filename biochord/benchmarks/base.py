@@ -97,11 +97,10 @@ class Figure:
             f"{word} {scale * at:.3g}" for word, at in bounds.items() if at is not None
         )
         verdict = "ok" if self.holds else "FAILED" if self.fails else "MISSED"
+        interval = "-".join(f"{100 * end:.1f}" for end in self.interval or ())
         cells = [
             f"{scale * self.value:6.{digits}f}{self.unit:1}",
-            "({:.1f}-{:.1f})".format(*(100 * end for end in self.interval))
-            if self.interval
-            else "",
+            interval and f"({interval})",
             bound and f"{verdict}: {bound}",
             f"peer {100 * self.peer[1]:.2f}%, {self.peer[0]}" if self.peer else "",
         ]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,10 +77,8 @@ def run(data: Path) -> Result:
         roles.key_holder.calibration = heard = _Overheard(rule)  # type: ignore[assignment]
         tested = Tested.of(study.front_end, study.extracted, split)
         for person, windows in tested.enrolments.items():
-            try:
+            with suppress(UnusableError):
                 roles.matcher.enroll(roles.sensor.encrypt_enrolment(person, windows))
-            except UnusableError:
-                continue
         sizes += map(len, roles.matcher.templates.values())
         probes = {(probe.person, probe.name): probe.windows for probe in tested.probes}
         test = folds[-1].test

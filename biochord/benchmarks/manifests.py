@@ -83,10 +83,8 @@ class Benchmark:
             *(Figure.count(f"{kind} trials", fused[kind]) for kind in ("genuine", "impostor")),
         ]
         if self.least_scored:
-            scored = (
-                scores.query("claimed == actual").groupby("actual")["fused"].count().gt(0).mean()
-            )
-            figures.append(Figure("people scored", scored, least=self.least_scored))
+            scored = scores.query("claimed == actual").groupby("actual")["fused"].count() > 0
+            figures.append(Figure("people scored", scored.mean(), least=self.least_scored))
         return Result(figures, scores)
 
     def _peers(
@@ -104,9 +102,8 @@ class Benchmark:
             best[sensor] = min(rates.items(), key=lambda pair: pair[1])
             column = scores[best[sensor][0]]
             normalised.append((column - column.mean()) / column.std())
-        total = pd.concat(normalised, axis=1).sum(
-            axis=1, min_count=self.min_modalities or len(sensors)
-        )
+        least = self.min_modalities or len(sensors)
+        total = pd.concat(normalised, axis=1).sum(axis=1, min_count=least)
         summed = self._counted(scores.assign(fused=total), "fused")
         return best | {"fused": ("their sum", eer(summed))}
 

@@ -84,9 +84,7 @@ def default_trials(recordings: Runs, seconds: float) -> pd.DataFrame:
     cut = {person: _epochs(signal, seconds) for person, signal in recordings.items()}
     eeg = EEG().configure([own[0] for own in cut.values()])
     epochs = {
-        person: [
-            seen.values if isinstance(seen, Features) else None for seen in map(eeg.observe, own)
-        ]
+        person: [w.values if isinstance(w, Features) else None for w in map(eeg.observe, own)]
         for person, own in cut.items()
     }
     parts = []

@@ -89,10 +89,8 @@ def enrolled_alone(data: Path, case: Case, most: int = _MOST_PEOPLE) -> pd.DataF
     samples = extract_with(auth.front_end_, people, Runner())
     trials = enrol_and_compare(auth.model_, samples, Split([], people.people), alone=True)
     decided = decide(auth.calibration_, [Fold(None, trials)], list(sets))
-    scores, sensor = (
-        Report(decided, list(sets), settings={}).scores,
-        {e.person: e.sensor for e in people},
-    )
+    scores = Report(decided, list(sets), settings={}).scores
+    sensor = {entry.person: entry.sensor for entry in people}
     # Strangers on another device are too easy to refuse.
     return scores[scores["claimed"].map(sensor) == scores["actual"].map(sensor)]
 

@@ -12,8 +12,8 @@ from biochord.datasets.cohort import Cohort
 from biochord.datasets.entries import ATTACK, FORGER, one_spelling
 from biochord.evaluation.folds import Decided
 from biochord.fusion.trials import Trials
-from biochord.pipeline.cohort.extraction import Extracted, extract_with
-from biochord.pipeline.cohort.splits import Probe
+from biochord.pipeline.cohort.extraction import extract_with
+from biochord.pipeline.cohort.splits import Probe, Tested, probes_of
 from biochord.pipeline.front_end import FrontEnd
 from biochord.pipeline.gallery import Gallery
 from biochord.pipeline.model import Model
@@ -31,11 +31,8 @@ def attack_probes(front_end: FrontEnd, people: Cohort, runner: Runner) -> list[P
     extracted = extract_with(front_end, unmarked, runner, distinct=False)
     kinds, probes = one_spelling([entry.attack for entry in people.attacks]), []
     for entry, kind, bare in zip(people.attacks, kinds, extracted, strict=True):
-        sample: Extracted = replace(bare, extra={**entry.extra, ATTACK: kind})
-        parts = front_end.probes(sample.windows)
-        for number, part in enumerate(parts, 1):
-            name = f"{sample.name} #{number}" if len(parts) > 1 else sample.name
-            probes.append(Probe(FORGER + kind, name, part, sample))
+        sample = replace(bare, extra={**entry.extra, ATTACK: kind})
+        probes += [probe._replace(person=FORGER + kind) for probe in probes_of(front_end, [sample])]
     return probes
 
 
@@ -45,11 +42,7 @@ def try_attacks(model: Model, gallery: Gallery, probes: Sequence[Probe]) -> list
     for victim, reference in gallery.items():
         if own := [probe for probe in probes if probe.sample.person == victim]:
             compared = model.compare([(victim, reference)], [p.windows for p in own], gallery)
-            ids = np.array([(victim, probe.person, probe.name) for probe in own], dtype=object)
-            scores, taken = compared.scores[:, 0], (compared.penalty[:, 0], compared.cause[:, 0])
-            enrolled = compared.enrolled.repeat(len(own), axis=0)
-            claimed, actual, names = ids.T
-            tried.append(Trials(claimed, actual, names, scores, compared.quality, enrolled, *taken))
+            tried.append(Tested({victim: {}}, own).trials(compared))
     return tried
 
 
@@ -75,11 +68,9 @@ def attack_rates(
         overall["bpcer"] = 1 - owners["passed"].mean()
     if decided.attacks is None:
         return overall, ()
+    tried = decided.attacks.trials
     forged = _answers(decided.attacks, column, checked)
-    forged["victim"], forged["kind"] = (
-        decided.attacks.trials.claimed,
-        kinds_of(decided.attacks.trials),
-    )
+    forged["victim"], forged["kind"] = tried.claimed, kinds_of(tried)
 
     def rates(rows: pd.DataFrame) -> Row:
         low, high = metrics.rate_interval(rows["accepted"], rows["victim"], rows["victim"])

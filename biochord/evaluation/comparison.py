@@ -158,11 +158,10 @@ class Comparison(Result):
         `ranking.csv` holds the table.
         """
         report = self.reports[self.recommended]
+        ranking = self.table.reset_index(names="strategy").assign(caveats=" ".join(report.caveats))
         files = {
             "scores.csv": report.scores,
-            "ranking.csv": self.table.reset_index(names="strategy").assign(
-                caveats=" ".join(report.caveats)
-            ),
+            "ranking.csv": ranking,
             "report.json": as_json(self.to_dict()),
             "report.html": report.page(self),
         }

@@ -114,11 +114,6 @@ def _decide(calibrations: list[CalibratedRule], tests: Mapping[int, Trials]) -> 
     )
 
 
-def ranking_column(net: Array) -> Array:
-    """`net` for `scores.csv`. NaN becomes a number below all others, so that any tool sorts it."""
-    return np.nan_to_num(net, nan=np.floor(np.nanmin(net, initial=0)) - 1)
-
-
 def trial_table(trials: Trials, fold: Array, labels: Sequence[str]) -> pd.DataFrame:
     """The first columns of `scores.csv`: who and what was compared, and each modality's score."""
     ids = {"fold": fold, "claimed": trials.claimed, "actual": trials.actual, "probe": trials.probe}
@@ -148,21 +143,3 @@ class ErrorRates:
         low, high = metrics.eer_interval(scores, self.claimed, self.actual)
         eer = metrics.eer(scores[self.genuine], scores[~self.genuine])
         return {"eer": eer, "eer_low": low, "eer_high": high}
-
-    def all_rates(self, outcomes: Outcomes, ranked: Array, far: float) -> dict[str, float]:
-        """Every figure of a report. Those that need no threshold are of the `ranked` scores."""
-        mated, others = ranked[self.genuine], ranked[~self.genuine]
-        decisions = np.where(np.isnan(outcomes.scores), np.nan, outcomes.accepted)
-        counts = metrics.rates(decisions[self.genuine], decisions[~self.genuine], 0.5)
-        whole = self.equal_error(ranked)
-        same = np.array_equal(ranked, outcomes.scores, equal_nan=True)
-        matcher = whole if same else self.equal_error(outcomes.scores)
-        return {
-            **self.at_threshold(outcomes.accepted),
-            **whole,
-            **{f"matcher_{name}": value for name, value in matcher.items()},
-            **counts._asdict(),
-            "auc": metrics.auc(mated, others),
-            "frr_at_far": metrics.frr_at_far(mated, others, far),
-            "min_dcf": metrics.min_dcf(mated, others),
-        }

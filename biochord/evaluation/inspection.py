@@ -53,15 +53,12 @@ class Finding:
     def __str__(self) -> str:
         facts = _facts(self.recording)
         if self.landmarks:
-            facts["detected"] = ", ".join(
-                f"{len(at)} {kind}" for kind, at in self.landmarks.items()
-            )
+            facts["detected"] = ", ".join(f"{len(at)} {k}" for k, at in self.landmarks.items())
         facts["gate"] = self.verdict
         if isinstance(self.recording, Signal) and self.recording.duration > _GATED_SECONDS:
             facts["checked"] = f"the first {_GATED_SECONDS} s; choose others with start and stop"
-        return "\n".join(
-            [self.modality, *(f"  {key:<9} {printable(fact)}" for key, fact in facts.items())]
-        )
+        lines = [f"  {key:<9} {printable(fact)}" for key, fact in facts.items()]
+        return "\n".join([self.modality, *lines])
 
 
 def inspect(sample: Sample) -> list[Finding]:
@@ -85,9 +82,8 @@ def plot(findings: list[Finding]) -> "Figure":
     rows = [min(len(getattr(one.recording, "channels", "")), _PLOTTED_CHANNELS) for one in drawn]
     heights = [2.6 + 0.3 * count for count in rows]
     figure = Figure(figsize=(11, sum(heights)), layout="constrained")
-    for ax, finding in zip(
-        figure.subplots(len(drawn), squeeze=False, height_ratios=heights).flat, drawn, strict=True
-    ):
+    axes = figure.subplots(len(drawn), squeeze=False, height_ratios=heights)
+    for ax, finding in zip(axes.flat, drawn, strict=True):
         if is_trace(finding.recording) and "strokes" in finding.landmarks:
             ax.plot(*finding.recording.pick(["x", "y"]).data, ".-", color="#333333", markersize=3)
             ax.set(xlabel="x", ylabel="y", aspect="equal")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -88,12 +88,8 @@ def evaluate_scores(
     pairs, names, caveats = _splits(scores, background, forgery_score)
     labels = [name for name in names if name != forgery_score]
     calibration = plan_calibration(rule, len(labels), far, min_modalities)
-    settings = {
-        "systems": labels,
-        "far": far,
-        "min_modalities": min_modalities,
-        "fusion": str(fusion),
-    }
+    settings: dict[str, Any] = {"systems": labels, "far": far, "min_modalities": min_modalities}
+    settings["fusion"] = str(fusion)
     if forgery_score is None:
         folds = [Fold(known.real, new.real, new.attacks) for known, new in pairs]
     else:

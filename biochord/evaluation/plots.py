@@ -140,9 +140,8 @@ def rates(result: Systems | Groups, rate: str = "eer", ax: Axes | None = None) -
         return _dots(_axes(ax, result, f"By {name}", measure, ""), table, rate)
     ax, table = _axes(ax, result, f"By {name}", name, measure), table.sort_index()
     at = table.index.to_numpy(float)
-    ax.vlines(
-        at, 100 * table[f"{rate}_low"], 100 * table[f"{rate}_high"], alpha=0.5, color=_GENUINE
-    )
+    low, high = 100 * table[f"{rate}_low"], 100 * table[f"{rate}_high"]
+    ax.vlines(at, low, high, alpha=0.5, color=_GENUINE)
     ax.plot(at, 100 * table[rate], "o-", color=_GENUINE, clip_on=False)
     if at[0] > 0 and at[-1] >= 10 * at[0]:
         ax.set_xscale("log")
@@ -176,9 +175,8 @@ def scalp(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     ax.grid(False)
     info = mne.create_info(list(placed), 1, "eeg").set_montage(montage)
     # MNE cannot triangulate electrodes on one circle, as a headband's are. Move each by 0.1 mm.
-    for channel, nudge in zip(
-        info["chs"], np.random.default_rng(0).normal(0, 1e-4, (len(placed), 3)), strict=True
-    ):
+    nudges = np.random.default_rng(0).normal(0, 1e-4, (len(placed), 3))
+    for channel, nudge in zip(info["chs"], nudges, strict=True):
         channel["loc"][:3] += nudge
     # A spline would invent values beyond the electrodes' own.
     image, _ = mne.viz.plot_topomap(
@@ -207,9 +205,8 @@ def distributions(report: Report, label: str = "fused", ax: Axes | None = None) 
     net, genuine = report.outcomes(label).net, report.decided.trials.genuine
     kinds = {"impostor": net[~genuine], "genuine": net[genuine]}
     if (attacks := report.decided.attacks) is not None:
-        kinds["attack"] = attacks.outcomes(
-            None if label == "fused" else report.labels.index(label)
-        ).net
+        column = None if label == "fused" else report.labels.index(label)
+        kinds["attack"] = attacks.outcomes(column).net
     kinds = {name: own[np.isfinite(own)] for name, own in kinds.items()}
     edges = np.histogram_bin_edges(np.concatenate([*kinds.values()]), 50).tolist()
     styles: list[dict[str, Any]] = [
@@ -242,10 +239,8 @@ def boundary(report: Report, fold: int = 0, ax: Axes | None = None) -> Figure:
     decided = report.decided
     if decided.trials.scores.shape[1] != 2 or len(report.labels) != 2:
         raise InputError("A boundary needs two modalities, fused by score or by vote.")
-    rule = report.settings["fusion"]
-    ax = _axes(
-        ax, report, f"What {rule} accepts", *(f"{_plain(name)} score" for name in report.labels)
-    )
+    names = (f"{_plain(name)} score" for name in report.labels)
+    ax = _axes(ax, report, f"What {report.settings['fusion']} accepts", *names)
     trials = decided.trials.rows(decided.fold == fold)
     for name, kind, style in (
         ("impostor", ~trials.genuine, {"marker": "x", "color": _IMPOSTOR, "alpha": 0.4}),
@@ -311,11 +306,8 @@ def _curves(reports: Reports) -> Iterator[tuple[Report, str, dict[str, Any]]]:
         style = {"color": _COLOURS[i % len(_COLOURS)], "linestyle": dashes[i % len(dashes)]}
         yield report, label, style | {"label": _plain(name), "linewidth": 1.2}
     if fused:
-        yield (
-            lines[0][1],
-            "fused",
-            {"label": "fused", "color": _FUSED, "linewidth": 1.5, "zorder": 1.9},
-        )
+        style = {"label": "fused", "color": _FUSED, "linewidth": 1.5, "zorder": 1.9}
+        yield lines[0][1], "fused", style
 
 
 def _searches(report: Report) -> tuple[Array, Array, Array]:

@@ -227,9 +227,7 @@ class Study:
             with repeatable_tokens():
                 return [test(self.auth.model_, None, parts) for parts in galleries]
         every = [*self._taught, *self.extracted]
-        enrolment = [
-            value for name, value in self.protocol.get_params().items() if "enrol_" in name
-        ]
+        enrolment = [v for name, v in self.protocol.get_params().items() if "enrol_" in name]
         content = [(s.person, s.session, s.name, s.sensor, s.fingerprint) for s in every]
         copied = [len(sample.troubled) for sample in every]
         key = [self.front_end, list(labels), self.auth.far, content, copied, enrolment]
@@ -241,11 +239,9 @@ class Study:
             return [_packed(t) for t in test(*self.fitted(parts[0], labels), parts) if t]
 
         # The workers and the progress bar serve the cross-fitting within each fold.
-        scored = replace(self.runner, n_jobs=1, progress=False).map(
-            score,
-            galleries,
-            "Folds",
-            key=lambda parts: [key, *map(tuple, parts)] if known else None,
+        quiet = replace(self.runner, n_jobs=1, progress=False)
+        scored = quiet.map(
+            score, galleries, "Folds", key=lambda g: [key, *map(tuple, g)] if known else None
         )
         return [Fold(*map(_unpacked, packed)) for packed in scored]
 

@@ -16,7 +16,7 @@ from biochord.datasets.entries import ATTACK
 from biochord.datasets.tables import column_key
 from biochord.errors import InputError
 from biochord.evaluation.attacks import Row, attack_rates, kinds_of
-from biochord.evaluation.folds import Decided, ErrorRates, Outcomes, ranking_column, trial_table
+from biochord.evaluation.folds import Decided, ErrorRates, Outcomes, trial_table
 from biochord.evaluation.groups import LAPSE, Bins, Groups, Impostors, group_trials, rows_of
 from biochord.evaluation.output import (
     Result,
@@ -78,7 +78,9 @@ class Report(Result):
             table = pd.concat([table, forged.assign(attack=kinds_of(attacks.trials))])
             texts = [name for name in table if name == ATTACK or name.startswith("probe_")]
             table = table.fillna(dict.fromkeys(texts, "")).reset_index(drop=True)
-        table["net"] = ranking_column(table["net"].to_numpy())
+        # NaN becomes a number below all others, so that any tool sorts it.
+        net = table["net"].to_numpy()
+        table["net"] = np.nan_to_num(net, nan=np.floor(np.nanmin(net, initial=0)) - 1)
         return table if table["flagged"].any() else table.drop(columns="flagged")
 
     @cached_property
@@ -106,10 +108,24 @@ class Report(Result):
             for has in (np.isfinite(trials.quality), trials.enrolled)
         )
         people = pd.Series(enrolled).groupby(trials.claimed[trials.genuine]).all()
-        own, far = self.outcomes(label), self.settings["far"]
-        rates = ErrorRates(trials).all_rates(own, self.ranked(label), far)
-        failures = {"fta": 1 - acquired.mean(), "fte": 1 - people.mean()}
-        return rates | failures | self._attack_rates(label)[0]
+        own, ranked, rates = self.outcomes(label), self.ranked(label), ErrorRates(trials)
+        mated, others = ranked[trials.genuine], ranked[~trials.genuine]
+        decisions = np.where(np.isnan(own.scores), np.nan, own.accepted)
+        whole = rates.equal_error(ranked)
+        same = np.array_equal(ranked, own.scores, equal_nan=True)
+        matcher = whole if same else rates.equal_error(own.scores)
+        return {
+            **rates.at_threshold(own.accepted),
+            **whole,
+            **{f"matcher_{name}": value for name, value in matcher.items()},
+            **metrics.rates(decisions[trials.genuine], decisions[~trials.genuine], 0.5)._asdict(),
+            "auc": metrics.auc(mated, others),
+            "frr_at_far": metrics.frr_at_far(mated, others, self.settings["far"]),
+            "min_dcf": metrics.min_dcf(mated, others),
+            "fta": 1 - acquired.mean(),
+            "fte": 1 - people.mean(),
+            **self._attack_rates(label)[0],
+        }
 
     @cached_property
     def attack_table(self) -> pd.DataFrame:

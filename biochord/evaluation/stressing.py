@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -42,6 +42,7 @@ _MOST_PEOPLE, _MOST_ENROLLED, _MOST_PROBES, _MOST_WINDOWS = 12, 10, 4, 3
 _CLEAN = ("", Trouble("none", lambda recording, rng: recording))
 
 
+@dataclass(repr=False, eq=False)
 class Stress(Result):
     """What `stress` found.
 
@@ -55,17 +56,15 @@ class Stress(Result):
         caveats: What must be said beside these figures.
     """
 
-    def __init__(self, table: pd.DataFrame, settings: dict[str, Any], caveats: list[str]) -> None:
-        self.table, self.settings, self.caveats = table, settings, caveats
+    table: pd.DataFrame
+    settings: dict[str, Any]
+    caveats: list[str]
 
     def summary(self) -> pd.DataFrame:
         """The table as text, in percent."""
         titles = {"far": "FAR", "frr": "FRR", "far_alone": "FAR alone", "frr_alone": "FRR alone"}
-        titles |= {
-            "far_among_clean": "FAR among clean",
-            "unusable": "Unusable",
-            "enrolled": "Enrolled",
-        }
+        titles["far_among_clean"] = "FAR among clean"
+        titles |= {"unusable": "Unusable", "enrolled": "Enrolled"}
         rates = {f"{title} %": self.table[name].map(percent) for name, title in titles.items()}
         names = [f"{sensor}: {trouble}".removeprefix(": ") for sensor, trouble in self.table.index]
         return Table({"Kind": self.table["kind"], **rates}).set_axis(names)
@@ -150,10 +149,8 @@ def stress(
     cut = dict.fromkeys(study.front_end.continuous_sources, seconds)
     rows, clean = {}, None
     for source, trouble in [_CLEAN, *cases]:
-        loads = (partial(_troubled, entry, source, trouble, cut) for entry in entries)
-        copies = [
-            replace(e, load=one, fingerprint=None) for e, one in zip(entries, loads, strict=True)
-        ]
+        change = partial(_troubled, source=source, trouble=trouble, cut=cut)
+        copies = [replace(e, load=partial(change, e), fingerprint=None) for e in entries]
         extracted = extract_with(study.front_end, Cohort(copies), runner, distinct=False)
         with repeatable_tokens():
             enrolled = [enrol(model, extracted, split) for model, _, split in folds]

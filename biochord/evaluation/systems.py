@@ -169,12 +169,8 @@ def sweep(
         protocol = _settled(protocol, people, auth.far)
     reports, study, as_is = {}, None, tested_as_is(auth, background)
     for name, value in named.items():
-        system, plan, tested, taught = (
-            auth if as_is else clone(auth),
-            clone(protocol),
-            people,
-            background,
-        )
+        system, plan = auth if as_is else clone(auth), clone(protocol)
+        tested, taught = people, background
         if setting == CHANNELS:
             tested, taught = _with_channels(people, value), taught and _with_channels(taught, value)
         elif setting in plan.get_params(False):

@@ -41,11 +41,11 @@ class Fitted(NamedTuple):
     label: str
     modality: Modality
     matcher: Matcher
-    known: KnownConditions | None
-    detector: ForgeryDetector | None
-    pooling: Pooling | None
-    simulated: bool
-    guarded: bool
+    known: KnownConditions | None = None
+    detector: ForgeryDetector | None = None
+    pooling: Pooling | None = None
+    simulated: bool = False
+    guarded: bool = False
 
     def machine_made(self, probe: Windows) -> bool:
         """Whether the gate has shown this probe to be a forgery."""
@@ -198,8 +198,8 @@ def _forgeries(
 ) -> tuple[Array, dict[tuple[int, int], Windows]]:
     """Probes x references: which are forged, and what is left of those that are so in part.
 
-    Someone else's real signal can hide forged windows in the mean, so those must not add to a
-    match.
+    Real windows of anyone can outvote a few forged ones, so that the probe as a whole passes the
+    detector. Whatever the forged ones add to its score must then be taken off.
     """
     if one.detector is None:
         return np.zeros((len(probes), len(references)), bool), {}

@@ -1,6 +1,6 @@
 """Scores among background people whom the matchers never saw, clean and under each trouble."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from biochord.matching.rows import evenly
 from biochord.matching.tokens import repeatable_tokens
 from biochord.modalities.base import Features
 from biochord.modalities.hooks import may_pool
+from biochord.pipeline.assessment import Fitted, assess
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.cohort.splits import FOLDS, Split, Tested
 from biochord.pipeline.front_end import RANDOM, FrontEnd, usable, usable_values
@@ -21,8 +22,6 @@ from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import (
     fit_matchers,
     make_templates,
-    mean_quality,
-    score_everyone,
     score_probes,
     self_scores,
 )
@@ -76,7 +75,7 @@ def cross_fit(
     tested = [Tested.of(front_end, background, split) for split in splits]
     pooled = {k: sensors[k] for k in matchers if may_pool(front_end.modalities_[k])}
     scored = runner.map(
-        partial(_score_split, matchers, front_end.ordinary, background, splits, tested, pooled),
+        partial(_score_split, front_end, matchers, background, splits, tested, pooled),
         range(len(splits)),
         "Cross-fitting",
         key=lambda i: [front_end, [*matchers], content, i, tuple(splits[i])] if known else None,
@@ -126,8 +125,8 @@ def _learn_pooling(
 # These templates are thrown away, and the scores must be the same on every run.
 @repeatable_tokens()
 def _score_split(
+    front_end: FrontEnd,
     unfitted: Mapping[str, Matcher],
-    troubles: Container[str],
     background: Sequence[Extracted],
     splits: Sequence[Split],
     every: Sequence[Tested],
@@ -136,16 +135,14 @@ def _score_split(
 ) -> tuple[Any, ...]:
     """Plain data that the cache can hold."""
     train, tested = set(splits[index].train), every[index]
-    matchers = fit_matchers(
-        unfitted, [sample for sample in background if sample.person in train], troubles
-    )
-    templates = [make_templates(matchers, own)[0] for own in tested.enrolments.values()]
-    probes = [probe.windows for probe in tested.probes]
-    scores, enrolled = score_everyone(matchers, templates, probes)
+    taught = [sample for sample in background if sample.person in train]
+    matchers = fit_matchers(unfitted, taught, front_end.ordinary)
+    plain = [Fitted(k, front_end.modalities_[k], matcher) for k, matcher in matchers.items()]
+    people = {p: make_templates(matchers, own)[0] for p, own in tested.enrolments.items()}
+    found = assess(plain, [*people.items()], [probe.windows for probe in tested.probes])
     strangers = np.array([probe.person for probe in tested.probes])[:, None] != [*tested.enrolments]
     for column, matcher in enumerate(matchers.values()):
-        scores[strangers, column] += matcher.advantage_
-    quality = np.array([[mean_quality(probe, label) for label in matchers] for probe in probes])
+        found.scores[strangers, column] += matcher.advantage_
     held = [s for s in background if s.person in tested.enrolments and index < _TROUBLED_SPLITS]
     troubled = {label: _score_copies(label, matcher, held) for label, matcher in matchers.items()}
     few = evenly(list(tested.enrolments.values()), _MOST_SELVES * (index < FOLDS))
@@ -153,15 +150,11 @@ def _score_split(
         label: np.reshape([self_scores(matcher, usable_values(own, label)) for own in few], (-1, 2))
         for label, matcher in matchers.items()
     }
-    firsts = list(zip(templates, tested.enrolments.values(), strict=True))[: 3 * (index < FOLDS)]
-    best = np.full((len(firsts), len(matchers)), np.nan)
-    for row, (own, windows) in zip(best, firsts, strict=True):
-        for column, label in enumerate(matchers):
-            if label in own:
-                row[column] = score_probes(matchers[label], [own[label]], [windows], label).item()
-    people = dict(zip(tested.enrolments, templates, strict=True))
+    firsts = [*people.items()][: 3 * (index < FOLDS)]
+    themselves = [assess(plain, [(p, own)], [tested.enrolments[p]]).scores for p, own in firsts]
+    best = np.reshape(themselves, (-1, len(matchers)))
     pools = {k: _score_pools(k, matchers[k], people, background, pooled[k]) for k in pooled}
-    return scores, quality, enrolled, troubled, selves, best, pools
+    return found.scores, found.quality, found.enrolled, troubled, selves, best, pools
 
 
 def _score_pools(
@@ -187,7 +180,7 @@ def _score_copies(label: str, matcher: Matcher, held: Sequence[Extracted]) -> di
     """By trouble, the people whose first copy could enrol, and their last copies against those."""
     ends: dict[str, dict[str, list[Any]]] = {}
     for sample in held:
-        for trouble, windows in (pair for end in sample.troubled for pair in end.items()):
+        for trouble, windows in sample.copies:
             if label in windows and not trouble.startswith(RANDOM):
                 ends.setdefault(trouble, {}).setdefault(sample.person, []).append(windows)
     scored = {}

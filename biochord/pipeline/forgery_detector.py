@@ -95,10 +95,8 @@ class ForgeryDetector(Component):
         whose own enrolment does.
         """
         scores = np.array([self.score(probe) if probe else -np.inf for probe in probes])
-        passed: Array = scores[:, None] <= np.fmax(
-            self.threshold_, np.add(enrolled, _ENROLMENT_MARGIN)
-        )
-        return ~passed
+        thresholds = np.fmax(self.threshold_, np.add(enrolled, _ENROLMENT_MARGIN))
+        return ~np.asarray(scores[:, None] <= thresholds)
 
     def summary(self) -> str:
         """What it missed and whom it turned away, on people held out."""
@@ -145,11 +143,12 @@ def examples_of(background: Sequence[Extracted], label: str) -> list[Example]:
     clean, troubled, forged = [], [], []
     for sample in background:
         clean += [Example(one.cues, sample.person) for one in usable(sample.windows, label)]
-        for name, copy in (pair for end in sample.troubled for pair in end.items()):
-            if name != UNTROUBLED and not name.startswith(RANDOM):
-                troubled += [
-                    Example(one.cues, sample.person, "", name) for one in usable(copy, label)
-                ]
+        troubled += [
+            Example(one.cues, sample.person, "", name)
+            for name, copy in sample.copies
+            if name != UNTROUBLED and not name.startswith(RANDOM)
+            for one in usable(copy, label)
+        ]
         made = (pair for end in sample.forged for pair in end.get(label, ()))
         forged += [Example(cues, sample.person, name) for name, cues in made]
     some = np.random.default_rng(0).permutation(len(troubled))[:_MOST_TROUBLED]

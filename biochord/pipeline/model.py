@@ -98,7 +98,7 @@ class Model(Component):
             Trials of people whom the matchers had not seen, to calibrate a rule on.
         """
         front_end, people = self.front_end, list(dict.fromkeys(s.person for s in background))
-        background = _with_own_copies(background)
+        background, ordinary = _with_own_copies(background), front_end.ordinary
         unfitted = make_matchers({k: front_end.modalities_[k] for k in labels or front_end.labels})
         sensors = {label: find_sensors(background, label) for label in unfitted}
         with sharing_encoders(unfitted) as learning:
@@ -106,13 +106,9 @@ class Model(Component):
             others = [person for person in people if person not in set(teachers)]
             if teachers:
                 check_support(far, len(others), "background people besides the encoder's half")
-                fit_matchers(
-                    unfitted, [s for s in background if s.person in teachers], front_end.ordinary
-                )
+                fit_matchers(unfitted, [s for s in background if s.person in teachers], ordinary)
             splits = [s._replace(train=s.train + teachers) for s in cross_fitting(others, far)]
-            self.matchers_: dict[str, Matcher] = fit_matchers(
-                unfitted, background, front_end.ordinary
-            )
+            self.matchers_: dict[str, Matcher] = fit_matchers(unfitted, background, ordinary)
             trials, impostors, own, self.best_, self.pooling_ = cross_fit(
                 front_end, unfitted, background, sensors, splits, runner
             )
@@ -151,10 +147,8 @@ class Model(Component):
 
     def learn_matchers(self, background: Sequence[Extracted]) -> None:
         """Fit the matchers alone, which is enough to score but not to decide."""
-        unfitted = make_matchers(self.front_end.modalities_)
-        self.matchers_ = fit_matchers(
-            unfitted, _with_own_copies(background), self.front_end.ordinary
-        )
+        unfitted, ordinary = make_matchers(self.front_end.modalities_), self.front_end.ordinary
+        self.matchers_ = fit_matchers(unfitted, _with_own_copies(background), ordinary)
 
     def reference(self, windows: Windows) -> tuple[Reference, dict[str, Refusal]]:
         """One person's reference, and by label the reason for each template that it lacks."""

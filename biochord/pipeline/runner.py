@@ -16,6 +16,8 @@ from biochord.pipeline.cache import FeatureCache
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_thread_pools = cache(ThreadpoolController)
+
 
 @dataclass(frozen=True)
 class Runner:
@@ -63,21 +65,14 @@ class Runner:
         results = [store.get(place) if store else None for place in places]
         missing = [i for i, result in enumerate(results) if result is None]
         if missing:
-            parallel = joblib.Parallel(
-                self.n_jobs, prefer="threads" if threads else None, return_as="generator"
-            )
+            prefer = "threads" if threads else None
+            parallel = joblib.Parallel(self.n_jobs, prefer=prefer, return_as="generator")
+            jobs = (joblib.delayed(_on_one_thread)(function, items[i]) for i in missing)
             with _thread_pools().limit(limits=1):
                 # One worker is this very process, whatever backend joblib was given.
-                made = (
-                    (function(items[i]) for i in missing)
-                    if self.n_jobs == 1
-                    else parallel(
-                        joblib.delayed(_on_one_thread)(function, items[i]) for i in missing
-                    )
-                )
-                for result, i in zip(
-                    self._shown(made, len(missing), description), missing, strict=True
-                ):
+                made = (function(items[i]) for i in missing) if self.n_jobs == 1 else parallel(jobs)
+                shown = self._shown(made, len(missing), description)
+                for result, i in zip(shown, missing, strict=True):
                     results[i] = result
                     if store:
                         store.put(places[i], result)
@@ -96,8 +91,3 @@ def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
     """Threaded BLAS would compete with the workers, and its rounding depends on their number."""
     with _thread_pools().limit(limits=1):
         return function(item)
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()

@@ -116,7 +116,7 @@ def _copies(
     declared: dict[tuple[str, str], list[Values]] = {}
     drawn: list[tuple[Values, str, str]] = []
     for sample in background:
-        for trouble, windows in (pair for end in sample.troubled for pair in end.items()):
+        for trouble, windows in sample.copies:
             values = usable_values(windows, label)
             if values and trouble in troubles:
                 declared.setdefault((sample.person, trouble), []).extend(values)
@@ -179,20 +179,6 @@ def score_probes(
     scores = scores * gains[:, None] + offsets[:, None]
     parts = np.split(scores, np.cumsum([len(own) for own in pools])[:-1])
     return np.array([p.sum(axis=0) if len(p) else np.full(len(templates), np.nan) for p in parts])
-
-
-def score_everyone(
-    matchers: Mapping[str, Matcher],
-    templates: Sequence[Mapping[str, Template]],
-    probes: Sequence[Windows],
-) -> tuple[Array, Array]:
-    """Scores as probes x people x labels, and which templates there are as people x labels."""
-    scores = np.full((len(probes), len(templates), len(matchers)), np.nan)
-    enrolled = np.array([[label in own for label in matchers] for own in templates])
-    for column, (label, matcher) in enumerate(matchers.items()):
-        made = [own[label] for own in templates if label in own]
-        scores[:, enrolled[:, column], column] = score_probes(matcher, made, probes, label)
-    return scores, enrolled
 
 
 def self_scores(matcher: Matcher, windows: Sequence[Values]) -> Array:

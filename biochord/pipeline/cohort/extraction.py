@@ -18,9 +18,9 @@ from biochord.io import as_sample
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.hooks import make_matcher, sensors_of
-from biochord.pipeline.cohort.leaks import Marks, feature_marks, find_copy, joined, recording_marks
+from biochord.pipeline.cohort.leaks import Marks, feature_marks, find_copy, recording_marks
 from biochord.pipeline.front_end import FrontEnd, Windows, cues_of, holds, pool, usable_values
-from biochord.pipeline.replay import used
+from biochord.pipeline.replay import merge, used
 from biochord.pipeline.runner import Runner
 from biochord.registry import MODALITIES
 from biochord.signals import Sample, Signal
@@ -64,6 +64,11 @@ class Extracted:
     extra: Mapping[str, str] = field(default_factory=dict)
     forged: list[Forged] = field(default_factory=list)
     attacks: list[Windows] = field(default_factory=list)
+
+    @property
+    def copies(self) -> list[tuple[str, Windows]]:
+        """The troubled copies of both ends, each after its trouble's name."""
+        return [pair for end in self.troubled for pair in end.items()]
 
 
 def extract(
@@ -141,12 +146,9 @@ def extract_with(
     entries, marked = list(cohort), marked or distinct
     prints = _fingerprints(entries, runner)
     firsts, lasts = ({e.person: e for e in order} for order in (entries[::-1], entries))
+    places = {0: firsts, -1: lasts}
     ends = [
-        [
-            end
-            for end, at in ((0, firsts), (-1, lasts))
-            if e.person in troubled and at[e.person] is e
-        ]
+        [end for end, at in places.items() if e.person in troubled and at[e.person] is e]
         for e in entries
     ]
     results = runner.map(
@@ -155,23 +157,13 @@ def extract_with(
         "Extracting features",
         key=lambda job: job[2] and [front_end, marked, job[2], job[1] and [job[0].person, *job[1]]],
     )
-    extracted = [
-        Extracted(
-            entry.person,
-            entry.session,
-            entry.name,
-            _unpacked(windows),
-            mark,
-            entry.sensor,
-            _each(_unpacked, copies),
-            marks,
-            entry.extra,
-            forged,
+    extracted = []
+    for entry, mark, (packed, copies, forged, marks) in zip(entries, prints, results, strict=True):
+        windows, copies = _unpacked(packed), _each(_unpacked, copies)
+        who = entry.person, entry.session, entry.name
+        extracted.append(
+            Extracted(*who, windows, mark, entry.sensor, copies, marks, entry.extra, forged)
         )
-        for entry, (windows, copies, forged, marks), mark in zip(
-            entries, results, prints, strict=True
-        )
-    ]
     if distinct:
         refuse_copies(extracted)
     return extracted
@@ -201,13 +193,13 @@ def _configure(front_end: FrontEnd, lasting: bool, entries: Sequence[Entry]) -> 
     _announce(front_end)
     examples: list[Sample] = []
     for entry in evenly(entries, _EXAMPLES):
-        if sum(_size(example) for example in examples) < _EXAMPLE_VALUES:
+        signals = (one for s in examples for one in s.values() if isinstance(one, Signal))
+        if sum(signal.data.size for signal in signals) < _EXAMPLE_VALUES:
             examples.append(load(entry)[0])
     # An even spread may step over all rows of one sensor.
+    modalities = front_end.modalities.values()
     for entry in entries:
-        lacking = [
-            m for m in front_end.modalities.values() if not any(holds(s, m) for s in examples)
-        ]
+        lacking = [m for m in modalities if not any(holds(s, m) for s in examples)]
         if not lacking:
             break
         sample = load(entry)[0]
@@ -261,10 +253,6 @@ def _unpacked(packed: dict[str, list[Any]]) -> Windows:
     return {label: [*map(unpack, found)] for label, found in packed.items()}
 
 
-def _size(sample: Sample) -> int:
-    return sum(signal.data.size for signal in sample.values() if isinstance(signal, Signal))
-
-
 def _announce(front_end: FrontEnd) -> None:
     """Tell a worker process of plug-ins that were registered in a notebook, for the readers."""
     for modality in front_end.modalities.values():
@@ -283,7 +271,7 @@ def _marks(front_end: FrontEnd, samples: Sequence[Sample], windows: Windows) -> 
         if unmarked.issuperset(front_end.sources([label]))
         for values in usable_values(windows, label)
     ]
-    return joined([*(marks for _, marks in found), *features])
+    return merge([*(marks for _, marks in found), *features])
 
 
 def refuse_copies(extracted: Sequence[Extracted]) -> None:

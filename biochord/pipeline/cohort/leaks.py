@@ -22,7 +22,7 @@ from scipy.spatial import KDTree
 from biochord.arrays import Array
 from biochord.component import Component
 from biochord.matching.base import Values
-from biochord.pipeline.replay import sketch_kinds
+from biochord.pipeline.replay import merge, sketch_kinds
 from biochord.pipeline.replay.sketches import SKETCHES, summits
 from biochord.signals import Keystrokes, Signal
 
@@ -91,11 +91,10 @@ def recording_marks(recording: Any) -> Marks:
             marks[kind] = np.concatenate(found).view("<u4")
         return marks
     if isinstance(recording, Keystrokes):
-        whole = {_EXACT: _hashes([np.array([recording.press, recording.release])])}
-        keys = min(len(recording), _RUN_KEYS)
-        return whole | (
-            {f"{_TYPING} {keys}": _typed(recording, keys)} if keys >= _FEWEST_KEYS else {}
-        )
+        marks = {_EXACT: _hashes([np.array([recording.press, recording.release])])}
+        if (keys := min(len(recording), _RUN_KEYS)) >= _FEWEST_KEYS:
+            marks[f"{_TYPING} {keys}"] = _typed(recording, keys)
+        return marks
     return {}
 
 
@@ -105,16 +104,10 @@ def feature_marks(values: Values) -> Marks:
     return {_EXACT: _hashes([row for row in rows.astype(np.float32) if _tells(row)])}
 
 
-def joined(parts: Sequence[Marks]) -> Marks:
-    """Several sets of marks as one."""
-    kinds = dict.fromkeys(kind for part in parts for kind in part)
-    return {kind: np.concatenate([part[kind] for part in parts if kind in part]) for kind in kinds}
-
-
 def find_copy(marks: Sequence[Marks], sessions: Array) -> tuple[int, int] | None:
     """The first two samples that share a mark but not their session's number, if there are any."""
     copies: list[tuple[int, int]] = []
-    for kind, rows in joined(marks).items():
+    for kind, rows in merge(marks).items():
         sample = np.repeat(np.arange(len(marks)), [len(own.get(kind, ())) for own in marks])
         for pairs in _alike(kind, rows, sessions[sample]):
             first, second = np.sort(sample[pairs], axis=1).T

@@ -124,15 +124,16 @@ def _enrolment_and_probes(front_end: FrontEnd, own: list[Extracted]) -> tuple[Wi
     first = [sample for sample in own if sample.session == own[0].session]
     if len(first) < len(own):
         later = [sample for sample in own if sample.session != own[0].session]
-        return pool([sample.windows for sample in first]), _probes(front_end, later)
-    probes = _probes(front_end, own)
+        return pool([sample.windows for sample in first]), probes_of(front_end, later)
+    probes = probes_of(front_end, own)
     if len(probes) == 1:
         return probes[0].windows, [probes[0]._replace(enrolled=True)]
     half = len(probes) // 2
     return pool([probe.windows for probe in probes[:half]]), probes[half:]
 
 
-def _probes(front_end: FrontEnd, samples: list[Extracted]) -> list[Probe]:
+def probes_of(front_end: FrontEnd, samples: list[Extracted]) -> list[Probe]:
+    """The probes of these samples, numbered where one gives several."""
     probes = []
     for sample in samples:
         parts = front_end.probes(sample.windows)

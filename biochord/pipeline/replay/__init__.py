@@ -27,7 +27,7 @@ days more. Only `erase` wipes them.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import joblib
 import numpy as np
@@ -44,6 +44,7 @@ from biochord.signals import Keystrokes, Sample, Signal
 ReplayMarks: TypeAlias = dict[tuple[str, str], Array]
 """A row per mark, by sensor and by kind of mark."""
 
+_Kind = TypeVar("_Kind")
 _TYPING, _EXACT, _RATE, _BEATS, _PEN = "typing", "exact", "rate", "beats", "pen"
 _FEWEST_KEYS, _MOST_KEYS = 4, 10
 # Longer runs of keys can be told apart with more slack: 3.15 ms at ten keys.
@@ -88,9 +89,9 @@ def is_replay(marks: ReplayMarks, recordings: Iterable[tuple[str, Any]]) -> bool
     )
 
 
-def merge(parts: Iterable[Mapping[tuple[str, str], Array]]) -> ReplayMarks:
+def merge(parts: Iterable[Mapping[_Kind, Array]]) -> dict[_Kind, Array]:
     """Several recordings' marks together."""
-    grouped: dict[tuple[str, str], list[Array]] = {}
+    grouped: dict[_Kind, list[Array]] = {}
     for part in parts:
         for key, rows in part.items():
             grouped.setdefault(key, []).append(rows)
@@ -168,12 +169,8 @@ def _whole(rows: Array) -> Array:
 def used(front_end: FrontEnd, samples: Sequence[Sample], windows: Windows) -> list[tuple[str, Any]]:
     """The recordings, with their sensors, of the modalities that passed their gates."""
     sources = front_end.sources(label for label in windows if usable(windows, label))
-    return [
-        (s, one)
-        for sample in samples
-        for s, one in sample.items()
-        if s in sources and one is not None
-    ]
+    recordings = (pair for sample in samples for pair in sample.items())
+    return [(source, one) for source, one in recordings if source in sources and one is not None]
 
 
 def marks_of(

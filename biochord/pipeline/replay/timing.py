@@ -113,8 +113,6 @@ def has_pace_of(marks: Array, trace: Signal) -> bool:
 
 
 def _line(trace: Signal) -> Array | None:
-    from scipy.ndimage import gaussian_filter1d
-
     line = joined_up(trace)[0]
     if line.shape[1] < _LEAST_POINTS:
         return None
