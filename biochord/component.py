@@ -70,7 +70,7 @@ class Component:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings by name; with `deep`, those of inner parts too, as `matcher__top`."""
-        settings = {name: getattr(self, name) for name in _defaults(self.__class__)}
+        settings = {name: getattr(self, name) for name in _defaults(self)}
         for name, inner in list(settings.items()):
             if deep and hasattr(inner, "get_params") and not isinstance(inner, type):
                 settings |= {f"{name}__{key}": value for key, value in inner.get_params().items()}
@@ -80,7 +80,7 @@ class Component:
         """Change settings, named as in `get_params`."""
         for key in sorted(settings, key=len):
             name, _, inner = key.partition("__")
-            if name not in (known := _defaults(self.__class__)):
+            if name not in (known := _defaults(self)):
                 raise InputError(
                     f"{type(self).__name__} has no setting {name!r}; it has {', '.join(known)}."
                 )
@@ -108,7 +108,7 @@ class Component:
         shown = [
             f"{name}={value!r}"
             for name, value in self.get_params(deep=False).items()
-            if repr(value) != repr(_defaults(self.__class__)[name])
+            if repr(value) != repr(_defaults(self)[name])
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -123,7 +123,7 @@ class System(Component):
         return super().set_params(**settings)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _defaults(self.__class__) and learned(self):
+        if name in _defaults(self) and learned(self):
             raise InputError(
                 f"Setting {name} on a fitted {type(self).__name__} would change no decision. "
                 f"Call set_params({name}=...) and fit again; for a store, see `biochord configure`."
@@ -168,8 +168,12 @@ def parts_of(value: object) -> Iterator[Component]:
     return (part for part in settings_within(value) if isinstance(part, Component))
 
 
+def _defaults(part: Any) -> dict[str, Any]:
+    return _signature(part.__class__)
+
+
 @cache
-def _defaults(kind: Any) -> dict[str, Any]:
+def _signature(kind: Any) -> dict[str, Any]:
     given = inspect.signature(kind).parameters.values()
     return {p.name: p.default for p in given if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 

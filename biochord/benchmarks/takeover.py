@@ -28,7 +28,12 @@ _MOST_SECONDS, _MOST_FALSE_LOCKS = 15, 0.1
 def run(data: Path) -> Result:
     """Follow `eegmat`'s second sessions with EEG and ECG, and default settings."""
     steps = trace(MANIFESTS["eegmat"].people(data), ["eeg", "ecg"])
-    streams = summarise(steps)
+    marked = steps.assign(
+        trusted=steps["state"] == Trust.TRUSTED,
+        locked_at=np.where(steps["state"] == Trust.LOCKED, steps["second"], np.nan),
+    )
+    by_stream = marked.groupby(["fold", "kind", "claimed", "actual"])
+    streams = by_stream[["trusted", "locked_at"]].max().reset_index()
     genuine, taken, strangers = (
         streams[streams["kind"] == kind] for kind in ("genuine", "takeover", "impostor")
     )
@@ -75,16 +80,6 @@ def trace(people: Cohort, modalities: list[str]) -> pd.DataFrame:
                     break
     columns = ["fold", "kind", "claimed", "actual", "second", "state", "evidence"]
     return pd.DataFrame(rows, columns=columns)
-
-
-def summarise(steps: pd.DataFrame) -> pd.DataFrame:
-    """A row per stream: whether it was ever trusted, and when it was locked, if it was."""
-    marked = steps.assign(
-        trusted=steps["state"] == Trust.TRUSTED,
-        locked_at=np.where(steps["state"] == Trust.LOCKED, steps["second"], np.nan),
-    )
-    grouped = marked.groupby(["fold", "kind", "claimed", "actual"])
-    return grouped[["trusted", "locked_at"]].max().reset_index()
 
 
 def _streams(later: dict[str, Sample]) -> Iterator[tuple[str, str, str, list[Sample]]]:

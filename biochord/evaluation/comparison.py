@@ -130,7 +130,6 @@ class Comparison(Result):
         return rows.set_axis([f"{label}, {kind}" for kind, label in rows.index])
 
     def notes(self) -> list[str]:
-        """What to read beside the ranking."""
         return [
             *self._any.notes()[:2],
             *self._any.attack_notes()[:1],

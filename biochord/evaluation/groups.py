@@ -112,7 +112,6 @@ class Groups(Result):
         return Table(rows.astype(object).where(rows.notna(), "-"))
 
     def notes(self) -> list[str]:
-        """What to read beside the tables."""
         met = "people of their own group" if self.within else "everyone"
         return [
             f"All groups share the thresholds. Impostors meet {met}. Brackets: 95% intervals over "

@@ -282,7 +282,6 @@ class Report(Result):
         return notes
 
     def notes(self) -> list[str]:
-        """What to read beside the table."""
         fused = self.table.loc["fused"]
         notes = [
             f"{fused['genuine']:,.0f} genuine and {fused['impostor']:,.0f} impostor trials, at a "

@@ -78,7 +78,6 @@ class Stress(Result):
         )
 
     def notes(self) -> list[str]:
-        """What to read beside the table."""
         clean = self.table.iloc[0]
         return [
             f"{clean['genuine']:,.0f} genuine and {clean['impostor']:,.0f} impostor trials a row, "

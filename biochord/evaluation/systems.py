@@ -91,7 +91,6 @@ class Systems(Result, dict[Any, Report]):
         return Table(cells, [f"{first} vs {second}" for first, second in self.tests.index])
 
     def notes(self) -> list[str]:
-        """What to read beside the tables."""
         shared = "the same trials" if self.same_trials else "different trials"
         return [
             f"The systems ran on {shared}. Tests are paired by person, and brackets are 95% "

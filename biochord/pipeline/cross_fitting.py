@@ -104,12 +104,13 @@ def cross_fit(
         label: {name: _finite(np.concatenate(scores)) for name, scores in own.items()}
         for label, own in found.items()
     }
-    selves = {label: np.concatenate([part[4][label] for part in scored]) for label in matchers}
+    *_, self_scored, bests, pools = zip(*scored, strict=True)
+    selves = {label: np.concatenate([part[label] for part in self_scored]) for label in matchers}
     # The threshold must be within reach of three in four enrolments, or of one simulated person.
     share = 1.0 if front_end.simulated_ else 0.25
-    best = [_finite(column) for column in np.concatenate([part[5] for part in scored]).T]
+    best = [_finite(column) for column in np.concatenate(bests).T]
     reached = np.array([np.quantile(own, share) if len(own) else np.nan for own in best])
-    pooling = {k: _learn_pooling(background, k, [part[6][k] for part in scored]) for k in pooled}
+    pooling = {k: _learn_pooling(background, k, [part[k] for part in pools]) for k in pooled}
     return CrossFitted(Trials.join(parts), impostors, selves, reached, pooling)
 
 

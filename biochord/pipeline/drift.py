@@ -59,9 +59,8 @@ def check_outputs(modalities: Mapping[str, Modality], outputs: Mapping[str, Any]
 
 
 def _is_users(part: Any) -> bool:
-    if not (isinstance(part, Component) or callable(part)):
-        return False
-    return str(getattr(part, "__module__", "")).partition(".")[0] not in _LIBRARIES
+    package = str(getattr(part, "__module__", "")).partition(".")[0]
+    return (isinstance(part, Component) or callable(part)) and package not in _LIBRARIES
 
 
 def _stand_ins(modality: Modality, recordings: Sequence[Any]) -> Iterator[Any]:

@@ -1,7 +1,8 @@
 """The enrolled people's references, kept ready for one comparison with all of them."""
 
 import zlib
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections import UserDict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -105,7 +106,7 @@ class Peers(Protocol):
         """Some people besides this one, for a model that knows no conditions."""
 
 
-class Gallery(MutableMapping[str, Templates]):
+class Gallery(UserDict[str, Templates]):
     """References by person.
 
     Attributes:
@@ -116,21 +117,19 @@ class Gallery(MutableMapping[str, Templates]):
     def __init__(self, people: Mapping[str, Templates] = {}) -> None:
         self.marks: dict[str, ReplayMarks] = {}
         self.features: dict[str, dict[str, Any]] = {}
-        self._people = dict(people)
         self._stacks: dict[str, tuple[Array | slice, Sequence[Template]]] = {}
+        super().__init__(people)
 
     @cached_property
     def roster(self) -> Roster:
         """Everyone's conditions."""
-        return Roster.of({person: conditions_of(own) for person, own in self._people.items()})
+        return Roster.of({person: conditions_of(own) for person, own in self.data.items()})
 
     def fetch(self, people: Sequence[str]) -> list[Templates]:
-        """See `Peers`."""
-        return [self._people[person] for person in people]
+        return [self.data[person] for person in people]
 
     def any_others(self, person: str, most: int) -> list[str]:
-        """See `Peers`."""
-        return list(islice((other for other in self._people if other != person), most))
+        return list(islice((other for other in self.data if other != person), most))
 
     def ids(self, positions: Array) -> "pd.Index":
         """The people at these positions of `stack`. As categories, no text has to be copied."""
@@ -142,8 +141,8 @@ class Gallery(MutableMapping[str, Templates]):
     def stack(self, label: str) -> tuple[Array | slice, Sequence[Template]]:
         """Who has a template for a modality, and those templates: one array, if they fit in one."""
         if label not in self._stacks:
-            has = np.array([label in own for own in self._people.values()])
-            templates: Any = [own[label] for own in self._people.values() if label in own]
+            has = np.array([label in own for own in self.data.values()])
+            templates: Any = [own[label] for own in self.data.values() if label in own]
             shapes = {t.shape if isinstance(t, np.ndarray) else None for t in templates}
             if len(shapes) == 1 and None not in shapes:
                 # Column by column, so that a matcher's part of the columns is one piece.
@@ -151,22 +150,13 @@ class Gallery(MutableMapping[str, Templates]):
             self._stacks[label] = (slice(None) if has.all() else has, templates)
         return self._stacks[label]
 
-    def __getitem__(self, person: str) -> Templates:
-        return self._people[person]
-
     def __setitem__(self, person: str, templates: Templates) -> None:
-        self._people[person] = templates
+        self.data[person] = templates
         self._forget(person)
 
     def __delitem__(self, person: str) -> None:
-        del self._people[person]
+        del self.data[person]
         self._forget(person)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._people)
-
-    def __len__(self) -> int:
-        return len(self._people)
 
     def __repr__(self) -> str:
         return f"Gallery({len(self)} people)"
@@ -175,7 +165,7 @@ class Gallery(MutableMapping[str, Templates]):
     def _categories(self) -> "pd.CategoricalDtype":
         import pandas as pd
 
-        return pd.CategoricalDtype(list(self._people))
+        return pd.CategoricalDtype(list(self.data))
 
     def _forget(self, person: str) -> None:
         self.marks.pop(person, None)
