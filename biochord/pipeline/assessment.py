@@ -58,7 +58,9 @@ class Fitted(NamedTuple):
         """
         if self.known is None:
             return 0.0
-        return float(np.log10(share) * (self.known.strangers_[90] - self.known.strangers_[99]))
+        # Coarse scores may tie all through that tail.
+        step = self.known.impostor_tail - self.known.strangers_[90] or self.known.spread_
+        return float(-np.log10(share) * step)
 
 
 def assess(
@@ -128,8 +130,9 @@ def _assess_one(
     cause = np.where(penalty > 0, Cause.CONDITIONS.code, 0)
     for (row, column), rest in trimmed.items() if scored else ():
         added = scores[row, column] - _scores(one, [claimed[column]], [rest]).item()
-        if added > penalty[row, column] and not unusable[row, column]:
-            penalty[row, column], cause[row, column], advice[row, column] = added, 0, ""
+        if added > 0 and not unusable[row, column]:
+            penalty[row, column] += added
+            cause[row, column], advice[row, column] = 0, ""
     cause[forged], cause[unusable] = Cause.FORGERY.code, Cause.UNUSABLE.code
     # Advice would teach the forger.
     advice[forged & ~unusable] = ""

@@ -66,6 +66,8 @@ class Pooling(Component):
         """The windows in pools of up to about the largest amount measured, weighed by amount."""
         if len(self.amounts_) < 2 or not all(window.amount > 0 for window in windows):
             return one_by_one(windows)
+        # The same window given twice is no further evidence.
+        windows = list({_content(window.values): window for window in windows}.values())
         total, pools = sum(window.amount for window in windows), []
         for alike in _by_layout(windows):
             count = round(sum(window.amount for window in alike) / self.amounts_[-1])
@@ -137,6 +139,14 @@ def _layout(values: Values) -> Any:
     if isinstance(values, Mapping):
         return tuple((name, _layout(block)) for name, block in values.items())
     return values.shape[1:], bool(values.any())
+
+
+def _content(values: Values) -> bytes:
+    return (
+        b"".join(map(_content, values.values()))
+        if isinstance(values, Mapping)
+        else values.tobytes()
+    )
 
 
 def _level(scores: Array, share: float) -> tuple[float, float]:

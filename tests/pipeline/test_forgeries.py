@@ -133,11 +133,13 @@ def test_a_store_counts_a_forgery_and_tells_only_its_log(tmp_path):
         store.enroll("bob", LOOPED)
 
 
-def test_a_strangers_real_signal_does_not_carry_forged_windows_in():
+@pytest.mark.parametrize("shift", [0.0, 0.2])
+def test_a_strangers_real_signal_does_not_carry_forged_windows_in(shift, monkeypatch):
     stranger, made = PEOPLE.samples(VICTIMS[1])[1]["crackle"], forgery(LATER)["crackle"]
     mixed = {"crackle": made.replace(data=np.hstack([made.data[:, :400], stranger.data[:, :400]]))}
     auth = fresh()
     auth.enroll("ada", FIRST)
+    toy.calibrate_as(monkeypatch, lambda known: shift)
     # So lenient that the mean of the two windows passes, though the forged one alone does not.
     detector = auth.model_.detectors_["crackle"]
     each = [detector.score([one]) for one in auth.observe(mixed)["crackle"]]

@@ -144,3 +144,9 @@ def test_too_little_cannot_enrol_and_the_refusal_says_how_much_more(auth):
 def test_a_background_that_enrols_with_little_lowers_the_need():
     brief = bc.Cohort(BACKGROUND.entries[i] for p in range(12) for i in (15 * p, 15 * p + 14))
     bc.Authenticator([Noisy()], far=0.05).fit(brief).enroll("ada", USERS[0][0])
+
+
+def test_a_sample_given_five_times_scores_as_it_does_once(fitted):
+    reference, probe = fitted.make_templates(fitted.observe(USERS[0][:10])), USERS[1][10]
+    once, often = (fitted.decide([reference], fitted.observe([probe] * n)).score for n in (1, 5))
+    assert often == pytest.approx(once)
