@@ -57,8 +57,9 @@ def test_people_of_a_folder_with_a_store_for_each_set_are_kept(data, tmp_path):
                 (auth := bc.starter(sensors, far=FAR)).enroll("ada", ada)
                 scores["ada"] = auth.verify("ada", probe[2:]).score
 
+    (backup := tmp_path / "keystroke.db.backup").touch()
     trial = TrialStore(tmp_path)
-    assert [file.name for file in tmp_path.glob("*.db")] == ["people.db"]
+    assert [file.name for file in tmp_path.glob("*.db")] == ["people.db"] and backup.exists()
     assert trial.standing("ada")["sensors"] == ["keystroke"]
     assert trial.standing("bob")["sensors"] == ["keystroke", "voice"]
     assert trial.standing("bob")["tries_left"] == 8

@@ -94,6 +94,13 @@ def test_each_piece_is_checked_against_the_ones_before(store, drifted, auth):
     assert whole_try(store, "alice", [piece, piece, *rest])[-1].replay
 
 
+def test_an_earlier_replay_does_not_tell_whether_the_id_is_enrolled(store, auth):
+    assert auth.most_pieces > 2
+    for person in ("alice", "nobody"):
+        first, *rest = strangers(auth.most_pieces - 1)
+        assert whole_try(store, person, [first, first, *rest])[-1].replay
+
+
 def test_a_forged_piece_cannot_hide_among_real_ones(place, data):
     people = bc.datasets.ecg_id(data / "ecg-id")
     first, later, *_ = people.samples(people.people[0])
@@ -163,6 +170,15 @@ def test_confirming_clears_the_failures_up_to_that_try_and_the_lock(store):
     assert store.standing("alice") == (0, 2)
     store.confirm("alice", attempts[3])
     assert failures(store) == 0
+
+
+def test_a_stranger_cannot_have_later_failures_cleared_through_an_open_try(store):
+    opened = store.verify("alice", sample("mallory"), extend=True).attempt
+    owners = store.verify("alice", sample("alice")).attempt
+    store.verify("alice", sample("mallory"))
+    store.verify("alice", sample("mallory"), attempt=opened)
+    store.confirm("alice", owners)
+    assert failures(store) == 2
 
 
 def test_a_drifted_owner_gets_back_in_and_revert_undoes_it(store, drifted):

@@ -56,7 +56,9 @@ def confirm(own: PersonRecords, attempt: str) -> tuple[Try, Probe]:
         )
     tried.confirmed, tried.open, probe = True, False, tries.take_probe(attempt)
     tries.save(enrolled=True)
-    account.forgive([tried.previous, tried.ticket], own.policy)
+    # An open try that has gone on since may now stand behind later failures, which must stay.
+    before = [tried.previous] if account.failures.get(tried.previous, 0) <= tried.time else []
+    account.forgive([*before, tried.ticket], own.policy)
     own.save(account)
     if probe.marks:
         # The owner's recording would match once it is learned, so a flood must not push it out.

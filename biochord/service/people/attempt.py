@@ -310,7 +310,7 @@ class Attempt:
             return answers.spoiled(Cause.REPLAY, found)
         if not known and decision.forged:
             return answers.spoiled(Cause.FORGERY, ", ".join(decision.failed))
-        return decision if known else answers.MISMATCHED
+        return decision if known or decision.replay else answers.MISMATCHED
 
     def _remember(
         self,

@@ -93,8 +93,8 @@ class TrialStore:
                 with Store.open(file) as old:
                     _copy(old, [person for person in old.people if person not in moved], records)
         for file in files:
-            for part in self.folder.glob(f"{file.name}*"):
-                part.unlink()
+            for ending in ("", "-journal", ".key"):
+                Path(f"{file}{ending}").unlink(missing_ok=True)
 
 
 def _copy(old: Store, people: Sequence[str], records: SealedRecords) -> None:
