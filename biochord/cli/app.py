@@ -1,5 +1,6 @@
-"""The table of commands."""
+"""The application. Each public function of the modules beside it is a command."""
 
+from inspect import isfunction
 from typing import Annotated
 
 import typer
@@ -35,37 +36,7 @@ def _root(
     """
 
 
-app.command()(evaluate.demo)
-app.command("try")(serve.try_it)
-app.command()(recordings.inspect)
-app.command()(recordings.scan)
-app.command()(evaluate.evaluate)
-app.command()(evaluate.stress)
-app.command()(evaluate.compare)
-app.command()(evaluate.fuse)
-app.command()(evaluate.benchmark)
-app.command()(store.fit)
-app.command()(store.configure)
-app.command()(store.refit)
-app.command()(store.enroll)
-app.command()(store.verify)
-app.command()(store.confirm)
-app.command("list")(store.list_people)
-app.command()(store.drift)
-app.command()(store.revert)
-app.command()(store.revoke)
-app.command()(store.erase)
-app.command()(store.export)
-app.command()(store.unlock)
-app.command()(store.audit)
-app.command()(serve.rotate_key)
-app.command()(serve.adopt_keys)
-app.command()(serve.rotate_signing_key)
-app.command()(serve.key_path)
-app.command()(serve.move)
-app.command()(serve.monitor)
-app.command()(serve.serve)
-app.command()(serve.api_key)
-app.command()(catalogue.modalities)
-app.command()(catalogue.recipes)
-app.command()(catalogue.clear_cache)
+for module in (evaluate, recordings, store, serve, catalogue):
+    for name, command in vars(module).items():
+        if isfunction(command) and command.__module__ == module.__name__ and name[0] != "_":
+            app.command({"try_it": "try", "list_people": "list"}.get(name))(command)

@@ -13,7 +13,7 @@ from biochord.errors import InputError
 from biochord.service.guards import checked_id, checked_name
 from biochord.service.people.records import TOKENS, PersonRecords
 from biochord.service.storage.records import SealedRecords
-from biochord.service.storage.store_records import CLIENTS, Setup
+from biochord.service.storage.store_records import CLIENTS
 from biochord.service.store import Store
 
 _MOST_TOKENS_PER_PERSON = 20
@@ -41,7 +41,8 @@ class ApiKeys:
             clients = _read(records)
             if any(client.name == name for client in clients.values()):
                 raise InputError(f"{name!r} has a key. Withdraw it first, or choose another name.")
-            self._write(records, clients | {fingerprint(key): Client(name, admin)}, "issued", name)
+            records.put(CLIENTS, clients | {fingerprint(key): Client(name, admin)})
+            PersonRecords.of_nobody(records).log("api key", "issued", name)
         return key
 
     def withdraw(self, name: str) -> None:
@@ -51,7 +52,8 @@ class ApiKeys:
             kept = {digest: client for digest, client in clients.items() if client.name != name}
             if kept == clients:
                 raise InputError(f"No client is named {name!r}.")
-            self._write(records, kept, "withdrawn", name)
+            records.put(CLIENTS, kept)
+            PersonRecords.of_nobody(records).log("api key", "withdrawn", name)
 
     def clients(self) -> list[Client]:
         """Everyone who has a key."""
@@ -62,14 +64,6 @@ class ApiKeys:
         """Whose key this is, if anyone's."""
         with self._store.database.transaction(write=False) as records:
             return _read(records).get(fingerprint(key))
-
-    def _write(
-        self, records: SealedRecords, clients: dict[str, Client], done: str, name: str
-    ) -> None:
-        records.put(CLIENTS, clients)
-        PersonRecords(records, "", Setup.without_models(records), time.time()).log(
-            "api key", done, name
-        )
 
 
 class Token(NamedTuple):
@@ -130,7 +124,7 @@ class Tokens:
             unused = _unused(records, filed)
             token = unused.pop(fingerprint(secret), None)
             _save(records, filed, unused)
-            if not token or token.key not in records.get(CLIENTS, {}):
+            if not token or token.key not in _read(records):
                 return None
             return _under_way(records, filed, token) if token.purpose == "enroll" else token
 
@@ -143,16 +137,17 @@ class Tokens:
         """Refuse an enrolment whose note or API key has gone meanwhile, as it is being written."""
         records.hold(filed := checked_id(token.person))
         unused = _unused(records, filed)
-        if not unused.pop(token.upload, None) or token.key not in records.get(CLIENTS, {}):
+        if not unused.pop(token.upload, None) or token.key not in _read(records):
             raise InputError(
                 "The person was revoked or erased, or the API key withdrawn, during this enrolment."
             )
         _save(records, filed, unused)
 
-    def backed(self, token: Token) -> bool:
-        """Whether the API key that asked for a token still holds."""
+    def check_key(self, token: Token) -> None:
+        """Refuse a token whose API key was withdrawn meanwhile."""
         with self._database.transaction(write=False) as records:
-            return token.key in records.get(CLIENTS, {})
+            if token.key not in _read(records):
+                raise InputError("The API key was withdrawn.")
 
 
 def _under_way(records: SealedRecords, filed: str, token: Token) -> Token:
@@ -171,9 +166,8 @@ def _save(records: SealedRecords, filed: str, tokens: dict[str, Token]) -> None:
     name = records.name(TOKENS, filed)
     if tokens:
         rows = [[digest, token._asdict()] for digest, token in tokens.items()]
-        records.put(
-            name, rows[-_MOST_TOKENS_PER_PERSON:], max(token.expires for token in tokens.values())
-        )
+        expires = max(token.expires for token in tokens.values())
+        records.put(name, rows[-_MOST_TOKENS_PER_PERSON:], expires)
     else:
         records.delete(name)
 

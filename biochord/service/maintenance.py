@@ -2,8 +2,8 @@
 
 import contextlib
 import shutil
-import time
 from collections import Counter
+from dataclasses import replace
 from glob import escape
 from os import PathLike
 from pathlib import Path
@@ -18,25 +18,22 @@ from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
 from biochord.service.storage.key_files import KeyFile, read_private
 from biochord.service.storage.records import SealedRecords
-from biochord.service.storage.store_records import Setup
 
 
-def open_current(database: Database) -> None:
-    """Find the key, and upgrade a store of an older format."""
-
-    def upgrade(records: SealedRecords, found: int) -> None:
-        if found == 1:
-            _from_format_1(records, database.keys.file)
-        changes.require_confirm(records)
-
-    database.open(upgrade)
-    database.backend.update_schema()
+def upgrade(database: Database, records: SealedRecords, found: int) -> None:
+    """Bring a store from the format `found` to the current one."""
+    if found == 1:
+        _from_format_1(records, database.keys.file)
+    # Since format 3, a store that learned from accepts learns from confirmed tries.
+    if (policy := store_records.policy(records)).adapt is True:
+        store_records.save_policy(records, replace(policy, adapt="confirmed"))
+        records.put(changes.NEEDS_CONFIRM, True)
 
 
 def rotate_key(database: Database, new_key: str | None, destroy_old: bool) -> None:
     """See `Store.rotate_key`."""
     old = database.rotate(new_key, list_old=destroy_old)
-    log(database, "rotate key")
+    _log(database, "rotate key")
     shared = {
         other for path, keys in old.items() for other in KeyFile(path).destroy(keys, database.id)
     }
@@ -55,15 +52,13 @@ def move(database: Database, place: str | PathLike[str], keep: bool) -> Database
             if records.get(store_records.RETIRED_SIGNING_KEYS) is None:
                 records.put(store_records.SIGNING_KEY, read_private(file))
     moved = database.move(place, keep)
-    log(moved, "copy" if keep else "move")
+    _log(moved, "copy" if keep else "move")
     return moved
 
 
-def log(database: Database, action: str) -> None:
-    """Add an entry that is about nobody to the audit log."""
+def _log(database: Database, action: str) -> None:
     with database.transaction(about="") as records:
-        nobody = PersonRecords(records, "", Setup.without_models(records), time.time())
-        nobody.log(action, "done", "")
+        PersonRecords.of_nobody(records).log(action, "done", "")
 
 
 def _from_format_1(records: SealedRecords, key_file: Path | None) -> None:
@@ -113,11 +108,11 @@ def _file_under_plain_ids(records: SealedRecords) -> set[str]:
             account = records.get(name)
             enrolled[account["person"]] = account["enrolments"] > 0
     sharing = Counter(plain_id(person) for person, known in enrolled.items() if known)
-    apart, setup, now = set(), Setup.without_models(records), time.time()
+    apart, nobody = set(), PersonRecords.of_nobody(records)
     for person, known in enrolled.items():
         if (plain := plain_id(person)) == person:
             continue
-        old, new = (PersonRecords(records, one, setup, now) for one in (person, plain))
+        old, new = nobody.other(person), nobody.other(plain)
         try:
             if known and plain and sharing[plain] == 1:
                 kept = old.everything()
@@ -125,7 +120,7 @@ def _file_under_plain_ids(records: SealedRecords) -> set[str]:
                 new.account()
                 new.wipe()
                 for kind, value in kept.items():
-                    records.put(records.name(kind, plain), value, now if kind == MEMORY else None)
+                    records.put(new.name(kind), value, new.now if kind == MEMORY else None)
             elif known:
                 apart.add(person)
                 continue

@@ -48,7 +48,7 @@ class Store:
 
     An id is 1 to 200 printable characters. Space around it and its Unicode form do not matter; case
     does. People whom release 0.1 enrolled under two such spellings stay apart, each under their
-    exact one.
+    exact one. A `client` names whoever asks, for the audit log.
 
     Attributes:
         database: Its place and its key.
@@ -66,7 +66,7 @@ class Store:
     """
 
     def __init__(self, database: Database) -> None:
-        maintenance.open_current(database)
+        database.open(maintenance.upgrade)
         self.database = database
         with database.transaction(write=False) as records:
             self._known = Setup.read(records)
@@ -126,29 +126,24 @@ class Store:
     @property
     def authenticator(self) -> Authenticator:
         """The newest model, without anyone's templates."""
-        setup = self._setup()
+        setup = self.setup()
         _HOMES[auth := setup.models[setup.newest]] = self.database, setup.newest
         return auth
 
     @property
     def generation(self) -> int:
         """The newest model's number, which starts at 0 and goes up with each refit."""
-        return self._setup().newest
+        return self.setup().newest
 
     @property
     def sources(self) -> list[str]:
         """The sensors that any of its models reads."""
-        return self._setup().sources
+        return self.setup().sources
 
     @property
     def policy(self) -> Policy:
         """The guards' settings."""
-        return self._setup().policy
-
-    @property
-    def terms(self) -> tuple[list[str], Policy]:
-        """`sources` and `policy`, which say what to read of a file, from one look at the store."""
-        return (setup := self._setup()).sources, setup.policy
+        return self.setup().policy
 
     @property
     def needs_confirm(self) -> bool:
@@ -160,6 +155,11 @@ class Store:
     def people(self) -> list[str]:
         """The enrolled ids, sorted."""
         return list(self.status().index)
+
+    def setup(self) -> Setup:
+        """The `policy`, the `sources` and the `models` by generation, as they are at one moment."""
+        with self._about("", write=False) as own:
+            return own.setup
 
     def enroll(
         self,
@@ -180,7 +180,6 @@ class Store:
                 to the newest model. A lock stays.
             add: Whether these are further samples of someone enrolled, up to 20 times. A probe
                 then scores the mean over their enrolments.
-            client: Who asks, for the audit log.
             generation: The number of the model to enrol on, if not the newest.
             allowed: Called in the transaction that writes. If it raises, nothing is changed.
 
@@ -258,9 +257,8 @@ class Store:
         self, person: str, trust: TrustPolicy | None = None, *, client: str = "", visitor: str = ""
     ) -> GuardedMonitor:
         """Start continuous authentication. It counts as a try, so it may begin locked."""
-        attempt = Attempt(
-            self._about, self._filed(person), "stream", Caller.checked(client, visitor)
-        )
+        caller = Caller.checked(client, visitor)
+        attempt = Attempt(self._about, self._filed(person), "stream", caller)
         return GuardedMonitor(attempt.begin(), trust)
 
     def configure(self, *, far: float | None = None, client: str = "", **policy: Any) -> None:
@@ -268,7 +266,6 @@ class Store:
 
         Args:
             far: The new FAR, for everyone.
-            client: Who asks, for the audit log.
             policy: New values for fields of `service.Policy`, such as `lock_at=20`.
 
         Raises:
@@ -280,7 +277,7 @@ class Store:
                 f"Cannot configure {min(unknown)!r}; choose from far, {', '.join(names)}. "
                 "The model's own settings take a refit."
             )
-        with self._whole() as own:
+        with self._about("", whole=True) as own:
             if far is not None:
                 changes.set_far(own.records, own.setup, far)
             changes.set_policy(own, policy)
@@ -305,10 +302,9 @@ class Store:
             background: People to fit on, or an authenticator that is fitted already.
             n_jobs: Workers, as in `Authenticator.fit`.
             cache: A folder in which to keep features between runs.
-            client: Who asks, for the audit log.
             settings: Those of `Authenticator` that differ from the store's, such as `fusion=`.
         """
-        setup, caller = self._setup(), Caller.checked(client)
+        setup, caller = self.setup(), Caller.checked(client)
         if not isinstance(background, Authenticator):
             auth = clone(earlier := setup.models[setup.newest]).set_params(**settings)
             # The old layout is worth keeping only for the sake of people's kept features.
@@ -323,7 +319,7 @@ class Store:
             people = list(changes.enrolled(records)[0])
         for person in people:
             refit.prepare(partial(self._about, person))
-        with self._whole() as own:
+        with self._about("", whole=True) as own:
             own.log("refit", refit.commit(own), caller)
 
     def drift(self, person: str) -> "pd.DataFrame":
@@ -362,7 +358,7 @@ class Store:
         client or visitor of the same name is blanked in other entries. Erasing reads the whole log
         and compacts the database, and other calls wait for it.
         """
-        with self._whole(person := self._filed(person)) as own:
+        with self._about(person := self._filed(person), whole=True) as own:
             if not any([own.wipe(), audit.anonymise(own.records, own.digest, person)]):
                 raise _nothing_kept(person)
             list_person(own)
@@ -480,9 +476,13 @@ class Store:
         return guards.checked_id(person)
 
     @contextmanager
-    def _about(self, filed: str, write: bool = True) -> Iterator[PersonRecords]:
-        with self.database.transaction(write=write, about=filed) as records:
-            yield self._records(records, filed)
+    def _about(
+        self, filed: str, write: bool = True, whole: bool = False
+    ) -> Iterator[PersonRecords]:
+        """A transaction on one id's records. One on the `whole` store makes all others wait."""
+        with self.database.transaction(write=write, about=None if whole else filed) as records:
+            setup = self._known = Setup.read(records, self._known)
+            yield PersonRecords(records, filed, setup, time.time())
 
     @contextmanager
     def _enrolled(self, person: str, write: bool = True) -> Iterator[PersonRecords]:
@@ -490,20 +490,6 @@ class Store:
             if not own.account().enrolments:
                 raise UnknownPersonError.about(person)
             yield own
-
-    @contextmanager
-    def _whole(self, filed: str = "") -> Iterator[PersonRecords]:
-        """A transaction on the whole store, for which all others wait."""
-        with self.database.transaction() as records:
-            yield self._records(records, filed)
-
-    def _records(self, records: SealedRecords, filed: str) -> PersonRecords:
-        setup = self._known = Setup.read(records, self._known)
-        return PersonRecords(records, filed, setup, time.time())
-
-    def _setup(self) -> Setup:
-        with self._about("", write=False) as own:
-            return own.setup
 
 
 def _from_its_store(auth: Authenticator, model_only: bool) -> Authenticator:

@@ -114,7 +114,7 @@ def test_who_lacks_a_required_sensor_stays_until_they_enrol_again(one_sensor):
     store.enroll("alice", sample("alice"), overwrite=True)
     assert {store.verify(f"x{i}", tones("eve")).outcome for i in range(4)} == {"unusable"}
     store.configure(far=0.01)
-    assert list(store._setup().models) == [1]
+    assert list(store.setup().models) == [1]
 
 
 def test_an_unknown_id_is_answered_by_a_model_that_people_are_on(one_sensor):

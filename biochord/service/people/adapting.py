@@ -16,16 +16,11 @@ from biochord.decision import Cause, Outcome
 from biochord.errors import InputError
 from biochord.pipeline import adaptation
 from biochord.pipeline.adaptation import Kept, adapted, still_recent, worth_learning
+from biochord.pipeline.model import Model
 from biochord.pipeline.replay import merge
 from biochord.service.guards import Account, Policy
 from biochord.service.people.peers import StoredPeers
-from biochord.service.people.records import (
-    ENROLMENT,
-    About,
-    Adaptation,
-    Enrolment,
-    PersonRecords,
-)
+from biochord.service.people.records import ENROLMENT, About, Adaptation, Enrolment, PersonRecords
 from biochord.service.people.tries import SPOILING, Probe, Tries, Try, ticket_of
 
 if TYPE_CHECKING:
@@ -73,13 +68,11 @@ def learn(about: About, auth: Authenticator, account: Account, tried: Try, probe
     for _ in range(_MOST_ROUNDS):
         with about(write=False) as own:
             enrolment, state, before = own.enrolment(), own.adaptation(), own.versions()
-            same = (own.account().enrolment, enrolment.generation) == (
-                account.enrolment,
-                tried.model,
-            )
+            same = own.account().enrolment == account.enrolment
             features, name = own.features(), own.name(ENROLMENT)
         labels = teachable(auth, own.policy, tried, probe.features).keys()
-        if tried.learned or not (same and labels and any(features)):
+        fit = same and enrolment.generation == tried.model and labels and any(features)
+        if tried.learned or not fit:
             return False
         first, windows = state.first or enrolment.templates, adaptation.as_windows(probe.features)
         claims = [(name, reference) for reference in enrolment.templates]
@@ -88,7 +81,7 @@ def learn(about: About, auth: Authenticator, account: Account, tried: Try, probe
             return False
         state.first, state.tickets = first, [*state.each_ticket(), tried.ticket]
         state.recent, state.marks = [*state.recent, lesson], [*state.marks, probe.marks]
-        _rebuild(auth, enrolment, state, features, still_recent(features, state.recent))
+        _rebuild(model, enrolment, state, features, still_recent(features, state.recent))
         with about() as own:
             if own.versions() == before:
                 _note_learned(own, state, tried)
@@ -104,8 +97,8 @@ def revert(own: PersonRecords, attempt: str | None) -> None:
     others = [i for i, ticket in enumerate(state.each_ticket()) if ticket != ticket_of(attempt)]
     if state.first:
         own.save(own.retire_marks())
-        auth = own.setup.models[enrolment.generation]
-        _rebuild(auth, enrolment, state, own.features(), [] if attempt is None else others)
+        model = own.setup.models[enrolment.generation].model_
+        _rebuild(model, enrolment, state, own.features(), [] if attempt is None else others)
         own.save(enrolment)
         own.save(state)
 
@@ -137,11 +130,7 @@ def drift(own: PersonRecords) -> "pd.DataFrame":
 
 
 def _rebuild(
-    auth: Authenticator,
-    enrolment: Enrolment,
-    state: Adaptation,
-    features: list[Kept],
-    wanted: list[int],
+    model: Model, enrolment: Enrolment, state: Adaptation, features: list[Kept], wanted: list[int]
 ) -> None:
     """Keep these of the recent tries, and make the templates from them and the enrolment."""
     state.tickets = [state.each_ticket()[i] for i in wanted]
@@ -149,7 +138,7 @@ def _rebuild(
     enrolment.learned = merge(state.marks)
     if wanted:
         pairs = zip(state.first, features, strict=True)
-        enrolment.templates = [adapted(auth.model_, *pair, state.recent) for pair in pairs]
+        enrolment.templates = [adapted(model, *pair, state.recent) for pair in pairs]
     else:
         enrolment.templates, state.first = state.first, []
 

@@ -11,22 +11,14 @@ from biochord.decision import Cause, Decision, Outcome
 from biochord.errors import BiochordError, InputError
 from biochord.pipeline import adaptation, replay
 from biochord.pipeline.front_end import Windows, pool, usable, why_unusable
-from biochord.pipeline.replay import marks_of, used
+from biochord.pipeline.replay import ReplayMarks, marks_of, used
 from biochord.pipeline.wording import sentences
 from biochord.service.guards import Account, Caller
-from biochord.service.people import adapting, answers
+from biochord.service.people import adapting, answers, tries
 from biochord.service.people.answers import GuardedDecision, refusal
 from biochord.service.people.peers import StoredPeers
 from biochord.service.people.records import ACCOUNT, ENROLMENT, About, PersonRecords
-from biochord.service.people.tries import (
-    SPOILING,
-    ClientPace,
-    NewAttempt,
-    Probe,
-    Tries,
-    Try,
-    ticket_of,
-)
+from biochord.service.people.tries import SPOILING, ClientPace, NewAttempt, Probe, Tries, Try
 from biochord.signals import Sample
 
 # Outcomes of a piece that was not scored.
@@ -65,12 +57,10 @@ class Attempt:
             self._enrolment = own.enrolment() if self._account.enrolments else own.decoy()
             # An unknown id gets its decoy's model, so each model answers for both kinds of id.
             found = self._enrolment
-            self._generation = generation = (
-                found.generation if found.templates else own.setup.newest
-            )
-            self.auth, self.policy = own.setup.models[generation], own.policy
+            self._generation = found.generation if found.templates else own.setup.newest
+            self.auth, self.policy = own.setup.models[self._generation], own.policy
             self._pace = ClientPace(about, caller, own)
-            self._peers = StoredPeers(self._about, self.auth, generation)
+            self._peers = StoredPeers(self._about, self.auth, self._generation)
             self._record, self._memory = own.name(ENROLMENT), own.memory()
         self.person, self.sources = self._account.person, own.setup.sources
 
@@ -81,7 +71,7 @@ class Attempt:
             account = own.account()
             if isinstance(self._attempt, NewAttempt):
                 previous = next(reversed(account.failures), "")
-                self._try = Try(ticket_of(self._attempt), previous, own.now, self._generation)
+                self._try = Try(tries.ticket_of(self._attempt), previous, own.now, self._generation)
                 self._probe = Probe()
             else:
                 self._try, self._probe = self._resume(own)
@@ -140,10 +130,8 @@ class Attempt:
             decision = self._remember(own, decision, recordings, marks, {})
             ended = decision.accepted or decision.locked or self.void
             more = extend and not ended and current.pieces < auth.most_pieces
-            current.time, scored = (
-                own.now,
-                decision.outcome if self._account.enrolments else "unknown",
-            )
+            current.time = own.now
+            scored = decision.outcome if self._account.enrolments else "unknown"
             outcome = str(decision.cause if decision.cause in SPOILING else scored)
             decision = self._settle(own, Outcome.MORE if more else outcome, decision, more)
             if decision:
@@ -157,8 +145,8 @@ class Attempt:
         return answers.advised(decision, [recording for _, recording in recordings])
 
     def judge(
-        self, sample: Sample, since: Mapping[str, float], overlapping: replay.ReplayMarks
-    ) -> tuple[GuardedDecision, dict[str, replay.ReplayMarks]]:
+        self, sample: Sample, since: Mapping[str, float], overlapping: ReplayMarks
+    ) -> tuple[GuardedDecision, dict[str, ReplayMarks]]:
         """Decide on one window of a stream, and give the fingerprints kept of each sensor.
 
         Args:
@@ -188,13 +176,13 @@ class Attempt:
 
     def _resume(self, own: PersonRecords) -> tuple[Try, Probe]:
         """Take an open try out of the store, so that no two pieces continue from one point."""
-        tries = Tries(own)
-        found = tries.find(self._attempt)
+        recent = Tries(own)
+        found = recent.find(self._attempt)
         if not found or not found.open or found.model != self._generation:
             raise InputError("This attempt is not open: it has ended or expired. Start a new try.")
-        del tries.kept[found.ticket]
-        tries.save(self._account.enrolments > 0)
-        return found, tries.take_probe(self._attempt)
+        del recent.kept[found.ticket]
+        recent.save(self._account.enrolments > 0)
+        return found, recent.take_probe(self._attempt)
 
     def _count(self, account: Account, outcome: str, now: float) -> None:
         ticket = self._try.ticket
@@ -238,18 +226,18 @@ class Attempt:
         )
 
     def _keep(self, own: PersonRecords, outcome: str, decision: Decision, stays_open: bool) -> None:
-        tries, current, probe = Tries(own), self._try, self._probe
+        recent, current, probe = Tries(own), self._try, self._probe
         # Junk after a scored piece leaves the try as it was, and spoiled if it was.
         if not (self._continued and (self.wait or outcome in _UNSCORED)):
             current.outcome, (current.cause, current.modality) = str(outcome), _why(decision)
             current.score, current.threshold = decision.score, decision.threshold
-        current.open, tries.kept[current.ticket] = stays_open, current
+        current.open, recent.kept[current.ticket] = stays_open, current
         if not stays_open:
             features = adapting.teachable(self.auth, self.policy, current, probe.features)
             probe = replace(probe, features=features)
         if probe.features:
-            tries.keep_probe(self._attempt, probe)
-        tries.save(self._account.enrolments > 0)
+            recent.keep_probe(self._attempt, probe)
+        recent.save(self._account.enrolments > 0)
 
     def _score(self, windows: Windows, piece: int | None) -> GuardedDecision:
         # If nobody at all is enrolled, the sample stands in for the decoy.
@@ -298,7 +286,7 @@ class Attempt:
         )
 
     def _checked(
-        self, decision: GuardedDecision, recordings: _Recordings, overlapping: replay.ReplayMarks
+        self, decision: GuardedDecision, recordings: _Recordings, overlapping: ReplayMarks
     ) -> GuardedDecision:
         """The decision, unless the id is unknown or a recording is a replay. It holds no lock."""
         known, marks = self._account.enrolments > 0, self._memory.marks
@@ -317,8 +305,8 @@ class Attempt:
         own: PersonRecords,
         decision: GuardedDecision,
         recordings: _Recordings,
-        marks: replay.ReplayMarks,
-        overlapping: replay.ReplayMarks,
+        marks: ReplayMarks,
+        overlapping: ReplayMarks,
     ) -> GuardedDecision:
         """Keep the fingerprints, and overrule the decision if a parallel call has overtaken it."""
         account, memory = own.account(), own.memory(self._memory)
@@ -342,9 +330,7 @@ def _why(decision: Decision) -> tuple[str, str]:
     return str(decision.cause or ""), ", ".join(decision.failed)
 
 
-def _replayed(
-    marks: list[replay.ReplayMarks], recordings: _Recordings, overlapping: replay.ReplayMarks
-) -> str:
+def _replayed(marks: list[ReplayMarks], recordings: _Recordings, overlapping: ReplayMarks) -> str:
     """The sensors whose recordings were presented before; empty if there are none."""
     earlier = replay.without(replay.merge(marks), overlapping)
     found = (pair[0] for pair in recordings if replay.is_replay(earlier, [pair]))

@@ -22,7 +22,6 @@ _BATCH = 64
 # Seconds for which an expired entry may stay, so that entries are dropped in batches.
 _SLACK = 3600.0
 
-
 COLUMNS = ["time", "person", "action", "outcome", "client", "cause", "modality"]
 """Of an event. `client` names the API key behind it, if it came through the server."""
 
@@ -48,18 +47,18 @@ def append(records: SealedRecords, entry: StoredEntry, keep: float) -> None:
     records.set_log_span(shard, LogSpan(first, end + 1, due or entry.time + keep + _SLACK))
 
 
-def trim(records: SealedRecords, shard: int, now: float, keep: float) -> None:
-    """Drop some of a shard's entries that are over `keep` seconds old."""
+def trim(records: SealedRecords, shard: int, now: float, keep: float) -> bool:
+    """Drop some of a shard's entries that are over `keep` seconds old. True if more may be left."""
     first, end, _ = records.log_span(shard)
-    oldest = list(_read(records, shard, range(first, end)[:_BATCH]))
     due = now
-    for entry in oldest:
+    for entry in _read(records, shard, range(first, end)[:_BATCH]):
         if entry.time >= now - keep:
             due = entry.time + keep + _SLACK
             break
         records.tables.delete(_row(shard, first))
         first += 1
     records.set_log_span(shard, LogSpan(first, end, due if first < end else None))
+    return first < end and due == now
 
 
 def entries(records: SealedRecords, about: str | None, last: int | None) -> list[dict[str, Any]]:

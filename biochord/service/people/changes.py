@@ -8,27 +8,20 @@ from typing import Any, NamedTuple
 from biochord.authenticator import Authenticator, plain_id
 from biochord.errors import BiochordError, InputError, StoreError, UnusableError
 from biochord.matching.rows import evenly
-from biochord.pipeline.adaptation import (
-    Kept,
-    adapted,
-    as_kept,
-    as_windows,
-    carry_over,
-    keeps_features,
-    same_features,
-)
+from biochord.pipeline import adaptation
+from biochord.pipeline.adaptation import Kept, adapted, as_kept, as_windows, carry_over
 from biochord.pipeline.front_end import Windows
 from biochord.pipeline.gallery import Templates, conditions_of
 from biochord.service.guards import DAY, Account
 from biochord.service.people import audit
-from biochord.service.people.peers import MOST_LISTED, drop_roster, update_roster
+from biochord.service.people.peers import MOST_LISTED, update_roster
 from biochord.service.people.records import ACCOUNT, About, Adaptation, Enrolment, PersonRecords
 from biochord.service.storage import store_records
 from biochord.service.storage.records import SHARDS, SealedRecords
 from biochord.service.storage.store_records import Setup
 
 NEEDS_CONFIRM = "needs confirm"
-"""The record that `require_confirm` leaves, so that the operator is told."""
+"""A record that tells the operator that an upgrade stopped the store learning from accepts."""
 
 # People from whom a refit fills the roster. Each one beyond its size costs milliseconds.
 _MOST_CANDIDATES = 4 * MOST_LISTED
@@ -38,7 +31,7 @@ def set_far(records: SealedRecords, setup: Setup, far: float) -> None:
     """Calibrate every model in use again, or refuse."""
     for generation in reversed(_drop_unused(records)):
         try:
-            _calibrate(records, setup, generation, far)
+            store_records.recalibrate(records, generation, setup.models[generation], far)
         except InputError as error:
             if generation == setup.newest:
                 raise
@@ -57,17 +50,8 @@ def set_policy(own: PersonRecords, given: Mapping[str, Any]) -> None:
     if "adapt" in given:
         records.delete(NEEDS_CONFIRM)
     for shard in range(SHARDS) if policy.audit_days < before.audit_days else ():
-        while records.log_span(shard).due is not None:
-            audit.trim(records, shard, now, policy.audit_days * DAY)
-            if (records.log_span(shard).due or now) > now:
-                break
-
-
-def require_confirm(records: SealedRecords) -> None:
-    """The step to format 3: a store that learned from accepts learns from confirmed tries."""
-    if (policy := store_records.policy(records)).adapt is True:
-        store_records.save_policy(records, replace(policy, adapt="confirmed"))
-        records.put(NEEDS_CONFIRM, True)
+        while audit.trim(records, shard, now, policy.audit_days * DAY):
+            continue
 
 
 def enrolled(records: SealedRecords) -> tuple[dict[str, Account], bool]:
@@ -112,7 +96,7 @@ class Refit:
     def __init__(self, setup: Setup, auth: Authenticator) -> None:
         self._setup, self._auth, self._generation = setup, auth, setup.newest + 1
         self._same = {
-            generation: same_features(old.front_end_, auth.front_end_)
+            generation: adaptation.same_features(old.front_end_, auth.front_end_)
             for generation, old in setup.models.items()
         }
         self._prepared: dict[str, ModelRecords] = {}
@@ -145,11 +129,11 @@ class Refit:
         candidates = dict(evenly(list(listed.items()), _MOST_CANDIDATES))
         update_roster(records, self._auth.model_, self._generation, candidates)
         for generation in _drop_unused(records)[:-1]:
-            model = self._setup.models[generation].model_
-            update_roster(records, model, generation, {person: {} for person in listed})
+            old = self._setup.models[generation]
+            update_roster(records, old.model_, generation, {person: {} for person in listed})
             # `status` shows the FAR of a model that cannot follow.
             with contextlib.suppress(InputError):
-                _calibrate(records, self._setup, generation, self._auth.far)
+                store_records.recalibrate(records, generation, old, self._auth.far)
         return f"{len(listed)} of {len(people)} people moved"
 
     def _check(self, own: PersonRecords) -> None:
@@ -177,14 +161,11 @@ class Refit:
                 templates = [adapted(auth.model_, *pair, recent) for pair in pairs]
             except BiochordError as error:
                 return str(error)
-        if not keeps_features(auth.model_):
+        if not adaptation.keeps_features(auth.model_):
             features, recent = [], []
         enrolment = replace(kept.enrolment, templates=templates, generation=self._generation)
-        state = (
-            replace(state, first=first, recent=recent)
-            if recent
-            else Adaptation(scores=state.scores)
-        )
+        state = replace(state, first=first, recent=recent)
+        state = state if recent else Adaptation(scores=state.scores)
         return ModelRecords(enrolment, features, state, kept.versions)
 
     def _reference(self, kept: ModelRecords, index: int, windows: Windows) -> Templates:
@@ -211,17 +192,10 @@ def _shown(labels: list[str], auth: Authenticator) -> str:
     return ", ".join(members or labels)
 
 
-def _calibrate(records: SealedRecords, setup: Setup, generation: int, far: float) -> None:
-    if (auth := setup.models[generation]).far != far:
-        whole = store_records.with_trials(records, generation, auth)
-        store_records.save_calibration(records, generation, whole.with_far(far))
-
-
 def _drop_unused(records: SealedRecords) -> list[int]:
     """Delete the older models that nobody is on, and give the generations that are left."""
     older = store_records.generations(records)[:-1]
     accounts, whole = enrolled(records) if older else ({}, True)
     for generation in set(older) - {a.model for a in accounts.values()} if whole else ():
         store_records.drop_model(records, generation)
-        drop_roster(records, generation)
     return store_records.generations(records)

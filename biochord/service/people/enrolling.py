@@ -33,15 +33,16 @@ def enroll(
     """See `Store.enroll`. False if a refit or another enrolment came in between: call it again."""
     with about(write=False) as own:
         before, number = _admitted(own, overwrite, add, generation)
-        earlier = (own.enrolment().templates, own.features()) if add else None
+        earlier, features = (own.enrolment().templates, own.features()) if add else ([], [])
     auth = own.setup.models[number]
     given = checked_samples(auth.sources, samples, own.policy.longest)
     reference = auth.make_templates(windows := auth.observe(given))
     if earlier:
         peers, name = StoredPeers(about, auth, number), own.name(ENROLMENT)
-        _check_addition(
-            partial(auth.decide, peers=peers, person=name), *earlier, reference, windows
-        )
+        decide = partial(auth.decide, peers=peers, person=name)
+        _check_addition(decide, earlier, windows)
+        # The earlier features, tried against the addition, show how the owner would score there.
+        _check_addition(decide, [reference], pool([as_windows(one) for one in features]))
     marks = replay.marks_of(auth.front_end_, replay.used(auth.front_end_, given, windows))
     with about() as own:
         account, current = _admitted(own, overwrite, add, generation)
@@ -80,35 +81,23 @@ def _admitted(
     return account, account.model if add else max(models) if generation is None else generation
 
 
-def _check_addition(
-    decide: Callable[[list[Templates], Windows], Decision],
-    earlier: list[Templates],
-    features: list[Kept],
-    new: Templates,
-    windows: Windows,
-) -> None:
-    """Refuse an addition that would pull the owner's mean score down to a stranger's.
-
-    It is tried as a probe against the earlier enrolments. Their kept features are tried against it,
-    which shows how the owner would score there. Neither may be likelier from a stranger.
-    """
-    pairs = [(earlier, windows), ([new], pool([as_windows(own) for own in features]))]
-    for references, probe in pairs:
-        # Each modality is tried alone too, where that is enough for a decision.
-        for part in [probe, *({label: probe[label]} for label in probe if len(probe) > 1)]:
-            decision = decide(references, part)
-            if decision.cause == Cause.CONDITIONS and not decision.llr >= 0:
-                why = f"were recorded in conditions that raise the threshold. {decision.reason}"
-            elif decision.outcome == Outcome.REJECT and decision.llr < 0:
-                why = "are too unlike the earlier ones. Record more, as you did then."
-            else:
-                continue
-            raise UnusableError(
-                f"Cannot add: the owner would be rejected more often, since the new "
-                f"{', '.join(decision.failed) or 'added'} samples {why} To start again from these "
-                "samples, pass overwrite=True (--overwrite).",
-                decision.cause,
-            )
+def _check_addition(decide: Callable[..., Decision], kept: list[Templates], probe: Windows) -> None:
+    """Refuse a probe that is likelier a stranger's, which would lower the owner's mean score."""
+    # Each modality is tried alone too, where that is enough for a decision.
+    for part in [probe, *({label: probe[label]} for label in probe if len(probe) > 1)]:
+        decision = decide(kept, part)
+        if decision.cause == Cause.CONDITIONS and not decision.llr >= 0:
+            why = f"were recorded in conditions that raise the threshold. {decision.reason}"
+        elif decision.outcome == Outcome.REJECT and decision.llr < 0:
+            why = "are too unlike the earlier ones. Record more, as you did then."
+        else:
+            continue
+        raise UnusableError(
+            f"Cannot add: the owner would be rejected more often, since the new "
+            f"{', '.join(decision.failed) or 'added'} samples {why} To start again from these "
+            "samples, pass overwrite=True (--overwrite).",
+            decision.cause,
+        )
 
 
 def start(own: PersonRecords, account: Account, new: Enrolment, features: Kept) -> None:

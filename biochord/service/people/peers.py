@@ -19,12 +19,10 @@ from biochord.pipeline.gallery import Roster, Templates
 from biochord.pipeline.model import Model
 from biochord.service.people.records import ENROLMENT, About, Enrolment, PersonRecords
 from biochord.service.storage.records import SealedRecords
+from biochord.service.storage.store_records import ROSTER, roster_name
 
 MOST_LISTED = 256
 """People in a store's roster. When it is full, someone with common conditions makes room."""
-
-ROSTER = " roster"
-"""What the roster is filed under. No id begins with a space."""
 
 # By model, the roster and the references that were read, with their records' versions. Decoding
 # them anew for every try would take longer than the decision.
@@ -49,7 +47,7 @@ class StoredPeers:
     def roster(self) -> Roster:
         """See `Peers`. A damaged one counts as empty, so that it stops no login."""
         with self._reading() as own, contextlib.suppress(StoreError):
-            version = own.records.version(_name(own.records, self._generation))
+            version = own.records.version(roster_name(own.records, self._generation))
             known = self._decoded.get(ROSTER)
             if not known or known[0] != version:
                 # Whoever has left the roster, perhaps erased, leaves the memory too.
@@ -102,7 +100,7 @@ def update_roster(
             listed[name] = conditions
         if len(listed) > MOST_LISTED:
             del listed[_most_crowded(model, listed)]
-    records.put(_name(records, generation), tuple(Roster.of(listed)))
+    records.put(roster_name(records, generation), tuple(Roster.of(listed)))
 
 
 def list_person(
@@ -116,11 +114,6 @@ def list_person(
     for number, auth in own.setup.models.items():
         listed = conditions if number == generation else {}
         update_roster(own.records, auth.model_, number, {own.person: listed})
-
-
-def drop_roster(records: SealedRecords, generation: int) -> None:
-    """Delete the roster of a model that goes."""
-    records.delete(_name(records, generation))
 
 
 def _most_crowded(model: Model, listed: Mapping[str, Mapping[str, Array]]) -> str:
@@ -137,8 +130,4 @@ def _most_crowded(model: Model, listed: Mapping[str, Mapping[str, Array]]) -> st
 
 
 def _read(records: SealedRecords, generation: int) -> Roster:
-    return Roster(*records.get(_name(records, generation), ()))
-
-
-def _name(records: SealedRecords, generation: int) -> str:
-    return records.name(f"roster {generation}", ROSTER)
+    return Roster(*records.get(roster_name(records, generation), ()))

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from biochord.pipeline.gallery import Reference, Templates
 from biochord.pipeline.replay import ReplayMarks, merge
 from biochord.service.guards import DAY, Account
 from biochord.service.people import audit
+from biochord.service.storage import store_records
 from biochord.service.storage.records import SealedRecords
 from biochord.service.storage.store_records import Setup
 
@@ -115,6 +117,11 @@ class PersonRecords:
     def __init__(self, records: SealedRecords, person: str, setup: Setup, now: float) -> None:
         self.records, self.person, self.now = records, person, now
         self.setup, self.policy = setup, setup.policy
+
+    @classmethod
+    def of_nobody(cls, records: SealedRecords) -> "PersonRecords":
+        """For log entries about the store itself. It reads no model."""
+        return cls(records, "", Setup(0, store_records.policy(records), {}, {}), time.time())
 
     def other(self, person: str) -> "PersonRecords":
         """Another id's records, in the same transaction."""

@@ -1,7 +1,6 @@
 """The application and its routes."""
 
 import asyncio
-import logging
 import math
 import re
 import secrets
@@ -10,18 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from anyio import to_thread
-from fastapi import (
-    APIRouter,
-    Body,
-    Depends,
-    FastAPI,
-    HTTPException,
-    Query,
-    Request,
-    Response,
-    WebSocket,
-)
+import fastapi
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response, WebSocket
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
@@ -29,28 +18,14 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field, StrictBool
 from starlette.concurrency import run_in_threadpool
 
-from biochord import __version__
-from biochord.errors import (
-    AlreadyEnrolledError,
-    InputError,
-    StoreError,
-    UnknownPersonError,
-    UnusableError,
-)
+from biochord import __version__, errors
+from biochord.errors import AlreadyEnrolledError, InputError, UnknownPersonError, UnusableError
 from biochord.service.api_keys import ApiKeys, Token, Tokens, fingerprint
 from biochord.service.guards import LONGEST_NAME, Caller, checked_name
 from biochord.service.people.tries import NewAttempt
-from biochord.service.server import prompts
+from biochord.service.server import gate, prompts
 from biochord.service.server.claims import Answer, Claims
-from biochord.service.server.gate import (
-    CLIENT_SCRIPT,
-    JWKS,
-    Gate,
-    Limits,
-    Metrics,
-    Telemetry,
-    failed,
-)
+from biochord.service.server.gate import ERRORS, Gate, Limits, Metrics, Telemetry
 from biochord.service.server.grants import Grants
 from biochord.service.server.uploads import Claim, Enrolling, Upload
 from biochord.service.store import Store
@@ -144,10 +119,16 @@ def create_app(
     # The gate has checked the key or the token by now. This puts it in the OpenAPI pages.
     keyed = [Depends(HTTPBearer())]
     claims = Claims(store, tokens, grants, limits, metrics)
-    app.include_router(_with_a_key(claims), dependencies=keyed)
-    app.include_router(_with_a_token(claims), dependencies=keyed)
+    app.include_router(_with_a_key(store, claims), dependencies=keyed)
     app.include_router(_for_administrators(store, claims), dependencies=keyed)
     app.include_router(_for_anyone(store, grants))
+
+    described: dict[str, Any] = {"responses": _ANSWERS, "openapi_extra": Upload.documented()}
+
+    @app.post("/sample", tags=["a token"], dependencies=keyed, **described)
+    async def sample(request: Request) -> Response:
+        """Enrol or verify, as the token says. Whatever the answer, the token is used up."""
+        return await claims.answer(await Upload.of(request), request.scope["token"])
 
     @app.websocket("/people/{person}/stream")
     async def stream(socket: WebSocket, person: str, device: str = "", visitor: str = "") -> None:
@@ -165,14 +146,14 @@ def explain_errors(app: FastAPI) -> None:
     """Answer a bad call with its cause as `detail`, and a crash with nothing of it."""
     for kind in (*_STATUS, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    app.add_exception_handler(Exception, failed)
+    app.add_exception_handler(Exception, gate.failed)
 
 
 def _allowed_by(scope: Any, person: str, purpose: str = "verify", **terms: Any) -> Token:
     return Token(person, purpose, scope["client_key"].name, fingerprint(scope["api_key"]), **terms)
 
 
-def _with_a_key(claims: Claims) -> APIRouter:
+def _with_a_key(store: Store, claims: Claims) -> APIRouter:
     router = APIRouter(tags=["any key"])
 
     @router.post("/people/{person}/verify", responses=_ANSWERS, openapi_extra=Claim.documented())
@@ -181,34 +162,29 @@ def _with_a_key(claims: Claims) -> APIRouter:
         form = await Claim.of(request)
         terms = form.model_dump(include={"device", "visitor", "extend", "attempt"})
         terms |= {"continues": bool(form.attempt), "tries_left": True}
-        claim = _allowed_by(request.scope, person, **terms)
-        return await claims.verify(form, claim)
+        return await claims.answer(form, _allowed_by(request.scope, person, **terms))
 
     @router.post("/people/{person}/tokens", status_code=201)
-    async def token(person: str, asked: TokenRequest, request: Request) -> IssuedToken:
+    def token(person: str, asked: TokenRequest, request: Request) -> IssuedToken:
         """A token with which a browser can send one sample. To enrol, it takes an administrator."""
         if asked.purpose == "enroll":
-            await _administrator(request)
+            _administrator(request)
         client = Caller.checked(request.scope["client_key"].name, asked.visitor).client
         terms: dict[str, Any] = asked.model_dump() | {
             "device": checked_name(asked.device or client, "device"),
             "nonce": asked.nonce or secrets.token_urlsafe(16),
-            "prompt": await run_in_threadpool(_prompt, asked, claims.store),
-            "spoken_prompt": await run_in_threadpool(
-                lambda: prompts.spoken_prompt(
-                    asked.spoken_prompt, asked.purpose, claims.store.sources
-                )
-            ),
+            "prompt": _prompt(asked, store),
+            "spoken_prompt": prompts.spoken_prompt(asked.spoken_prompt, asked.purpose, store),
             "expires": time.time() + claims.limits.token,
             "attempt": asked.attempt or str(NewAttempt()),
             "continues": bool(asked.attempt),
         }
-        wait, left = await run_in_threadpool(claims.store.standing, person)
+        wait, left = store.standing(person)
         # An open try does not wait for its own failure.
         wait = 0 if asked.attempt else wait
         issued = _allowed_by(request.scope, person, **terms)
         return IssuedToken(
-            token=await run_in_threadpool(claims.tokens.issue, issued),
+            token=claims.tokens.issue(issued),
             nonce=issued.nonce,
             prompt=issued.prompt or None,
             spoken_prompt=issued.spoken_prompt or None,
@@ -227,21 +203,7 @@ def _with_a_key(claims: Claims) -> APIRouter:
     return router
 
 
-def _with_a_token(claims: Claims) -> APIRouter:
-    router = APIRouter(tags=["a token"])
-
-    @router.post("/sample", responses=_ANSWERS, openapi_extra=Upload.documented())
-    async def sample(request: Request) -> Response:
-        """Enrol or verify, as the token says. Whatever the answer, the token is used up."""
-        form, token = await Upload.of(request), request.scope["token"]
-        if token.purpose == "enroll":
-            return await to_thread.run_sync(claims.enroll, form, token, limiter=claims.turns)
-        return await claims.verify(form, token)
-
-    return router
-
-
-async def _administrator(request: Request) -> str:
+def _administrator(request: Request) -> str:
     """The name of the request's key, which must be an administrator's."""
     if not request.scope["client_key"].admin:
         raise HTTPException(403, "This needs an administrator's API key.")
@@ -272,12 +234,11 @@ def _for_administrators(store: Store, claims: Claims) -> APIRouter:
         token = _allowed_by(request.scope, person, "enroll")
         token = await run_in_threadpool(claims.tokens.begin_enrolment, token)
         form = await Enrolling.of(request)
-        token = token._replace(overwrite=form.overwrite, add=form.add)
-        return await to_thread.run_sync(claims.enroll, form, token, limiter=claims.turns)
+        return await claims.answer(form, token._replace(overwrite=form.overwrite, add=form.add))
 
     @router.post("/people/{person}/confirm")
     def confirm(
-        person: str, attempt: Annotated[str, Body(embed=True)], client: _Client
+        person: str, attempt: Annotated[str, fastapi.Body(embed=True)], client: _Client
     ) -> dict[str, Any]:
         """Say that another factor has shown this try to be the owner's."""
         return {"confirmed": person, "learned": store.confirm(person, attempt, client=client)}
@@ -302,7 +263,7 @@ def _for_administrators(store: Store, claims: Claims) -> APIRouter:
 
     @router.get("/audit")
     def audit(
-        person: str | None = None, last: Annotated[int, Query(ge=1, le=10_000)] = 100
+        person: str | None = None, last: Annotated[int, fastapi.Query(ge=1, le=10_000)] = 100
     ) -> list[dict[str, Any]]:
         """The newest entries of the audit log, oldest first."""
         return list(store.audit(person, last=last).to_dict("records"))
@@ -318,8 +279,8 @@ def _for_anyone(store: Store, grants: Grants) -> APIRouter:
         try:
             ApiKeys(store).clients()
             store.database.check_writable()
-        except StoreError as error:
-            logging.getLogger("uvicorn.error").error("%s", error)
+        except errors.StoreError as error:
+            ERRORS.error("%s", error)
             return False
         return True
 
@@ -342,12 +303,12 @@ def _for_anyone(store: Store, grants: Grants) -> APIRouter:
         """The key with which devices check new grants, as PEM."""
         return grants.public_key
 
-    @router.get(JWKS)
+    @router.get(gate.JWKS)
     def jwks() -> Response:
         """That key and those in the overlap of a rotation, as a JSON Web Key Set."""
         return JSONResponse(grants.jwks, headers={"Cache-Control": "no-cache"})
 
-    @router.get(CLIENT_SCRIPT, response_class=FileResponse)
+    @router.get(gate.CLIENT_SCRIPT, response_class=FileResponse)
     async def client() -> Response:
         """The JavaScript client, as a module."""
         return FileResponse(STATIC / "biochord.js", media_type="text/javascript")
@@ -361,9 +322,7 @@ def _prompt(asked: TokenRequest, store: Store) -> str:
     if "keystroke" not in store.sources:
         raise InputError("A prompt is for typing, which this store does not read.")
     if asked.prompt is True:
-        in_pieces = (
-            asked.purpose == "verify" and asked.extend and store.authenticator.most_pieces > 1
-        )
+        in_pieces = asked.purpose == "verify" and asked.extend
         return prompts.fresh_prompt(SENTENCES["piece" if in_pieces else asked.purpose])
     return prompts.checked_prompt(asked.prompt)
 

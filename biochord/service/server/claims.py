@@ -1,7 +1,6 @@
 """From an upload or a stream to the store's decision, and to the answer that a client gets."""
 
 import asyncio
-import logging
 import math
 import time
 from contextlib import suppress
@@ -21,7 +20,7 @@ from biochord.service.api_keys import Token, Tokens
 from biochord.service.guards import checked_name
 from biochord.service.people.answers import GuardedDecision
 from biochord.service.people.tries import NewAttempt
-from biochord.service.server.gate import Limits, Metrics
+from biochord.service.server.gate import ERRORS, Limits, Metrics
 from biochord.service.server.grants import Grants
 from biochord.service.server.prompts import NotSpokenError, check_followed, check_spoken
 from biochord.service.server.uploads import Upload
@@ -64,10 +63,6 @@ class SignalChunk(BaseModel, extra="forbid"):
     unit: str | None = None
     channels: list[str] | None = None
 
-    def recording(self) -> Signal:
-        """As the library takes it."""
-        return Signal(self.data, self.rate, self.unit, self.channels)  # type: ignore[arg-type]
-
 
 class TypingChunk(BaseModel, extra="forbid"):
     """The next key presses, in seconds."""
@@ -76,12 +71,9 @@ class TypingChunk(BaseModel, extra="forbid"):
     release: list[float | None] = Field(fail_fast=True)
     keys: list[str] | None = None
 
-    def recording(self) -> Keystrokes:
-        """As the library takes it."""
-        return Keystrokes(self.press, self.release, self.keys)  # type: ignore[arg-type]
-
 
 _CHUNKS = TypeAdapter(dict[str, SignalChunk | TypingChunk])
+_RECORDINGS: dict[type, type] = {SignalChunk: Signal, TypingChunk: Keystrokes}
 
 
 @dataclass(frozen=True)
@@ -97,15 +89,18 @@ class Claims:
 
     def read(self, form: Upload, token: Token) -> list[Sample]:
         """The form's samples. Typing and speech must follow the token's prompts."""
-        samples = form.read(*self.store.terms, self.limits)
+        setup = self.store.setup()
+        samples = form.read(setup.sources, setup.policy, self.limits)
         if token.prompt:
             samples = check_followed(token.prompt, samples)
         if token.spoken_prompt:
             check_spoken(token.spoken_prompt, samples)
         return samples
 
-    async def verify(self, form: Upload, token: Token) -> Response:
-        """Decide, and answer after a whole multiple of `Limits.answer`."""
+    async def answer(self, form: Upload, token: Token) -> Response:
+        """Enrol or verify. A decision is told after a whole multiple of `Limits.answer`."""
+        if token.purpose == "enroll":
+            return await to_thread.run_sync(self._enroll, form, token, limiter=self.turns)
         decision, began = await to_thread.run_sync(self._decide, form, token, limiter=self.turns)
         await asyncio.sleep((began - time.monotonic()) % self.limits.answer)
         answer, status, headers = Answer(outcome="try-again", reason=decision.advice), 200, {}
@@ -127,8 +122,7 @@ class Claims:
         self.metrics.decisions.labels(answer.outcome).inc()
         return JSONResponse(answer.model_dump(exclude_none=True), status, headers)
 
-    def enroll(self, form: Upload, token: Token) -> Response:
-        """Enrol the token's person."""
+    def _enroll(self, form: Upload, token: Token) -> Response:
         self.store.enroll(
             token.person,
             self.read(form, token),
@@ -159,7 +153,7 @@ class Claims:
             except WebSocketDisconnect:
                 raise
             except Exception:
-                logging.getLogger("uvicorn.error").exception("A stream failed")
+                ERRORS.exception("A stream failed")
                 await socket.send_json({"state": Trust.LOCKED, "detail": "The server failed."})
                 return await socket.close(_FAILED)
             await socket.close(_REFUSED)
@@ -171,8 +165,7 @@ class Claims:
         except UnusableError as error:
             # The store is sent nothing instead, so it logs junk and keeps an open try open.
             samples, unfollowed = [], error
-        if not self.tokens.backed(token):
-            raise InputError("The API key was withdrawn.")
+        self.tokens.check_key(token)
         began = time.monotonic()
         decision = self.store.verify(
             token.person,
@@ -197,22 +190,19 @@ class Claims:
             text = await _next_message(socket)
             if time.monotonic() - checked > _TICK_SECONDS:
                 checked = time.monotonic()
-                if not await run_in_threadpool(self.tokens.backed, token):
-                    raise InputError("The API key was withdrawn.")
+                await run_in_threadpool(self.tokens.check_key, token)
             state = await run_in_threadpool(_advance, monitor, text, self.limits, token, first)
             if text is not None or state is not told:
                 answer: dict[str, str] = {"state": state}
                 if state:
-                    answer["grant"] = await self._grant(
-                        monitor.person, token, self.limits.stream_grant
-                    )
+                    seconds = self.limits.stream_grant
+                    answer["grant"] = await self._grant(monitor.person, token, seconds)
                 await socket.send_json(answer)
             told, first = state, first and text is None
 
     async def _grant(self, person: str, token: Token, seconds: int) -> str:
-        return await run_in_threadpool(
-            self.grants.issue, person, token.device, seconds, token.nonce
-        )
+        issue = self.grants.issue
+        return await run_in_threadpool(issue, person, token.device, seconds, token.nonce)
 
 
 async def _next_message(socket: WebSocket) -> str | bytes | None:
@@ -240,7 +230,7 @@ def _advance(
             'A message must be JSON like {"ecg": {"data": [0.1, 0.2], "rate": 500, "unit": "mV"}}. '
             f"{fault['msg']}, at {'.'.join(map(str, fault['loc'])) or 'the start':.100}."
         ) from error
-    sample: Sample = {source: chunk.recording() for source, chunk in chunks.items()}
+    sample: Sample = {name: _RECORDINGS[type(one)](**vars(one)) for name, one in chunks.items()}
     if token.prompt and (first or any(isinstance(one, Keystrokes) for one in sample.values())):
         (sample,) = check_followed(token.prompt, [sample])
     limits.check([sample])

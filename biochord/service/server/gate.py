@@ -30,7 +30,7 @@ from biochord.signals import Sample, Signal
 CLIENT_SCRIPT, JWKS = "/biochord.js", "/.well-known/jwks.json"
 OPEN_PATHS = ("/health", "/public-key", "/docs", "/openapi.json", CLIENT_SCRIPT, JWKS)
 TOKEN_PATHS = ("/sample", "/stream")
-LOG = logging.getLogger("biochord.requests")
+LOG, ERRORS = logging.getLogger("biochord.requests"), logging.getLogger("uvicorn.error")
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 # The routes that may be logged as they are, and those whose id must be left out.

@@ -6,7 +6,6 @@ keeps the public half, with the time until which it is published. Such a key nev
 
 import hashlib
 import json
-import logging
 import math
 import secrets
 import time
@@ -19,15 +18,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from jwt.utils import base64url_encode
 
 from biochord.errors import InputError, StoreError
-from biochord.service import maintenance
+from biochord.service.people.records import PersonRecords
+from biochord.service.server.gate import ERRORS
+from biochord.service.storage import store_records
 from biochord.service.storage.database import Database
 from biochord.service.storage.key_files import append_private, as_ascii, read_private
 from biochord.service.storage.records import SealedRecords
-from biochord.service.storage.store_records import (
-    RETIRED_SIGNING_KEYS,
-    SIGNING_KEY,
-    signing_key_file,
-)
+from biochord.service.storage.store_records import RETIRED_SIGNING_KEYS, SIGNING_KEY
 
 ISSUER = "biochord"
 # RFC 9864 renames this to "Ed25519", which PyJWT 2.15 refuses.
@@ -45,14 +42,12 @@ class Grants:
 
     def __init__(self, database: Database, file: Path | None = None) -> None:
         self._database = database
-        given = [_from_file(one) for one in (signing_key_file(database), file) if one]
+        given = [_from_file(one) for one in (store_records.signing_key_file(database), file) if one]
         with database.transaction() as records:
             for key in given or [Ed25519PrivateKey.generate()] * (not records.get(SIGNING_KEY)):
                 _install(records, key, overlap=0)
             if file and _public(given[-1]) != _public(_current(records)):
-                logging.getLogger("uvicorn.error").warning(
-                    "The key in %s is retired, and is not used.", file
-                )
+                ERRORS.warning("The key in %s is retired, and is not used.", file)
 
     @property
     def public_key(self) -> str:
@@ -83,7 +78,7 @@ class Grants:
             raise InputError(f"The overlap must be 0 or more seconds, got {overlap:g}.")
         with self._database.transaction() as records:
             _install(records, Ed25519PrivateKey.generate(), overlap)
-        maintenance.log(self._database, "rotate signing key")
+            PersonRecords.of_nobody(records).log("rotate signing key", "done", "")
 
 
 def _install(records: SealedRecords, key: Ed25519PrivateKey, overlap: float) -> None:

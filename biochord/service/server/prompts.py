@@ -8,6 +8,7 @@ from typing import Any
 from biochord.errors import InputError, MissingExtraError, UnusableError
 from biochord.io.keys import IME, key_code
 from biochord.modalities.voice import words
+from biochord.service.store import Store
 from biochord.signals import Keystrokes, Sample
 
 SPOKEN_SENTENCES = {"enroll": 6, "verify": 2}
@@ -81,11 +82,11 @@ def check_followed(prompt: str, samples: Sequence[Sample]) -> list[Sample]:
     raise UnusableError("The typing does not follow the prompt. Type the text that is shown.")
 
 
-def spoken_prompt(asked: bool | str, purpose: str, sources: Sequence[str]) -> str:
+def spoken_prompt(asked: bool | str, purpose: str, store: Store) -> str:
     """The text that a token asks to hear: a fresh one, the site's own, or none."""
     if asked is False:
         return ""
-    if "voice" not in sources:
+    if "voice" not in store.sources:
         raise InputError("A spoken prompt is for voice, which this store does not read.")
     if not words.recogniser_installed():
         raise InputError(str(MissingExtraError("Checking a spoken prompt", "speech")))

@@ -1,6 +1,5 @@
 """The page of `biochord try`. Only it shows scores, and so it answers only its own local origin."""
 
-import logging
 import math
 import re
 from contextlib import suppress
@@ -18,20 +17,16 @@ from biochord.decision import Cause, Outcome
 from biochord.errors import InputError, UnusableError, printable
 from biochord.modalities.voice.words import recogniser_installed
 from biochord.service.guards import LONGEST_NAME, Policy, checked_id
+from biochord.service.server import prompts
 from biochord.service.server.app import SENTENCES, STATIC, explain_errors
-from biochord.service.server.gate import Limits, paced
-from biochord.service.server.prompts import (
-    check_followed,
-    check_spoken,
-    checked_prompt,
-    fresh_prompt,
-)
+from biochord.service.server.gate import ERRORS, Limits, paced
 from biochord.service.server.running import configure
 from biochord.service.server.trial_store import FAR, SENSORS, TrialStore
 from biochord.service.server.uploads import Upload
 from biochord.signals import Sample
 from biochord.starters import starter
 
+_LIMITS = Limits()
 # Sentences to type and to say: to enrol, in each piece of a try, and to add to too little.
 _SENTENCES = {"enroll": (SENTENCES["enroll"], 9), "verify": (SENTENCES["piece"], 2), "more": (3, 4)}
 # Invisible marks that come with a name which is copied from a page or a message.
@@ -39,12 +34,7 @@ _PASTED_ALONG = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]
 _REDO = "That recording could not be used. Make it again."
 _NO_ECG = "That file holds no ECG that can be used. Choose one lead's export, as CSV or EDF."
 # Windows takes a file's type from its registry, which is often wrong about scripts.
-_FILES = {
-    "": ("try.html", "text/html"),
-    "try.css": ("try.css", "text/css"),
-    "try.js": ("try.js", "text/javascript"),
-    "biochord.js": ("biochord.js", "text/javascript"),
-}
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -67,8 +57,8 @@ class _RecordAgain(Exception):
 class _OnlyItself:
     """Middleware that refuses other sites' pages, also under a name that they point at loopback."""
 
-    def __init__(self, app: ASGIApp, limits: Limits) -> None:
-        self._app, self._limits = app, limits
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -86,24 +76,28 @@ class _OnlyItself:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await self._app(scope, paced(scope, receive, self._limits), sending)
+        await self._app(scope, paced(scope, receive, _LIMITS), sending)
+
+
+async def _given(sensors: str, request: Request) -> list[Sample]:
+    return await run_in_threadpool(_read, await Upload.of(request), sensors)
+
+
+_Samples = Annotated[list[Sample], Depends(_given)]
 
 
 def page_server(folder: Path, encoder: str | None = None) -> uvicorn.Server:
     """The page under uvicorn. It takes no key, so run it on loopback alone."""
-    trial, limits = TrialStore(folder, encoder), Limits()
-    return uvicorn.Server(configure(_page(trial, limits), limits, ws="none", log_level="warning"))
+    app = _page(TrialStore(folder, encoder))
+    return uvicorn.Server(configure(app, _LIMITS, ws="none", log_level="warning"))
 
 
-def _page(trial: TrialStore, limits: Limits) -> FastAPI:
+def _page(trial: TrialStore) -> FastAPI:
     """The page shows the `detail` of a 404 or 409, so those are worded for visitors."""
     app, store = FastAPI(openapi_url=None), trial.store
-    app.add_middleware(_OnlyItself, limits=limits)
+    app.add_middleware(_OnlyItself)
     explain_errors(app)
     app.exception_handler(_RecordAgain)(lambda _, error: error.answer())
-
-    async def given(sensors: str, request: Request) -> list[Sample]:
-        return await run_in_threadpool(_read, await Upload.of(request), sensors, limits)
 
     def enrolled(person: str) -> str:
         if person not in store:
@@ -112,14 +106,14 @@ def _page(trial: TrialStore, limits: Limits) -> FastAPI:
 
     @app.get("/api/state")
     def state() -> dict[str, Any]:
-        people = [trial.standing(person) for person in store.people]
-        offers = {"encoder": trial.encoder, "recogniser": recogniser_installed()}
         return {
-            "people": people,
+            "people": [trial.standing(person) for person in store.people],
             "far": FAR,
             "most_pieces": store.authenticator.most_pieces,
             "folder": str(trial.folder),
-        } | offers
+            "encoder": trial.encoder,
+            "recogniser": recogniser_installed(),
+        }
 
     @app.get("/api/name")
     def new_name(person: str) -> dict[str, str]:
@@ -139,10 +133,10 @@ def _page(trial: TrialStore, limits: Limits) -> FastAPI:
     @app.get("/api/prompt")
     def prompt(purpose: Literal["enroll", "verify", "more"]) -> dict[str, str]:
         typed, spoken = _SENTENCES[purpose]
-        return {"keystroke": fresh_prompt(typed), "voice": fresh_prompt(spoken)}
+        return {"keystroke": prompts.fresh_prompt(typed), "voice": prompts.fresh_prompt(spoken)}
 
     @app.post("/api/enroll")
-    def enroll(person: str, samples: Annotated[list[Sample], Depends(given)]) -> dict[str, Any]:
+    def enroll(person: str, samples: _Samples) -> dict[str, Any]:
         sensors = [sensor for sensor in SENSORS if any(sensor in one for one in samples)]
         if faults := trial.enroll(new_name(person)["person"], sensors, samples):
             raise _RecordAgain(faults)
@@ -150,23 +144,19 @@ def _page(trial: TrialStore, limits: Limits) -> FastAPI:
 
     @app.post("/api/verify")
     def verify(
-        person: str,
-        samples: Annotated[list[Sample], Depends(given)],
-        attempt: str = "",
-        typed: str = "",
-        said: str = "",
+        person: str, samples: _Samples, attempt: str = "", typed: str = "", said: str = ""
     ) -> dict[str, Any]:
         """Any text may be typed, but only `typed` is learned from. Speech must be any `said`."""
         person = enrolled(person)
         try:
             if said:
-                check_spoken(said, samples)
+                prompts.check_spoken(said, samples)
         except UnusableError as error:
             raise _RecordAgain({"voice": str(error)}) from None
         # Nobody has further ECG files at hand, so an ECG alone is decided at once.
         extend, prompted = any(set(sample) != {"ecg"} for sample in samples), False
         with suppress(UnusableError, InputError):
-            samples, prompted = check_followed(checked_prompt(typed), samples), True
+            samples, prompted = prompts.check_followed(prompts.checked_prompt(typed), samples), True
         try:
             decision = store.verify(
                 person, samples, extend=extend, attempt=attempt or None, prompted=prompted
@@ -202,30 +192,31 @@ def _page(trial: TrialStore, limits: Limits) -> FastAPI:
 
     @app.get("/{name:path}")
     def file(name: str) -> Response:
-        if name not in _FILES:
+        if name not in ("", "try.css", "try.js", "biochord.js"):
             return Response(status_code=404)
-        return FileResponse(STATIC / _FILES[name][0], media_type=_FILES[name][1])
+        path = STATIC / (name or "try.html")
+        return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix])
 
     return app
 
 
-def _read(form: Upload, sensors: str, limits: Limits) -> list[Sample]:
+def _read(form: Upload, sensors: str) -> list[Sample]:
     """The samples. `sensors` names each file's, so that no file is dropped unnoticed."""
     samples: list[Sample] = []
+    named = list(zip(form.files, sensors.split(","), strict=False))
     for sensor in SENSORS:
-        if files := [
-            f for f, s in zip(form.files, sensors.split(","), strict=False) if s == sensor
-        ]:
-            try:
-                found = form.model_copy(update={"files": files}).read([sensor], Policy(), limits)
-                if not any(found):
-                    raise InputError(f"The files hold no {sensor}.")
-                if sensor == "ecg":
-                    starter(sensor, far=FAR).observe(found)  # Which refuses several leads.
-            except InputError as error:
-                logging.getLogger("uvicorn.error").warning("%s", printable(str(error)))
-                raise _RecordAgain({sensor: _NO_ECG if sensor == "ecg" else ""}) from None
-            samples += filter(None, found)
+        if not (files := [file for file, name in named if name == sensor]):
+            continue
+        try:
+            found = form.model_copy(update={"files": files}).read([sensor], Policy(), _LIMITS)
+            if not any(found):
+                raise InputError(f"The files hold no {sensor}.")
+            if sensor == "ecg":
+                starter(sensor, far=FAR).observe(found)  # This refuses several leads.
+        except InputError as error:
+            ERRORS.warning("%s", printable(str(error)))
+            raise _RecordAgain({sensor: _NO_ECG if sensor == "ecg" else ""}) from None
+        samples += filter(None, found)
     return samples
 
 

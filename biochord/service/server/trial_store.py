@@ -76,10 +76,9 @@ class TrialStore:
 
     def _generation(self, auth: Authenticator) -> int:
         """The number of this model in the store, which gets it if it lacks it."""
-        for number, known in self.store._setup().models.items():
-            if known.sources == auth.sources and state.dumps(known.model_) == state.dumps(
-                auth.model_
-            ):
+        wanted = state.dumps(auth.model_)
+        for number, known in self.store.setup().models.items():
+            if known.sources == auth.sources and state.dumps(known.model_) == wanted:
                 return number
         with self.store.database.transaction() as records:
             store_records.add_model(records, auth)
@@ -99,7 +98,7 @@ class TrialStore:
 
 def _copy(old: Store, people: Sequence[str], records: SealedRecords) -> None:
     """Add a store's failures, fingerprints and log; and the templates of whoever has none yet."""
-    auth, setup, now = old.authenticator, old._setup(), time.time()
+    auth, setup, now = old.authenticator, old.setup(), time.time()
     number, listed = store_records.generations(records)[-1] + 1, {}
     with old.database.transaction(write=False) as theirs:
         for person in people:

@@ -7,16 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from biochord.errors import StoreError
 
 FORMAT = 3
 BUSY_SECONDS = 60
 """How long a call waits for another one's lock."""
-
-# Rows fetched and rewritten at once, so that a large store is never in memory whole.
-_BATCH = 32
 
 
 class Row(NamedTuple):
@@ -27,62 +24,35 @@ class Row(NamedTuple):
     expires: float | None = None
 
 
-class Tables(ABC):
+class Tables(Protocol):
     """A store's tables, within one transaction."""
 
-    @abstractmethod
     def run(self, query: str, *values: object) -> list[Any]:
         """A statement's rows. It has `?` for values, and `{sealed}` and `{salt}` for the tables."""
 
-    @abstractmethod
     def exist(self) -> bool:
         """Whether there is a store, even a damaged one. Another program's file is refused."""
 
-    @abstractmethod
     def format(self) -> int | None:
         """The store's format; None if there is no store. Changed tables are refused."""
 
-    @abstractmethod
     def set_format(self, number: int) -> None:
         """Write the store's format."""
 
-    @abstractmethod
     def place(self) -> str:
         """Where the tables are, in a form that tells a store from its copies."""
 
-    @abstractmethod
     def create(self) -> None:
         """Make the tables."""
 
-    @abstractmethod
     def write(self, *rows: Row) -> None:
         """Add or replace rows."""
 
-    @abstractmethod
     def lock(self, name: str | None) -> None:
         """Wait for a row, or with None for all, and keep other writers from it until the end."""
 
-    @abstractmethod
     def try_lock(self, name: str) -> bool:
         """Take a row's lock only if it is free."""
-
-    def read(self, name: str) -> Any:
-        """A row's body, or None."""
-        found = self.run("SELECT body FROM {sealed} WHERE name = ?", name)
-        return found[0][0] if found else None
-
-    def between(self, low: str, high: str) -> dict[str, Any]:
-        """The bodies of the rows from `low` to just before `high`, as they were at one moment."""
-        query = "SELECT name, body FROM {sealed} WHERE name >= ? AND name < ?"
-        return dict(self.run(query, low, high))
-
-    def batches(self) -> Iterator[list[Row]]:
-        """All rows. Those that were given already may be rewritten meanwhile."""
-        query = "SELECT name, body, expires FROM {sealed} WHERE name > ? ORDER BY name LIMIT ?"
-        after = ""
-        while batch := [Row(*row) for row in self.run(query, after, _BATCH)]:
-            yield batch
-            after = batch[-1].name
 
     def delete(self, name: str) -> None:
         """Delete a row, if it is there."""
@@ -118,7 +88,7 @@ class Backend(ABC):
 
     @contextmanager
     def creating(self, overwrite: bool) -> Iterator[Tables]:
-        """A transaction on empty tables. An old store stays whole until it is committed."""
+        """After `check_vacant`, a transaction on empty tables. An old store stays until it ends."""
         with self.connect(write=True) as tables:
             self._check_vacant(tables, overwrite)
             tables.drop()

@@ -15,15 +15,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from biochord.errors import StoreError
 from biochord.service.storage import FORMAT, Backend, Row, Tables, damaged
 from biochord.service.storage.key_files import KeySource, new_key, parse_keys
-from biochord.service.storage.records import (
-    SealedRecords,
-    digest,
-    head_of,
-    reseal,
-    seal,
-    shard_of,
-    unseal,
-)
+from biochord.service.storage.records import HEADS, SealedRecords, reseal, seal, shard_for, unseal
 from biochord.service.storage.sqlite import SQLite
 
 # The row that holds the key under which ids are hashed into the names of rows.
@@ -79,22 +71,23 @@ class Database:
             yield records
             records.flush()
 
-    def open(self, upgrade: Callable[[SealedRecords, int], None]) -> None:
+    def open(self, upgrade: Callable[["Database", SealedRecords, int], None]) -> None:
         """Find the key. An older store goes to `upgrade` with its format, all or nothing."""
-        older = range(1, FORMAT)
         with self.backend.connect(write=False) as tables:
-            if tables.format() not in older:
+            if not (older := tables.format() in range(1, FORMAT)):
                 self._unlock(tables)
-                return
-        with self.backend.connect(write=True) as tables:
-            tables.lock(None)
-            if (found := tables.format()) and found in older:
-                cipher = self._unlock(tables, expected=found).cipher
-                records = SealedRecords(tables, cipher, self._secret, new=found == 1)
-                upgrade(records, found)
-                records.flush()
-                tables.set_format(FORMAT)
-            self._unlock(tables)
+        if older:
+            with self.backend.connect(write=True) as tables:
+                tables.lock(None)
+                # Another process may have upgraded it meanwhile.
+                if (found := tables.format() or 0) in range(1, FORMAT):
+                    cipher = self._unlock(tables, expected=found).cipher
+                    records = SealedRecords(tables, cipher, self._secret, new=found == 1)
+                    upgrade(self, records, found)
+                    records.flush()
+                    tables.set_format(FORMAT)
+                self._unlock(tables)
+        self.backend.update_schema()
 
     @contextmanager
     def transaction(
@@ -107,10 +100,10 @@ class Database:
             about: The one person or client whose records a writer uses. Without it, the writer
                 has the whole store, and all others wait.
         """
-        held = shard_of(f"/{digest(self._secret, about)}") if write and about is not None else None
+        held = shard_for(about, self._secret) if write and about is not None else None
         with self.backend.connect(write) as tables:
             if write:
-                tables.lock(None if held is None else head_of(held))
+                tables.lock(None if held is None else HEADS[held])
             records = SealedRecords(tables, self._unlock(tables).cipher, self._secret, held)
             yield records
             if write:
@@ -139,9 +132,7 @@ class Database:
         with self._whole() as (tables, (salt, old, cipher)):
             owned = self.keys.owned(self.id, tables.place(), old) if list_old else {}
             salt = salt[:_ID_BYTES] + os.urandom(_ID_BYTES)
-            renewed = _cipher(fresh, salt)
-            for rows in tables.batches():
-                tables.write(*(reseal(row, cipher, renewed) for row in rows))
+            reseal(tables, cipher, tables, _cipher(fresh, salt))
             tables.set_salt(salt)
             self.keys.add(self.id, tables.place(), old, fresh)
         if self.keys.file is None:
@@ -161,8 +152,7 @@ class Database:
             self.keys.copy_to(target.keys, self.id)
             with target.backend.creating(overwrite=False) as copy:
                 copy.set_salt(salt)
-                for rows in tables.batches():  # Resealing refuses a damaged row.
-                    copy.write(*(reseal(row, cipher, cipher) for row in rows))
+                reseal(tables, cipher, copy, cipher)
                 target._unlock(copy)
                 places = tables.place(), copy.place()
             if not keep:

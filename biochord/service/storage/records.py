@@ -27,12 +27,15 @@ from biochord.service.storage import Row, Tables
 
 SHARDS = 64
 """The groups that people are spread over. One more holds the records of the whole store."""
+HEADS = [f"head/{shard:02}" for shard in range(SHARDS + 1)]
+"""By shard, the row that its writers lock."""
 
 _NONCE_BYTES = 12
 # A leaf lists the records whose hashed ids start with the same hexadecimal digits, this many.
 _LEAF_DIGITS = 3
+# Rows fetched and rewritten at once, so that a large store is never in memory whole.
+_BATCH = 32
 _COUNT = np.dtype("<u4")
-_HEADS = [f"head/{shard:02}" for shard in range(SHARDS + 1)]
 
 
 def seal(cipher: AESGCM, name: str, plain: bytes, nonce: bytes | None = None) -> bytes:
@@ -49,25 +52,28 @@ def unseal(cipher: AESGCM, name: str, body: bytes) -> bytes:
         raise _tampered(name) from None
 
 
-def reseal(row: Row, old: AESGCM, new: AESGCM) -> Row:
-    """The row under another key. Its nonce stays, so the trees stay as true as they were."""
-    plain = unseal(old, row.name, row.body)
-    return row._replace(body=seal(new, row.name, plain, row.body[:_NONCE_BYTES]))
+def reseal(source: Tables, old: AESGCM, target: Tables, new: AESGCM) -> None:
+    """Write every row under another key, or refuse a damaged one. Nonces and so the trees stay."""
+
+    def resealed(row: Row) -> Row:
+        plain = unseal(old, row.name, row.body)
+        return row._replace(body=seal(new, row.name, plain, row.body[:_NONCE_BYTES]))
+
+    query = "SELECT name, body, expires FROM {sealed} WHERE name > ? ORDER BY name LIMIT ?"
+    after = ""
+    while rows := [Row(*row) for row in source.run(query, after, _BATCH)]:
+        target.write(*map(resealed, rows))
+        after = rows[-1].name
 
 
-def digest(secret: bytes, about: str) -> str:
-    """What stands for a person or a client in the names of rows."""
-    return hmac.digest(secret, about.encode(), "sha256")[:16].hex()
+def shard_for(about: str, secret: bytes) -> int:
+    """The shard of a person or a client."""
+    return shard_of(_name("", about, secret))
 
 
 def shard_of(name: str) -> int:
     """The shard of a record's name. One without a `/` belongs to the whole store."""
     return _shard_of_leaf(_leaf_of(name))
-
-
-def head_of(shard: int) -> str:
-    """The row that a writer to this shard locks."""
-    return _HEADS[shard]
 
 
 class LogSpan(NamedTuple):
@@ -105,8 +111,8 @@ class SealedRecords:
         self._changed_leaves: set[str] = set()
         self._changed_shards: set[int] = set()
         if new:
-            self._nonces, self._clock = [""] * len(_HEADS), np.zeros(len(_HEADS), _COUNT)
-            self._changed_shards = set(range(len(_HEADS)))
+            self._nonces, self._clock = [""] * len(HEADS), np.zeros(len(HEADS), _COUNT)
+            self._changed_shards = set(range(len(HEADS)))
             self._indexes = {s: {"leaves": {}, "log": LogSpan()} for s in self._changed_shards}
         else:
             self._read_heads()
@@ -123,12 +129,12 @@ class SealedRecords:
 
     def name(self, kind: str, about: str) -> str:
         """The name of the record of this kind about this person or client."""
-        return f"{kind}/{digest(self._secret, about)}"
+        return _name(kind, about, self._secret)
 
     def get(self, name: str, default: Any = None) -> Any:
         """A record's value, or `default` if the tree says that there is none."""
-        nonce = self._leaf(_leaf_of(name)).get(name)
-        return default if nonce is None else restore(self.read(name, nonce))
+        nonce = self.version(name)
+        return restore(self.read(name, nonce)) if nonce else default
 
     def version(self, name: str) -> str:
         """Changes whenever the record is written. It is empty if there is none."""
@@ -145,7 +151,7 @@ class SealedRecords:
     def delete(self, name: str) -> bool:
         """Wipe a record, even a damaged one, and say whether there was one."""
         self.tables.delete(name)
-        return name in self._leaf(_leaf_of(name)) and bool(self._editing(name).pop(name))
+        return bool(self.version(name) and self._editing(name).pop(name))
 
     def kinds(self, about: str) -> list[str]:
         """The kinds of all records about this person."""
@@ -177,9 +183,9 @@ class SealedRecords:
 
     def hold(self, about: str) -> None:
         """Wait for a second shard. To avoid a deadlock, all callers must ask for the same one."""
-        shard = shard_of(self.name("", about))
+        shard = shard_for(about, self._secret)
         if self._held is not None and shard not in self._held:
-            self.tables.lock(_HEADS[shard])
+            self.tables.lock(HEADS[shard])
             self._claim(shard)
 
     def log_span(self, shard: int) -> LogSpan:
@@ -193,14 +199,16 @@ class SealedRecords:
 
     def read(self, name: str, nonce: str = "") -> bytes:
         """A row that must exist, and must have this nonce if one is given."""
-        body = self.tables.read(name)
+        found = self.tables.run("SELECT body FROM {sealed} WHERE name = ?", name)
+        body = found[0][0] if found else None
         if not isinstance(body, bytes) or nonce not in ("", body[:_NONCE_BYTES].hex()):
             raise _tampered(name)
         return unseal(self._cipher, name, body)
 
     def read_all(self, names: list[str]) -> Iterator[bytes]:
         """Rows that must exist, and that no other name sorts between, from one query."""
-        bodies = self.tables.between(min(names), f"{max(names)} ")
+        query = "SELECT name, body FROM {sealed} WHERE name >= ? AND name <= ?"
+        bodies = dict(self.tables.run(query, min(names), max(names)))
         return (unseal(self._cipher, name, bodies.get(name, b"")) for name in names)
 
     def write(self, name: str, plain: bytes, expires: float | None = None) -> str:
@@ -221,21 +229,21 @@ class SealedRecords:
         for shard in self._changed_shards:
             index = json.dumps(self._indexes[shard]).encode()
             nonce = self.write(f"shard/{shard:02}", index, self.log_span(shard).due)
-            self.write(_HEADS[shard], bytes.fromhex(nonce) + self._clock.tobytes())
+            self.write(HEADS[shard], bytes.fromhex(nonce) + self._clock.tobytes())
         self._changed_leaves, self._changed_shards = set(), set()
 
     def _read_heads(self) -> None:
-        heads = list(self.read_all(_HEADS))
+        heads = list(self.read_all(HEADS))
         clocks = np.frombuffer(b"".join(head[_NONCE_BYTES:] for head in heads), _COUNT)
         clocks = clocks.reshape(len(heads), -1)
         self._nonces = [head[:_NONCE_BYTES].hex() for head in heads]
         self._clock = clocks.diagonal().copy()
         if (behind := clocks.max(axis=0) > self._clock).any():
-            raise _tampered(_HEADS[behind.argmax()])
+            raise _tampered(HEADS[behind.argmax()])
 
     def _claim(self, shard: int) -> bool:
         if self._held is not None and shard not in self._held:
-            if not self.tables.try_lock(_HEADS[shard]):
+            if not self.tables.try_lock(HEADS[shard]):
                 return False
             self._held.add(shard)
             self._read_heads()
@@ -260,6 +268,10 @@ class SealedRecords:
         # Listed at once, so that `names` finds it. `flush` gives it its nonce.
         self._index(_shard_of_leaf(leaf))["leaves"].setdefault(leaf, "")
         return listed
+
+
+def _name(kind: str, about: str, secret: bytes) -> str:
+    return f"{kind}/{hmac.digest(secret, about.encode(), 'sha256')[:16].hex()}"
 
 
 def _leaf_of(name: str) -> str:

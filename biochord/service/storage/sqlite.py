@@ -48,7 +48,6 @@ class SQLite(Backend):
 
     @contextmanager
     def creating(self, overwrite: bool) -> Iterator[Tables]:
-        self.check_vacant(overwrite)
         if not self._path.exists():
             self._path.touch(0o600)
         with suppress(PermissionError):  # exFAT has no modes.

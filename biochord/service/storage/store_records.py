@@ -11,6 +11,8 @@ from biochord.service.storage.records import SealedRecords
 
 CLIENTS, SIGNING_KEY = "clients", "signing key"
 RETIRED_SIGNING_KEYS = "retired signing keys"
+ROSTER = " roster"
+"""What rosters are filed under. No id begins with a space."""
 
 _POLICY, _GENERATIONS = "policy", "generations"
 _DECIDING, _TRIALS = ("settings", "model", "calibration"), "trials"
@@ -44,11 +46,6 @@ class Setup(NamedTuple):
         far = max(auth.far for auth in models.values())
         return cls(records.revision, policy(records).at(far), models, versions)
 
-    @classmethod
-    def without_models(cls, records: SealedRecords) -> "Setup":
-        """The policy alone, which is enough to write the log."""
-        return cls(records.revision, policy(records), {}, {})
-
     @property
     def newest(self) -> int:
         """The generation on which people enrol."""
@@ -72,16 +69,19 @@ def add_model(records: SealedRecords, auth: Authenticator) -> None:
 
 
 def drop_model(records: SealedRecords, generation: int) -> None:
-    """Delete a model that nobody is on."""
+    """Delete a model that nobody is on, with its roster."""
     records.put(_GENERATIONS, [other for other in generations(records) if other != generation])
+    records.delete(roster_name(records, generation))
     for kind in (*_DECIDING, _TRIALS):
         records.delete(f"{kind} {generation}")
 
 
-def save_calibration(records: SealedRecords, generation: int, auth: Authenticator) -> None:
-    """Write what `Authenticator.with_far` changed."""
-    for kind in ("settings", "calibration"):
-        records.put(f"{kind} {generation}", auth.records()[kind])
+def recalibrate(records: SealedRecords, generation: int, auth: Authenticator, far: float) -> None:
+    """Give a stored model another FAR."""
+    if auth.far != far:
+        changed = with_trials(records, generation, auth).with_far(far).records()
+        for kind in ("settings", "calibration"):
+            records.put(f"{kind} {generation}", changed[kind])
 
 
 def with_trials(records: SealedRecords, generation: int, auth: Authenticator) -> Authenticator:
@@ -92,6 +92,11 @@ def with_trials(records: SealedRecords, generation: int, auth: Authenticator) ->
 def generations(records: SealedRecords) -> list[int]:
     """The numbers of the stored models, oldest first."""
     return list(records.get(_GENERATIONS, []))
+
+
+def roster_name(records: SealedRecords, generation: int) -> str:
+    """The record that lists a model's normalisation cohort."""
+    return records.name(f"roster {generation}", ROSTER)
 
 
 def policy(records: SealedRecords) -> Policy:

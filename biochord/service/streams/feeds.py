@@ -56,9 +56,7 @@ class WindowFeed:
     @property
     def completed(self) -> float:
         """When the last of the next window arrived."""
-        while self._arrivals[0][0] < self._end:
-            self._arrivals.popleft()
-        return self._arrivals[0][1]
+        return next(when for fed, when in self._arrivals if fed >= self._end)
 
     def add(self, chunk: Any, now: float) -> None:
         """Take a chunk that goes on where the last one ended."""

@@ -362,9 +362,8 @@ class GuardedMonitor(BaseMonitor):
         overlapping = replay.merge(marks for kept in self._recent.values() for _, marks in kept)
         decision, kept = self._attempt.judge(window, since, overlapping)
         for source in self._recent.keys() & kept.keys():
-            self._recent[source].append(
-                (window[source].start + window[source].duration, kept[source])
-            )
+            end = window[source].start + window[source].duration
+            self._recent[source].append((end, kept[source]))
         if decision.replay or decision.locked or self._attempt.void:
             self._enter(Trust.LOCKED, decision.reason, "replay" if decision.replay else "locked")
         return decision
