@@ -71,10 +71,13 @@ def build(name: str, data: Path, runner: Runner) -> Authenticator:
     taught = [person for person in people.people if not person.endswith(TESTED_ONLY)]
     front_end = FrontEnd({modality.name: modality}, {}, None)
     front_end.configure([load(entry)[0] for entry in evenly(people.entries, _EXAMPLES)])
+    troubled = troubled_people(taught)
+    if isinstance(modality, Voice):
+        # A trouble's shift is measured on the people tested. A pretrained network learns none.
+        tested = troubled_people(set(people.people) - set(taught))
+        troubled = tested if modality.encoder else troubled + tested
     # The sources' copies are meant, and stay within one source.
-    samples = extract_with(
-        front_end, people, runner, troubled_people(taught), distinct=False, marked=True
-    )
+    samples = extract_with(front_end, people, runner, troubled, distinct=False, marked=True)
     return learn(front_end, samples, runner)
 
 

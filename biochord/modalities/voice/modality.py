@@ -105,7 +105,7 @@ class Voice(Modality):
 
     def default_matcher(self) -> Matcher:
         if isinstance(self.encoder, CamPlusPlus):
-            return CohortNorm(WhitenedCosine(shrinkage=0.9, standardize=False))
+            return WhitenedCosine(shrinkage=0.9, standardize=False)
         if self.encoder is not None:
             cosine = CohortNorm(WhitenedCosine(shrinkage=0.9, standardize=False))
             parts = {"encoder": cosine, "cepstra": WidestBand()}
