@@ -17,6 +17,8 @@ from biochord.starters import MODELS, NAMES, building, sources
         ({"modalities": ["eeg"]}, "starters for ecg, keystroke, voice"),
         ({"modalities": []}, "starters for"),
         ({"far": 1e-4}, "support a FAR down to 0.00044"),
+        ({"encoder": "cam++"}, "for the voice starter"),
+        ({"modalities": "voice", "encoder": "ecapa"}, "only encoder"),
         ({"far": 1}, "between 0 and 1"),
         ({"fusion": "feature"}, "scores or decisions"),
     ],
@@ -40,6 +42,18 @@ def test_a_model_has_the_measures_of_conditions_that_the_code_takes(name):
     made_up = auth.front_end_.modalities_[name].simulate(rng(0), rng(1), 12)
     (features,) = auth.observe({name: made_up})[name]
     assert len(features.conditions) == auth.model_.conditions_[name].recorded_
+
+
+def test_voices_are_tested_in_a_room_that_their_source_shares():
+    click = bc.Signal(np.eye(1, 8000, 100), 16000)
+    entries = [
+        bc.datasets.cohort.Entry(person, "1", person, lambda: {"voice": click}, sensor=source)
+        for person, source in ("ax", "bx", "cy")
+    ]
+    copies = sources._in_one_room(bc.Cohort(entries))
+    assert all(copy.person.endswith(sources.TESTED_ONLY) for copy in copies)
+    alike = np.corrcoef([copy.load()["voice"].data[0, 200:] for copy in copies])[0]
+    assert 0.95 < alike[1] < 1 and abs(alike[2]) < 0.2
 
 
 def test_no_source_is_scored_by_a_model_that_saw_it(monkeypatch):

@@ -6,18 +6,23 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from typer.testing import CliRunner
 
 import biochord as bc
 from biochord import state
+from biochord.cli.app import app
 from biochord.errors import ReadError, StoreError
 from biochord.matching.onnx import Onnx
 from biochord.modalities import Voice
 from biochord.modalities.voice import encoders
 from biochord.modalities.voice.encoders import CamPlusPlus, filterbanks
+from biochord.modalities.voice.forgers import FORGERS
+from tests.service.make_fixture import probe
 
 rng = np.random.default_rng
 
@@ -141,3 +146,39 @@ def test_onnx_runtimes_own_switch_for_telemetry_is_called(monkeypatch):
     with pytest.raises(ReadError):
         Onnx(__file__)
     assert calls == ["off"]
+
+
+def test_a_stored_model_scores_as_it_did(models):
+    """Fitted on eight simulated speakers. If this fails, mend the code and leave the file be."""
+    auth = bc.Authenticator.load(Path(__file__).with_name("cam.model"))
+    voice = probe()["voice"]
+    first, second = ({"voice": half} for half in (voice.crop(0, 1.8), voice.crop(1.8)))
+    auth.enroll("alice", first)
+    assert auth.verify("alice", second).score == pytest.approx(0.396, abs=0.01)
+
+
+def test_the_starter_in_a_store_with_replays_forgeries_and_a_stream(models, data, tmp_path):
+    path = str(tmp_path / "people.db")
+    fit = ["fit", "--starter", "voice", "--encoder", "cam++", "--far", "0.01", "--store", path]
+    assert CliRunner().invoke(app, fit).exit_code == 0
+    people = bc.Cohort.from_manifest(data / "ravdess/manifest.csv")
+    own, store = people.samples("04"), bc.Store.open(path)
+    store.enroll("ann", own[:4])
+    assert store.verify("ann", own[4]).accepted
+    assert store.verify("ann", own[4]).cause is bc.Cause.REPLAY
+    assert store.verify("ann", {"voice": FORGERS[0].apply(own[5]["voice"], rng(0))}).forged
+    assert store.verify("ann", own[6]).accepted
+    assert store.verify("ann", people.samples("06")[4]).outcome == "reject"
+    assert store.monitor("ann").feed(own[7]) == "trusted"
+    assert bc.starter(["keystroke", "voice"], far=0.01, encoder="cam++").sources[1] == "voice"
+
+
+def test_a_key_opens_for_its_speaker_alone(models, data):
+    actors = bc.Cohort.from_manifest(data / "ravdess/manifest.csv")
+    people = bc.Cohort(actors.entries[::4]).subset(actors.people[4:16])
+    scheme = bc.keys.FuzzyCommitment(Voice(encoder="cam++"), far=0.02).fit(people)
+    own, secret = actors.samples("04"), bytes(range(32))
+    helper, key = scheme.lock(own[:4], secret=secret)
+    assert scheme.unlock(helper, own[4], secret=secret) == key
+    with pytest.raises(bc.keys.UnlockError):
+        scheme.unlock(helper, actors.samples("02")[4], secret=secret)
