@@ -16,8 +16,7 @@ from scipy.ndimage import uniform_filter1d
 from biochord.arrays import Array, unit_length
 from biochord.component import Component
 from biochord.errors import InputError, ReadError, StoreError
-from biochord.matching.base import Values, as_rows
-from biochord.matching.encoders import Encoder
+from biochord.matching.base import Encoder, Values, as_rows
 from biochord.matching.onnx import Onnx
 from biochord.modalities.voice.speech import FRAME, FREQUENCIES, HOP, RATE, Speech, triangles
 

@@ -152,7 +152,7 @@ class Voice(Modality):
         """Whether several utterances' features may be scored as one, which a user's may not."""
         return not callable(self.features)
 
-    def _values(self, speech: Speech) -> "Features | Values":
+    def _values(self, speech: Speech) -> Any:
         frames = self._takes_frames
         if isinstance(self.encoder, CamPlusPlus):
             return self.encoder.embed(speech)
