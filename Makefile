@@ -39,7 +39,7 @@ bench: $(VENV)/.test
 benchmarks: $(VENV)/.encrypted
 	$(BIN)/biochord benchmark $(NAMES) --check --n-jobs -1 $(OPTIONS)
 
-# Rebuilds the shipped models from the recordings in BIOCHORD_DATA, in under ten minutes.
+# Rebuilds the shipped models from the recordings in BIOCHORD_DATA, in about 20 minutes.
 starters: $(VENV)/.core
 	$(BIN)/python -m biochord.starters.building "$(BIOCHORD_DATA)" $(NAMES) $(OPTIONS)
 

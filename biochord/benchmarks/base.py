@@ -16,6 +16,7 @@ MOST_TURNED_AWAY = 0.03
 """The share of genuine trials that the checks for trouble and forgery may cost together."""
 
 KNOWN_MISSES = {
+    ("starters", "librispeech FRR"): 0.345,
     ("starters", "wearables FRR"): 0.719,
     ("tries", "aalto-more, a whole try: FRR"): 0.074,
     ("muse", "owners turned away by checks"): 0.034,

@@ -86,7 +86,8 @@ def enrolled_alone(data: Path, case: Case, most: int = _MOST_PEOPLE) -> pd.DataF
     if case.trouble:
         people = Cohort(replace(e, load=partial(_troubled, e, case.trouble)) for e in people)
     auth = starter(list(sets), far=FAR, encoder=case.encoder)
-    samples = extract_with(auth.front_end_, people, Runner())
+    # After MP3, two actors who say the same sentence can look like copies of one recording.
+    samples = extract_with(auth.front_end_, people, Runner(), distinct=not case.trouble)
     trials = enrol_and_compare(auth.model_, samples, Split([], people.people), alone=True)
     decided = decide(auth.calibration_, [Fold(None, trials)], list(sets))
     scores = Report(decided, list(sets), settings={}).scores

@@ -39,8 +39,8 @@ from biochord.starters.sources import TESTED_ONLY, background
 MODALITIES: dict[str, Modality] = {
     "ecg": ECG("shape"),
     "keystroke": Keystroke(text="free", matcher=FreeText(cohort_share=1.0, style_shrinkage=0.4)),
-    # The whole rank would take 13 MB, for no gain. Sources differ along a few shared directions.
-    "voice": Voice(matcher=WidestBand(rank=128, shared=5, top=40, slopes=0.3)),
+    # Sources differ along a few shared directions, and a shared room makes slopes alike.
+    "voice": Voice(matcher=WidestBand(rank=128, shared=5, top=40, slopes=0)),
     "voice-cam++": Voice(encoder="cam++"),
 }
 """By the name of the model's file."""

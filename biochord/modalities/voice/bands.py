@@ -85,6 +85,7 @@ class WidestBand(VectorMatcher):
         shared: How many directions that many speakers share to damp, as `Distinctive` does.
         top: As for `CohortNorm`: compare with only this many of the most similar voices.
         slopes: The weight of the covariances that involve slopes, which a room's echo smears.
+            0 leaves them out.
     """
 
     ranges = {
@@ -141,7 +142,7 @@ class WidestBand(VectorMatcher):
         count = _BANDS[band][1]
         # The matrix has the cepstra first, and then their slopes.
         weights = np.where(np.triu_indices(2 * count)[1] < count, 1, self.slopes).astype(np.float32)
-        return [as_rows(values) * weights for values in block(samples, band)]
+        return [(as_rows(values) * weights)[:, weights > 0] for values in block(samples, band)]
 
 
 class BandsAndPitch(BlockScores):

@@ -29,7 +29,7 @@ _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight
 # Marks a stray sound among the grammar's words. No word of a text can begin with it.
 _STRAY = "_"
 # The grammar's probability of a stray sound. A lower one forgives more accent, and more words.
-_STRAY_CHANCE = 1e-10
+_STRAY_CHANCE = 1e-8
 # The least share of the text's letters in words that were heard.
 _LEAST_HEARD = 0.8
 # The least share of the speech's time in those words. That leaves room for a slip, but not for a

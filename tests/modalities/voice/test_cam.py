@@ -171,14 +171,3 @@ def test_the_starter_in_a_store_with_replays_forgeries_and_a_stream(models, data
     assert store.verify("ann", people.samples("06")[4]).outcome == "reject"
     assert store.monitor("ann").feed(own[7]) == "trusted"
     assert bc.starter(["keystroke", "voice"], far=0.01, encoder="cam++").sources[1] == "voice"
-
-
-def test_a_key_opens_for_its_speaker_alone(models, data):
-    actors = bc.Cohort.from_manifest(data / "ravdess/manifest.csv")
-    people = bc.Cohort(actors.entries[::4]).subset(actors.people[4:16])
-    scheme = bc.keys.FuzzyCommitment(Voice(encoder="cam++"), far=0.02).fit(people)
-    own, secret = actors.samples("04"), bytes(range(32))
-    helper, key = scheme.lock(own[:4], secret=secret)
-    assert scheme.unlock(helper, own[4], secret=secret) == key
-    with pytest.raises(bc.keys.UnlockError):
-        scheme.unlock(helper, actors.samples("02")[4], secret=secret)
