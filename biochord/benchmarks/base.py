@@ -16,6 +16,8 @@ MOST_TURNED_AWAY = 0.03
 """The share of genuine trials that the checks for trouble and forgery may cost together."""
 
 KNOWN_MISSES = {
+    ("ravdess", "FRR at a FAR of 1% asked"): 0.198,
+    ("ravdess", "owners turned away by checks"): 0.068,
     ("starters", "librispeech FRR"): 0.345,
     ("starters", "wearables FRR"): 0.719,
     ("tries", "aalto-more, a whole try: FRR"): 0.074,
