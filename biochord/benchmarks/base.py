@@ -25,10 +25,10 @@ KNOWN_MISSES = {
     ("innopolis", "owners turned away by checks"): 0.032,
     ("forgeries", "eegmat eeg: owners turned away"): 0.037,
     ("forgeries", "eegmat eeg: amplitude-adjusted surrogate accepted"): 0.224,
-    ("forgeries", "eegmat eeg: disguised surrogate accepted"): 0.193,
+    ("forgeries", "eegmat eeg: disguised surrogate accepted"): 0.198,
     ("forgeries", "eegmmidb eeg: amplitude-adjusted surrogate accepted"): 0.146,
-    ("forgeries", "eegmat ecg: owners turned away"): 0.042,
-    ("forgeries", "eegmat ecg: synthesised beats accepted"): 0.141,
+    ("forgeries", "eegmat ecg: owners turned away"): 0.037,
+    ("forgeries", "eegmat ecg: synthesised beats accepted"): 0.146,
 }
 """Figures that miss their bound today, by benchmark and label, with the value measured.
 

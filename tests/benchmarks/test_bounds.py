@@ -4,10 +4,8 @@ from typer.testing import CliRunner
 
 from biochord import benchmarks
 from biochord.benchmarks import base, forgeries
-from biochord.benchmarks.base import KNOWN_MISSES, Figure, Result, with_known_misses
+from biochord.benchmarks.base import Figure, Result, with_known_misses
 from biochord.cli.app import app
-
-MISSING = {label.split(":")[0] for name, label in KNOWN_MISSES if name == "forgeries"}
 
 
 @pytest.mark.parametrize(
@@ -33,7 +31,8 @@ def test_a_miss_of_a_lower_bound_may_not_sink():
     assert [(f.holds, f.fails) for f in figures] == [(True, False), (False, False), (False, True)]
 
 
-@pytest.mark.parametrize("case", sorted(MISSING))
+# The miss on `eegmmidb` takes minutes to show, so only `make benchmarks` holds it.
+@pytest.mark.parametrize("case", ["eegmat ecg", "eegmat eeg"])
 def test_the_forgeries_that_miss_their_bound(case, data, features, check_bounds):
     result = forgeries.measure(data, *case.split(), cache=features)
     check_bounds(with_known_misses("forgeries", result).figures)
