@@ -12,7 +12,7 @@ try: $(VENV)/.server
 	$(BIN)/biochord try
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 # Damaged files of each format, none of which may take 2 s or 300 MB. About five minutes.
 CASES ?= 5000

@@ -166,8 +166,8 @@ def _calibrate(
     penalty, unusable, advice = map(np.column_stack, zip(*shifts, strict=True))
     if one.simulated:
         least, real = keep_real_out(known, measured, kept[: len(claims)], scores)
-        penalty = np.maximum(penalty, least)
-        unusable[real], advice[real] = True, SIMULATED
+        penalty, unusable = np.maximum(penalty, least), unusable | real
+        advice[real | (least > 0)] = SIMULATED
     return penalty, unusable, advice
 
 

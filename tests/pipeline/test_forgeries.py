@@ -304,9 +304,8 @@ def test_a_starter_stops_forgeries_of_people_and_sensors_that_it_never_saw(data,
     )
     modality, owners, made = auth.front_end_.modalities_[name], [], []
     for person in [p for p in people.people if len(people.sessions(p)) > 1][:12]:
-        first, *_, last = people.subset([person]).entries
-        auth.enroll(person, first.load())
-        stolen = last.load()[name]
+        auth.enroll(person, people.samples(person, people.sessions(person)[0]))
+        stolen = people.subset([person]).entries[-1].load()[name]
         owners.append(auth.verify(person, {name: stolen}))
         made += [auth.verify(person, {name: f.apply(stolen, RNG)}) for f in modality.forgers()]
     assert not any(d.forged for d in owners)

@@ -18,12 +18,13 @@ def keep_real_out(
 ) -> tuple[Array, Array]:
     """Probes x references, from their measures: the least shift, and which pairs are refused.
 
-    A simulated probe that was edited looks real too. It is told by a score that no stranger has,
-    which the shift demands where the scores cannot be read.
+    A simulated probe that was edited looks real too. So a probe that looks real has to reach a
+    score that no stranger has, and a reference that looks real is refused.
     """
-    real, close = _looks_real(known, probes)[:, None], known.strangers_[-1] + known.spread_
-    refused = _looks_real(known, references) | (real & (scores < close))
-    return real * (close - known.impostor_tail), refused
+    close, tail = known.strangers_[-1] + known.spread_, known.impostor_tail
+    shift = np.where(scores < close, (scores - tail).clip(0) + known.gap_, close - tail)
+    refused = np.broadcast_to(_looks_real(known, references), scores.shape)
+    return shift * _looks_real(known, probes)[:, None], refused
 
 
 def _looks_real(known: KnownConditions, measures: Array) -> Array:

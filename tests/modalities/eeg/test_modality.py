@@ -214,7 +214,8 @@ def test_a_wrapper_of_the_default_matcher_works():
 
 def test_a_dry_headset_is_scored_in_spite_of_its_railed_channels(data):
     people = bc.Cohort.from_manifest(data / "muse" / "manifest.csv")
-    eeg = bc.evaluate(bc.Authenticator(["eeg"], far=0.01, window=10), people).table.loc["eeg"]
+    auth = bc.Authenticator(["eeg"], far=0.01, window=10, forgeries=False)
+    eeg = bc.evaluate(auth, people).table.loc["eeg"]
     assert eeg.fta < 0.01
     assert eeg.matcher_eer < 0.11
     assert eeg.far < 0.02
