@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 
 import biochord as bc
 from biochord.io.keys import key_code
+from biochord.service.server.prompts import fresh_prompt
 
 ENROLMENT, PROBE = range(1, 11), range(11, 16)
 # Each event carries its recorded time, so this neither waits nor depends on the load.
@@ -77,8 +78,8 @@ class Visitor:
 
     def replace_text_to_type(self, route):
         prompts = route.fetch().json()
-        lines = len(prompts["keystroke"].splitlines())
-        route.fulfill(json=prompts | {"keystroke": self.prompt(lines)})
+        typed, spoken = (len(prompts[name].splitlines()) for name in ("keystroke", "voice"))
+        route.fulfill(json={"keystroke": self.prompt(typed), "voice": fresh_prompt(spoken)})
 
     def type(self, sentences=1, enter=True):
         for _ in range(sentences):

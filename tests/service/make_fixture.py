@@ -130,7 +130,10 @@ def write_tries(folder):
 def pooled_scores(path):
     """Of three samples as one probe, and as the third piece of a try."""
     auth, sample = bc.Authenticator.load(path), probe()
-    own, windows = auth.model_.reference(auth.observe(sample))[0], auth.observe([sample] * 3)
+    own, key = auth.model_.reference(auth.observe(sample))[0], FREE_TEXT.sources[0]
+    typed = sample[key]
+    paced = [bc.Keystrokes(typed.press * x, typed.release * x, typed.keys) for x in (1, 1.01, 1.02)]
+    windows = auth.observe([sample | {key: one} for one in paced])
     return [scores(auth.decide([own], windows, piece=piece)) for piece in (None, 3)]
 
 
