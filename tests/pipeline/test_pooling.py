@@ -93,12 +93,12 @@ def test_a_line_by_hand():
     single = np.random.default_rng(0).normal(size=1000)
     pooling = Pooling().fit([1.0], [(np.array([4.0]), 3 + 2 * single, single)])
     assert pooling.lines_ == pytest.approx(np.array([[1, 0], [0.5, -1.5]]))
-    window = Features(np.ones((1, 3)), amount=1.0)
-    (half_way,) = pooling.pools([window] * 2)
+    windows = [Features(np.full((1, 3), 1.0 + n), amount=1.0) for n in range(8)]
+    (half_way,) = pooling.pools(windows[:2])
     assert half_way.values.shape == (2, 3) and half_way[1:] == pytest.approx((0.75, -0.75))
-    assert [len(one.values) for one in pooling.pools([window] * 8)] == [4, 4]
+    assert [len(one.values) for one in pooling.pools(windows)] == [4, 4]
     lacking = Features(np.zeros((1, 3)), amount=1.0)
-    assert [one[1:] for one in pooling.pools([window, lacking])] == [(0.5, 0), (0.5, 0)]
+    assert [one[1:] for one in pooling.pools([windows[0], lacking])] == [(0.5, 0), (0.5, 0)]
 
 
 def test_all_pieces_of_a_try_together_keep_the_far(auth):
