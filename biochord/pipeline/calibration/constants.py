@@ -38,4 +38,4 @@ LEAST_UNIT = 0.7
 """Deviations. The least unit of novelty, so that a very even background makes no trifle novel."""
 
 SENSOR_GAP = 6.0
-"""Deviations. Groups this far apart in one measure are two sensors; one's halves are 2.7 apart."""
+"""Deviations. Two groups of people this far apart in one measure are taken for two sensors."""

@@ -148,7 +148,7 @@ def cohort_shift(known: KnownConditions, scores: Array, *, alike: bool) -> Array
     usual = known.impostor_quantile(1 - np.arange(1, ranked.shape[1] + 1) / (count[:, None] + 1))
     usual[np.isnan(ranked)] = np.nan
     level, usual_level = (np.nanmean(one[:, :_LEAST_COHORT], axis=1) for one in (ranked, usual))
-    # Few scores give a noisy ratio of variances, so it is averaged with `_LEAST_COHORT` ones.
+    # Few scores give a noisy ratio of variances, so it is shrunk towards 1.
     ratio = np.nanvar(ranked, axis=1) / np.maximum(np.nanvar(usual, axis=1), np.finfo("f4").tiny)
     stretch = np.sqrt(((count - 1) * ratio + _LEAST_COHORT) / (count - 1 + _LEAST_COHORT))
     # One standard error, or more where part of the cohort may not share the conditions.
