@@ -48,12 +48,14 @@ def number_ids(ids: ArrayLike, trials: int, kind: str) -> tuple[Array, Array]:
     return np.asarray(distinct).astype(str), index
 
 
-def number_people(claimed: ArrayLike, actual: ArrayLike, trials: int) -> tuple[Array, Array, Array]:
-    """The sorted ids, and each trial's claimed and actual person as an index into them."""
-    targets, target = number_ids(claimed, trials, "claimed")
-    sources, source = number_ids(actual, trials, "actual")
+def as_trials(values: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> tuple[Array, ...]:
+    """The trials' values, the sorted ids, and each claimed and actual person's index into those."""
+    scores = as_scores(values, "trial")
+    targets, target = number_ids(claimed, len(scores), "claimed")
+    sources, source = number_ids(actual, len(scores), "actual")
     people = np.union1d(targets, sources)
-    return people, people.searchsorted(targets)[target], people.searchsorted(sources)[source]
+    target, source = people.searchsorted(targets)[target], people.searchsorted(sources)[source]
+    return scores, people, target, source
 
 
 def check_fraction(value: float, name: str) -> None:

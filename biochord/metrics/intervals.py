@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.metrics.curves import crossing, eer
-from biochord.metrics.inputs import as_scores, both_classes, finite, number_people
+from biochord.metrics.inputs import as_scores, as_trials, both_classes, finite
 
 _DRAWS = 1000  # Replicates of a bootstrap.
 _HALVES = 10_000  # Of a permutation test, which puts a p of 0.05 within 0.005.
@@ -63,9 +63,8 @@ def rate_interval(errors: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> I
         >>> np.round(rate_interval(np.zeros(500, dtype=bool), people, people), 3)
         array([0.  , 0.03])
     """
-    wrong = as_scores(errors, "trial") != 0
-    resampled = Replicates(claimed, actual, len(wrong))
-    low, high = _percentiles(resampled.shares(wrong))
+    resampled = Replicates(errors, claimed, actual)
+    low, high = _percentiles(resampled.error_rates())
     unseen = zero_error_bound(resampled.own_people + resampled.pairs)
     return Interval(min(low, 1 - unseen), max(high, unseen))
 
@@ -75,9 +74,8 @@ def eer_interval(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> In
 
     Like `rate_interval`, it reaches at least the `zero_error_bound` for the number of people.
     """
-    values = as_scores(scores, "trial")
-    resampled = Replicates(claimed, actual, len(values))
-    low, high = _percentiles(resampled.eers(values))
+    resampled = Replicates(scores, claimed, actual)
+    low, high = _percentiles(resampled.eers())
     return Interval(low, max(high, zero_error_bound(resampled.own_people)))
 
 
@@ -102,10 +100,7 @@ def paired_eer_tests(systems: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]]) 
     Each system is (scores, claimed, actual). Their trials may differ, as with two lengths of
     window, since it is the people who are paired.
     """
-    found = [
-        (drawn.eers(scores), eer(scores[drawn.genuine], scores[~drawn.genuine]))
-        for scores, drawn in _drawn_alike(systems)
-    ]
+    found = [(drawn.eers(), eer(*drawn.classes())) for drawn in _drawn_alike(systems)]
     return [_tested(a - b, first - second) for (first, a), (second, b) in combinations(found, 2)]
 
 
@@ -122,11 +117,8 @@ def paired_frr_tests(systems: Sequence[tuple[ArrayLike, ArrayLike]]) -> list[Pai
         >>> test.difference, round(test.p, 1)  # Four people all one way: 2 / 2**4.
         (0.2, 0.1)
     """
-    trials = [(rejected, person, person) for rejected, person in systems]
-    found = [
-        (drawn.shares(rejected != 0), float(np.mean(rejected != 0)))
-        for rejected, drawn in _drawn_alike(trials, halves=True)
-    ]
+    halved = _drawn_alike([(rejected, person, person) for rejected, person in systems], halves=True)
+    found = [(drawn.error_rates(), float(np.mean(drawn.values != 0))) for drawn in halved]
     # An empty half swaps nobody, which is a tie.
     return [
         _tested(a - b, np.nan_to_num(first - second))
@@ -142,11 +134,10 @@ def gap_interval(
     Both are masks. The groups may share people, as two tasks do. As in `rate_interval`, a group
     in which no error was seen may still have a rate up to its `zero_error_bound`.
     """
-    wrong = as_scores(errors, "trial") != 0
+    resampled = Replicates(errors, claimed, actual)
     masks = [np.asarray(mask, dtype=bool) for mask in (first, second)]
-    resampled = Replicates(claimed, actual, len(wrong))
-    low, high = _percentiles(resampled.shares(wrong, masks[0]) - resampled.shares(wrong, masks[1]))
-    ids = np.asarray(claimed), np.asarray(actual)
+    low, high = _percentiles(resampled.error_rates(masks[0]) - resampled.error_rates(masks[1]))
+    wrong, ids = resampled.values, (np.asarray(claimed), np.asarray(actual))
     unseen = [
         0.0 if wrong[m].any() else rate_interval(wrong[m], ids[0][m], ids[1][m]).high for m in masks
     ]
@@ -161,9 +152,8 @@ def det_band(
     The band holds point by point, not for the whole curve at once. Like `rate_interval`, it
     reaches at least the `zero_error_bound` for the number of people.
     """
-    values = as_scores(scores, "trial")
-    resampled = Replicates(claimed, actual, len(values))
-    fars, frrs = resampled.curves(values)
+    resampled = Replicates(scores, claimed, actual)
+    fars, frrs = resampled.curves()
     least = (np.where(fars > most + 1e-12, 1, frrs).min(axis=1) for most in np.ravel(far))
     low, high = np.transpose([_percentiles(replicates) for replicates in least])
     return low, np.maximum(high, zero_error_bound(resampled.own_people))
@@ -171,12 +161,10 @@ def det_band(
 
 def _drawn_alike(
     systems: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]], halves: bool = False
-) -> Iterator[tuple[Array, "Replicates"]]:
-    """Each system's values, with the same draws of people for all."""
-    trials = [(as_scores(values, "trial"), claimed, actual) for values, claimed, actual in systems]
-    everyone = reduce(np.union1d, (number_people(c, a, len(v))[0] for v, c, a in trials))
-    for values, claimed, actual in trials:
-        yield values, Replicates(claimed, actual, len(values), everyone, halves)
+) -> Iterator["Replicates"]:
+    """Each system's trials, with the same draws of people for all."""
+    everyone = reduce(np.union1d, (as_trials(*system)[1] for system in systems))
+    return (Replicates(*system, everyone, halves) for system in systems)
 
 
 def _tested(difference: float, replicates: Array) -> PairedTest:
@@ -200,6 +188,7 @@ class Replicates:
     With `halves`, each person is instead in or out by the toss of a coin.
 
     Attributes:
+        values: Each trial's score, or whether it was an error.
         genuine: Whether each trial is genuine.
         own_people: How many people have a genuine trial.
         pairs: How many pairs of people have an impostor trial, in either direction.
@@ -207,15 +196,15 @@ class Replicates:
 
     def __init__(
         self,
+        values: ArrayLike,
         claimed: ArrayLike,
         actual: ArrayLike,
-        trials: int,
         everyone: Array | None = None,
         halves: bool = False,
     ) -> None:
         import pandas as pd
 
-        people, target, source = number_people(claimed, actual, trials)
+        self.values, people, target, source = as_trials(values, claimed, actual)
         if everyone is not None:
             place = everyone.searchsorted(people)
             people, target, source = everyone, place[target], place[source]
@@ -235,21 +224,24 @@ class Replicates:
             drawn = rng.integers(groups, size=(draws, groups))
             self._counts = _tally(np.arange(draws).repeat(groups), drawn.ravel(), (draws, groups))
 
-    def shares(self, events: Array, among: Array | bool = True) -> Array:
-        """The share of these trials that have the event, in each replicate."""
-        counts = sum(self._histograms(np.where(among, events, 2), 3), start=np.zeros(3))
+    def error_rates(self, among: Array | bool = True) -> Array:
+        """The share of these trials that were errors, in each replicate."""
+        counts = sum(self._histograms(np.where(among, self.values != 0, 2), 3), start=np.zeros(3))
         without, having, _ = np.maximum(counts, 0).T
         shares: Array = having / np.where(without + having > 0, without + having, np.nan)
         return shares
 
-    def eers(self, scores: Array) -> Array:
-        """The EER of each replicate."""
-        return crossing(*self.curves(scores))
+    def classes(self) -> tuple[Array, Array]:
+        """The genuine and the impostor scores."""
+        return both_classes(self.values[self.genuine], self.values[~self.genuine])
 
-    def curves(self, scores: Array) -> tuple[Array, Array]:
+    def eers(self) -> Array:
+        """The EER of each replicate."""
+        return crossing(*self.curves())
+
+    def curves(self) -> tuple[Array, Array]:
         """FAR and FRR as replicates x rising thresholds."""
-        mated, _ = both_classes(scores[self.genuine], scores[~self.genuine])
-        thresholds = _thresholds(finite(mated))
+        scores, thresholds = self.values, _thresholds(finite(self.classes()[0]))
         passed = np.zeros(len(scores), dtype=np.intp)
         high = np.isfinite(scores) & (scores >= thresholds[0])
         passed[high] = np.searchsorted(thresholds, scores[high], side="right")

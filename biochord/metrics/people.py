@@ -9,7 +9,7 @@ from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.metrics import inputs
 from biochord.metrics.curves import crossing, roc
-from biochord.metrics.inputs import as_scores, number_ids, number_people
+from biochord.metrics.inputs import as_trials, number_ids
 
 _SHUFFLES = 100
 
@@ -64,8 +64,7 @@ def person_rates(
 
     `threshold` is one number, or one per trial. `pandas.DataFrame(result._asdict())` is a table.
     """
-    values = as_scores(scores, "trial")
-    people, target, source = number_people(claimed, actual, len(values))
+    values, people, target, source = as_trials(scores, claimed, actual)
     accepted = np.isfinite(values) & (values >= np.asarray(threshold))
     genuine = target == source
     own_eer = np.full(len(people), np.nan)
@@ -96,8 +95,7 @@ def cmc(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLi
         >>> cmc([0.9, 0.2, 0.6, 0.5], ["a", "b", "a", "b"], ["a", "a", "b", "b"], [1, 1, 2, 2])
         array([0.5, 1. ])
     """
-    values = as_scores(scores, "trial")
-    people, target, source = number_people(claimed, actual, len(values))
+    values, people, target, source = as_trials(scores, claimed, actual)
     search = _number_probes(probe, source)
     genuine = target == source
     if not genuine.any():
@@ -130,8 +128,7 @@ def open_set(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: Ar
         >>> curve.fpir.tolist(), curve.fnir.tolist()
         ([1.0, 0.5, 0.0, 0.0], [0.5, 0.5, 0.5, 1.0])
     """
-    values = as_scores(scores, "trial")
-    _, target, source = number_people(claimed, actual, len(values))
+    values, _, target, source = as_trials(scores, claimed, actual)
     search, genuine = _number_probes(probe, source), target == source
     values = np.where(np.isfinite(values), values, -np.inf)
     own, rival = np.full((2, search.max() + 1), -np.inf)
@@ -143,8 +140,7 @@ def open_set(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: Ar
 
 def zoo(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike) -> Zoo:
     """Each person's place in the biometric menagerie of Yager and Dunstone."""
-    values = as_scores(scores, "trial")
-    people, target, source = number_people(claimed, actual, len(values))
+    values, people, target, source = as_trials(scores, claimed, actual)
 
     def means(among: Array) -> Array:
         kept = among & np.isfinite(values)
