@@ -15,15 +15,7 @@ from biochord.authenticator import Authenticator, as_authenticator
 from biochord.datasets.cohort import Cohort
 from biochord.errors import InputError
 from biochord.evaluation.folds import ErrorRates, Fold, decide
-from biochord.evaluation.output import (
-    Result,
-    Table,
-    as_json,
-    as_records,
-    caveat_sentences,
-    main_rates,
-    write_together,
-)
+from biochord.evaluation.output import Result, Table, as_records, main_rates, write_report
 from biochord.evaluation.protocol import Study, tested_as_is
 from biochord.evaluation.report import SIGNIFICANCE, Report
 from biochord.evaluation.splitting import Protocol
@@ -129,14 +121,13 @@ class Comparison(Result):
         rows = Table(self.correlation.map("{:.2f}".format))
         return rows.set_axis([f"{label}, {kind}" for kind, label in rows.index])
 
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         return [
             *self._any.notes()[:2],
             *self._any.attack_notes()[:1],
             f"p: paired tests over people against {self.best_single} alone, one row at a time.",
             "A vote has few distinct scores, so judge it by its FAR and FRR rather than its EER.",
             *(f"Skipped {name}: {reason}" for name, reason in self.skipped.items()),
-            *caveat_sentences(self._any.caveats),
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -158,13 +149,8 @@ class Comparison(Result):
         """
         report = self.reports[self.recommended]
         ranking = self.table.reset_index(names="strategy").assign(caveats=" ".join(report.caveats))
-        files = {
-            "scores.csv": report.scores,
-            "ranking.csv": ranking,
-            "report.json": as_json(self.to_dict()),
-            "report.html": report.page(self),
-        }
-        return write_together(folder, files) / "report.html"
+        tables = {"scores": report.scores, "ranking": ranking}
+        return write_report(folder, self.to_dict(), report.page(self), **tables)
 
     def _more_tables(self) -> dict[str, pd.DataFrame]:
         # Without one of two modalities the other is alone, which the ranking shows already.

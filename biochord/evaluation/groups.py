@@ -13,14 +13,7 @@ from biochord.datasets.sessions import leading_date
 from biochord.datasets.tables import column_key, natural_order
 from biochord.errors import InputError
 from biochord.evaluation.folds import ErrorRates, Outcomes
-from biochord.evaluation.output import (
-    Result,
-    Table,
-    caveat_sentences,
-    difference,
-    main_rates,
-    percent,
-)
+from biochord.evaluation.output import Result, Table, difference, main_rates, percent
 from biochord.fusion.trials import Trials
 
 LAPSE = "lapse"
@@ -111,14 +104,13 @@ class Groups(Result):
         rows[list(_GAPS.values())] = gap[list(_GAPS)].map("{:.2f}".format, na_action="ignore")
         return Table(rows.astype(object).where(rows.notna(), "-"))
 
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         met = "people of their own group" if self.within else "everyone"
         return [
             f"All groups share the thresholds. Impostors meet {met}. Brackets: 95% intervals over "
             "people.",
             *["Among many groups, some differ by chance too."] * (len(self.table) > 2),
             *[f"{self._left_out:,} probes fall in no group."] * bool(self._left_out),
-            *caveat_sentences(self.caveats),
         ]
 
 

@@ -1,13 +1,10 @@
 """Results as text, as HTML and as files."""
 
-import base64
-import io
 import json
 import os
 import tempfile
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -46,9 +43,16 @@ class Result(ABC):
     def summary(self) -> pd.DataFrame:
         """The main figures as text, in percent."""
 
-    @abstractmethod
     def notes(self) -> list[str]:
-        """What to read beside the tables."""
+        """What to read beside the tables, with the caveats last."""
+        return self._notes() + self._caveat_sentences()
+
+    @abstractmethod
+    def _notes(self) -> list[str]:
+        """The notes before the caveats."""
+
+    def _caveat_sentences(self) -> list[str]:
+        return [_CAVEATS.get(caveat, caveat) for caveat in self.caveats]
 
     def _more_tables(self) -> dict[str, pd.DataFrame]:
         """What to show below the summary, by title."""
@@ -72,37 +76,14 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         answer, tables, notes = self._shown()
-        return render("fragment", answer=answer, tables=tables, notes=notes)
+        return self._render("fragment", answer=answer, tables=tables, notes=notes)
 
-
-def render(template: str, caveats: Sequence[str] = (), **values: Any) -> str:
-    """Fill an HTML template. Every value is escaped."""
-    loader = jinja2.PackageLoader("biochord.evaluation")
-    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    values |= {"caveats": caveat_sentences(caveats), "version": __version__}
-    return templates.get_template(f"{template}.html").render(values)
-
-
-def as_svg(plot: Callable[..., Any], result: Result, size: tuple[float, float] = (4.8, 3.8)) -> str:
-    """A plot as a base64 image, which can run no script, and is the same on every run."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    figure, stream = Figure(figsize=size, layout="constrained"), io.BytesIO()
-    plot(result, ax=figure.add_subplot())
-    with (
-        matplotlib.rc_context({"svg.hashsalt": "biochord", "svg.fonttype": "none"}),
-        warnings.catch_warnings(),
-    ):
-        # The browser draws the text, so a letter that matplotlib's font lacks does no harm.
-        warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(stream, format="svg", metadata={"Date": None})
-    return base64.b64encode(stream.getvalue()).decode()
-
-
-def caveat_sentences(caveats: Iterable[str]) -> list[str]:
-    """Each caveat as a sentence."""
-    return [_CAVEATS.get(caveat, caveat) for caveat in caveats]
+    def _render(self, template: str, **values: Any) -> str:
+        """Fill an HTML template. Every value is escaped."""
+        loader = jinja2.PackageLoader("biochord.evaluation")
+        pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+        values |= {"caveats": self._caveat_sentences(), "version": __version__}
+        return pages.get_template(f"{template}.html").render(values)
 
 
 def as_records(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
@@ -139,6 +120,13 @@ def write_together(folder: str | PathLike[str], files: Mapping[str, str | pd.Dat
     except OSError as error:
         raise InputError(f"Cannot write to {target}: {error.strerror}.") from error
     return target
+
+
+def write_report(folder: str | PathLike[str], content: Any, page: str, **csv: pd.DataFrame) -> Path:
+    """Write `report.json`, `report.html` and a CSV file for each table. Gives the page's path."""
+    tables = {f"{name}.csv": table for name, table in csv.items()}
+    files = {**tables, "report.json": as_json(content), "report.html": page}
+    return write_together(folder, files) / "report.html"
 
 
 class Table(pd.DataFrame):  # type: ignore[misc]

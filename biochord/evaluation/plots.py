@@ -7,10 +7,14 @@ differ in dashes and areas in hatching, as well as in colour, so they can be tol
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -278,6 +282,20 @@ def troubles(stress: Stress, ax: Axes | None = None) -> Figure:
     ax.set_xticks(ticks, [str(abs(tick)) for tick in ticks])
     ax.set(xlim=(-100, 100), ylim=(-0.6, len(rows) - 0.4))
     return _finish(ax, below=3)
+
+
+def as_svg(plot: Callable[..., Any], result: Result, size: tuple[float, float] = (4.8, 3.8)) -> str:
+    """A plot as a base64 image, which can run no script, and is the same on every run."""
+    figure, stream = Figure(figsize=size, layout="constrained"), io.BytesIO()
+    plot(result, ax=figure.add_subplot())
+    with (
+        matplotlib.rc_context({"svg.hashsalt": "biochord", "svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        # The browser draws the text, so a letter that matplotlib's font lacks does no harm.
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(stream, format="svg", metadata={"Date": None})
+    return base64.b64encode(stream.getvalue()).decode()
 
 
 def _named(reports: Mapping[Any, Report] | Sequence[Report]) -> Mapping[Any, Report]:

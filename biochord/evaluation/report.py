@@ -18,17 +18,7 @@ from biochord.errors import InputError
 from biochord.evaluation.attacks import Row, attack_rates, kinds_of
 from biochord.evaluation.folds import Decided, ErrorRates, Outcomes, trial_table
 from biochord.evaluation.groups import LAPSE, Bins, Groups, Impostors, group_trials, rows_of
-from biochord.evaluation.output import (
-    Result,
-    as_json,
-    as_records,
-    as_svg,
-    caveat_sentences,
-    main_rates,
-    percent,
-    render,
-    write_together,
-)
+from biochord.evaluation.output import Result, as_records, main_rates, percent, write_report
 
 SIGNIFICANCE = 0.05
 _MOST_UNUSABLE_ROWS = 200
@@ -281,7 +271,7 @@ class Report(Result):
             notes.append("BPCER: usable real probes flagged as forged, which count as rejections.")
         return notes
 
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         fused = self.table.loc["fused"]
         notes = [
             f"{fused['genuine']:,.0f} genuine and {fused['impostor']:,.0f} impostor trials, at a "
@@ -294,7 +284,7 @@ class Report(Result):
             notes.append(f"The model was {self.settings['model']}.")
         if self.decided.calibrations[0].rule.stops_early:
             notes.append(f"A genuine attempt needed {self.sensors_asked:.2f} sensors on average.")
-        return notes + self.attack_notes() + caveat_sentences(self.caveats)
+        return notes + self.attack_notes()
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `report.json`."""
@@ -316,8 +306,7 @@ class Report(Result):
 
         They are written together, or not at all. docs/evaluation.md lists what each holds.
         """
-        files = {"report.json": as_json(self.to_dict()), "report.html": self.page()}
-        return write_together(folder, {"scores.csv": self.scores, **files}) / "report.html"
+        return write_report(folder, self.to_dict(), self.page(), scores=self.scores)
 
     def page(self, comparison: Result | None = None) -> str:
         """The text of `report.html`, with the comparison in which this is the recommended one."""
@@ -335,16 +324,15 @@ class Report(Result):
             drawings["How often the right person is among the first few."] = plots.cmc
         if trials.scores.shape[1] == len(self.labels) == 2:
             drawings["The first fold's trials; the shaded region is accepted."] = plots.boundary
-        figures = {"The ranking.": as_svg(plots.ranking, comparison)} if comparison else {}
-        return render(
+        figures = {"The ranking.": plots.as_svg(plots.ranking, comparison)} if comparison else {}
+        return self._render(
             "report",
-            self.caveats,
             report=self,
             settings=self.settings,
             comparison=comparison,
             answer=(comparison or self).answer(),
             unusable=self.unusable.head(_MOST_UNUSABLE_ROWS),
-            figures=figures | {text: as_svg(plot, self) for text, plot in drawings.items()},
+            figures=figures | {text: plots.as_svg(plot, self) for text, plot in drawings.items()},
         )
 
     def _attack_rates(self, label: str) -> tuple[Row, Iterable[tuple[str, Row]]]:

@@ -15,16 +15,7 @@ from biochord.authenticator import Authenticator, as_authenticator
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.errors import InputError
-from biochord.evaluation.output import (
-    Result,
-    Table,
-    as_json,
-    as_svg,
-    caveat_sentences,
-    percent,
-    render,
-    write_together,
-)
+from biochord.evaluation.output import Result, Table, percent, write_report
 from biochord.evaluation.protocol import Study, compare_all, enrol
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.matching.rows import evenly
@@ -77,7 +68,7 @@ class Stress(Result):
             f"{percent(worst.max())}%, under {self.summary().index[worst.argmax()]}."
         )
 
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         clean = self.table.iloc[0]
         return [
             f"{clean['genuine']:,.0f} genuine and {clean['impostor']:,.0f} impostor trials a row, "
@@ -86,7 +77,6 @@ class Stress(Result):
             "Among clean: with the others enrolled without it.",
             "Owners should get in under ordinary trouble. A fault may be unusable, and junk must "
             "not enrol.",
-            *caveat_sentences(self.caveats),
         ]
 
     def save(self, folder: str | PathLike[str]) -> Path:
@@ -94,12 +84,11 @@ class Stress(Result):
         from biochord.evaluation import plots
 
         rows = self.table.reset_index()
-        image = as_svg(plots.troubles, self, (9.0, 1.4 + 0.3 * len(rows)))
-        page = render("stress", self.caveats, stress=self, settings=self.settings, image=image)
-        content = {"settings": self.settings, "caveats": self.caveats}
-        files = {"report.json": as_json(content | {"stress": rows.to_dict("records")})}
-        files["report.html"] = page
-        return write_together(folder, {"stress.csv": rows, **files}) / "report.html"
+        image = plots.as_svg(plots.troubles, self, (9.0, 1.4 + 0.3 * len(rows)))
+        page = self._render("stress", stress=self, settings=self.settings, image=image)
+        records = rows.to_dict("records")
+        content = {"settings": self.settings, "caveats": self.caveats, "stress": records}
+        return write_report(folder, content, page, stress=rows)
 
 
 def stress(

@@ -15,7 +15,7 @@ from biochord.authenticator import Authenticator, as_authenticator
 from biochord.component import clone
 from biochord.datasets.cohort import Cohort, Entry, as_cohort
 from biochord.errors import InputError
-from biochord.evaluation.output import Result, Table, caveat_sentences, difference, main_rates
+from biochord.evaluation.output import Result, Table, difference, main_rates
 from biochord.evaluation.protocol import Study, evaluate, tested_as_is
 from biochord.evaluation.report import Report
 from biochord.evaluation.splitting import Protocol
@@ -90,12 +90,11 @@ class Systems(Result, dict[Any, Report]):
                 cells[title] = [f"{p:.3f}" for p in self.tests[at + name]]
         return Table(cells, [f"{first} vs {second}" for first, second in self.tests.index])
 
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         shared = "the same trials" if self.same_trials else "different trials"
         return [
             f"The systems ran on {shared}. Tests are paired by person, and brackets are 95% "
             "intervals over people.",
-            *caveat_sentences(self.caveats),
         ]
 
     def _more_tables(self) -> dict[str, pd.DataFrame]:
