@@ -64,18 +64,9 @@ def identity_by_part(
     if len(names) < 2:
         raise InputError(f"These recordings give no {label} features in two or more named parts.")
 
-    def narrowed(seen: Features | str, part: Part) -> Features | str:
-        if isinstance(seen, str):
-            return seen
-        vector = found[id(seen.values)].get(part, np.full(1, np.nan))
-        return Features(vector[None]) if np.isfinite(vector).any() else "This part is unknown."
-
     def rates(part: Part) -> dict[str, float]:
-        samples = [
-            replace(s, windows={k: [narrowed(x, part) for x in v] for k, v in s.windows.items()})
-            for s in extracted
-        ]
-        trials = Trials.join([_trials(front_end, label, samples, split) for split in splits])
+        known = {k: own[part] for k, own in found.items() if np.isfinite(own.get(part, [])).any()}
+        trials = Trials.join([_trials(front_end, extracted, known, split) for split in splits])
         return ErrorRates(trials).equal_error(trials.scores[:, 0])
 
     table = pd.DataFrame(runner.map(rates, names, "Parts", threads=True))
@@ -100,21 +91,26 @@ def _parts(modality: Modality, values: Values) -> dict[Part, Array]:
     }
 
 
-def _trials(front_end: FrontEnd, label: str, samples: list[Extracted], split: Split) -> Trials:
-    train = set(split.train)
-    known = [v for s in samples if s.person in train for v in usable_values(s.windows, label)]
+def _trials(
+    front_end: FrontEnd, samples: list[Extracted], vectors: dict[int, Array], split: Split
+) -> Trials:
+    """A split's trials on one part's `vectors`, which go by the `id` of a window's values."""
+    (label,), train, model = front_end.labels, set(split.train), Model(front_end)
+    taught = (id(v) for s in samples if s.person in train for v in usable_values(s.windows, label))
+    known = [vectors[key] for key in taught if key in vectors]
     # What a bad channel left unknown counts as the background's mean.
     usual = np.ma.masked_invalid(np.asarray(known)).mean(axis=0).filled(0) if known else 0
 
-    def filled(seen: Features | str) -> Features | str:
+    def narrowed(seen: Features | str) -> Features | str:
         if isinstance(seen, str):
             return seen
-        return Features(np.where(np.isnan(rows := np.asarray(seen.values)), usual, rows))
+        if (vector := vectors.get(id(seen.values))) is None:
+            return "This part is unknown."
+        return Features(np.where(np.isnan(vector), usual, vector)[None])
 
     samples = [
-        replace(s, windows={k: [*map(filled, v)] for k, v in s.windows.items()}) for s in samples
+        replace(s, windows={k: [*map(narrowed, v)] for k, v in s.windows.items()}) for s in samples
     ]
-    model = Model(front_end)
-    known_samples = [sample for sample in samples if sample.person in train]
-    model.matchers_ = fit_matchers({label: WhitenedCosine()}, known_samples)
+    background = [sample for sample in samples if sample.person in train]
+    model.matchers_ = fit_matchers({label: WhitenedCosine()}, background)
     return enrol_and_compare(model, samples, split)

@@ -1,6 +1,5 @@
 """Who is tested, what enrols them, and against how many others."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
@@ -12,6 +11,7 @@ from biochord.component import Component, Range
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.errors import InputError
 from biochord.fusion.threshold import check_support
+from biochord.matching.rows import group_by_person
 from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.cohort.splits import FOLDS, Split, deal_folds, returning_people
 from biochord.pipeline.front_end import FrontEnd
@@ -107,8 +107,9 @@ class Protocol(Component):
                 f"enrol_seconds={self.enrol_seconds:g} needs a window no longer than that, "
                 f"got window={window}."
             )
-        own = _by_person(people.subset(split.test))
-        tested = [person for person in split.test if self._session(own[person]) is not None]
+        entries = people.subset(split.test).entries
+        everyone = group_by_person(entries, [entry.person for entry in entries])
+        tested = [own[0].person for own in everyone if self._session(own) is not None]
         size = self.gallery or max(len(tested), 2)
         if len(tested) < size:
             raise InputError(
@@ -121,7 +122,7 @@ class Protocol(Component):
     def arrange(self, extracted: Sequence[Extracted], front_end: FrontEnd) -> list[Extracted]:
         """Each person's samples with what enrols first, and without the rest of that session."""
         arranged = []
-        for own in _by_person(extracted).values():
+        for own in group_by_person(extracted, [sample.person for sample in extracted]):
             session = self._session(own)
             enrolling = [sample for sample in own if sample.session == session]
             arranged += self._shortened(enrolling[: self.enrol_samples], front_end)
@@ -152,10 +153,3 @@ def _split(people: Cohort, train: Iterable[object], test: Iterable[object]) -> S
     if both := set(taught.people).intersection(tested.people):
         raise InputError(f"{min(both)} is in a background and in its test; nobody may be.")
     return Split(taught.people, returning_people(tested))
-
-
-def _by_person(samples: Iterable[Any]) -> dict[str, list[Any]]:
-    own = defaultdict(list)
-    for sample in samples:
-        own[sample.person].append(sample)
-    return own

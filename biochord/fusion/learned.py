@@ -205,7 +205,6 @@ class SpoofAware(Rule):
         attack: ArrayLike | None = None,
     ) -> Self:
         """As for any rule. `attack` says whether each trial is a forgery."""
-        self.check_ranges()
         values, mated = as_matrix(scores), np.asarray(genuine, dtype=bool)
         forged = np.zeros(len(values), bool) if attack is None else np.asarray(attack, dtype=bool)
         if values.shape[1] < 2 or not mated.shape == forged.shape == values.shape[:1]:

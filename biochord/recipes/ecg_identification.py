@@ -25,6 +25,7 @@ from biochord.modalities.base import Modality
 from biochord.modalities.ecg import ECG
 from biochord.modalities.plugins import by_label
 from biochord.pipeline.cohort.extraction import extract
+from biochord.pipeline.cohort.splits import Split, Tested, returning_people
 from biochord.pipeline.front_end import FrontEnd, usable_values
 from biochord.pipeline.runner import Runner
 
@@ -100,19 +101,14 @@ def compare_classifiers(
     # With a matcher other than its default, ECG gives every window the same blocks.
     modalities = by_label([clone(modality or ECG("cardiocycle")).set_params(matcher=Distance())])
     (label,) = modalities
-    returning = people.subset(p for p in people.people if len(people.sessions(p)) > 1)
-    first = {person: people.sessions(person)[0] for person in returning.people}
-    if len(first) < 2:
-        raise InputError(f"Identification needs two people with two sessions, got {len(first)}.")
-    runner = Runner.of(None, None, False)
-    train: list[tuple[str, Array]] = []
-    test: list[tuple[str, Array]] = []
-    attempts = 0
-    for sample in extract(FrontEnd(modalities, {}, window), returning, runner)[1]:
-        later = sample.session != first[sample.person]
-        found = [(sample.person, as_rows(v)) for v in usable_values(sample.windows, label)]
-        (test if later else train).extend(found)
-        attempts += later * len(sample.windows.get(label, []))
+    if len(tested := returning_people(people)) < 2:
+        raise InputError(f"Identification needs two people with two sessions, got {len(tested)}.")
+    planned = FrontEnd(modalities, {}, window)
+    front_end, extracted = extract(planned, people.subset(tested), Runner(progress=False))
+    first, later = Tested.of(front_end, extracted, Split([], tested))
+    train = [(p, as_rows(v)) for p, own in first.items() for v in usable_values(own, label)]
+    test = [(one.person, as_rows(v)) for one in later for v in usable_values(one.windows, label)]
+    attempts = sum(len(one.windows.get(label, [])) for one in later)
     if len({person for person, _ in train}) < 2 or not test:
         raise InputError(f"Too few people have usable {label} in their first and a later session.")
 
