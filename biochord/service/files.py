@@ -31,4 +31,5 @@ def read_files(
         for sample in read_all(path, start=start, stop=stop, **options):
             for source, recording in sample.items():
                 by_source.setdefault(source, []).append(recording)
-    return [dict(zip(by_source, row, strict=True)) for row in zip_longest(*by_source.values())]
+    rows = (zip(by_source, row, strict=True) for row in zip_longest(*by_source.values()))
+    return [{source: one for source, one in row if one is not None} for row in rows]

@@ -4,9 +4,11 @@ import json
 
 import numpy as np
 import pytest
+import soundfile
 
 import biochord as bc
 from biochord.modalities.voice import words
+from biochord.service.files import read_files
 from biochord.service.server.prompts import _PHRASES, NotSpokenError, check_spoken
 from tests.service.served import serving
 from tests.service.test_tokens import open_stream
@@ -88,3 +90,17 @@ def test_a_token_with_a_spoken_prompt(data, tmp_path, monkeypatch):
 def test_a_store_without_voice_issues_none(serve):
     with serve() as served:
         assert "does not read" in served.token("alice", spoken_prompt=True).json()["detail"]
+
+
+def test_files_of_another_sensor_may_outnumber_the_spoken_ones(tmp_path):
+    files = [tmp_path / name for name in ("voice.wav", "first.json", "second.json")]
+    soundfile.write(files[0], np.sin(np.arange(48000) / 9), 16000)
+    events = [
+        {"type": kind, "code": "KeyA", "timeStamp": 200 * press + delay}
+        for press in range(20)
+        for kind, delay in (("keydown", 0), ("keyup", 80))
+    ]
+    for file in files[1:]:
+        file.write_text(json.dumps(events))
+    samples = read_files(files, longest=60)
+    assert [list(sample) for sample in samples] == [["voice", "keystroke"], ["keystroke"]]
