@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Response
 from fastapi.responses import FileResponse, JSONResponse
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -79,11 +78,27 @@ class _OnlyItself:
         await self._app(scope, paced(scope, receive, _LIMITS), sending)
 
 
-async def _given(sensors: str, request: Request) -> list[Sample]:
-    return await run_in_threadpool(_read, await Upload.of(request), sensors)
+def _read(form: Annotated[Upload, Depends(Upload.of)], sensors: str) -> list[Sample]:
+    """The samples. `sensors` names each file's, so that no file is dropped unnoticed."""
+    samples: list[Sample] = []
+    named = list(zip(form.files, sensors.split(","), strict=False))
+    for sensor in SENSORS:
+        if not (files := [file for file, name in named if name == sensor]):
+            continue
+        try:
+            found = form.model_copy(update={"files": files}).read([sensor], Policy(), _LIMITS)
+            if not any(found):
+                raise InputError(f"The files hold no {sensor}.")
+            if sensor == "ecg":
+                starter(sensor, far=FAR).observe(found)  # This refuses several leads.
+        except InputError as error:
+            ERRORS.warning("%s", printable(str(error)))
+            raise _RecordAgain({sensor: _NO_ECG if sensor == "ecg" else ""}) from None
+        samples += filter(None, found)
+    return samples
 
 
-_Samples = Annotated[list[Sample], Depends(_given)]
+_Samples = Annotated[list[Sample], Depends(_read)]
 
 
 def page_server(folder: Path, encoder: str | None = None) -> uvicorn.Server:
@@ -198,26 +213,6 @@ def _page(trial: TrialStore) -> FastAPI:
         return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix])
 
     return app
-
-
-def _read(form: Upload, sensors: str) -> list[Sample]:
-    """The samples. `sensors` names each file's, so that no file is dropped unnoticed."""
-    samples: list[Sample] = []
-    named = list(zip(form.files, sensors.split(","), strict=False))
-    for sensor in SENSORS:
-        if not (files := [file for file, name in named if name == sensor]):
-            continue
-        try:
-            found = form.model_copy(update={"files": files}).read([sensor], Policy(), _LIMITS)
-            if not any(found):
-                raise InputError(f"The files hold no {sensor}.")
-            if sensor == "ecg":
-                starter(sensor, far=FAR).observe(found)  # This refuses several leads.
-        except InputError as error:
-            ERRORS.warning("%s", printable(str(error)))
-            raise _RecordAgain({sensor: _NO_ECG if sensor == "ecg" else ""}) from None
-        samples += filter(None, found)
-    return samples
 
 
 def _scored(part: Any) -> dict[str, float] | None:

@@ -29,11 +29,6 @@ class WindowFeed:
         self._fed = self._dropped = self._hops = 0
 
     @property
-    def started(self) -> bool:
-        """Whether anything was fed."""
-        return bool(self._parts)
-
-    @property
     def seconds(self) -> float:
         """How much was fed."""
         return self._fed / self._parts[0].rate if self._parts else 0.0
@@ -46,7 +41,7 @@ class WindowFeed:
     @property
     def ready(self) -> bool:
         """Whether a whole window is there."""
-        return self.started and self._fed >= self._end
+        return bool(self._parts) and self._fed >= self._end
 
     @property
     def backlog(self) -> float:

@@ -215,7 +215,7 @@ class BaseMonitor:
         if not absent:
             return True
         if self._enough([*ready, *held]):
-            return backlog >= self._hop or not any(feed.started for feed in absent)
+            return backlog >= self._hop or not any(feed.seconds for feed in absent)
         waited = time.monotonic() - min(feed.completed for feed in ready.values())
         return waited > _MOST_LAG or backlog > _MOST_BACKLOG
 
@@ -231,19 +231,14 @@ class BaseMonitor:
         except BaseException:
             self._enter(Trust.LOCKED, "The stream failed.")
             raise
-        if decision.outcome == Outcome.UNUSABLE:
-            self._pass(decision.reason)
-        elif not self._scored(decision, fresh):
-            self._pass("There is no new usable signal.")
-        else:
+        unusable = decision.outcome == Outcome.UNUSABLE
+        if not unusable and self._scored(decision, fresh):
             self._weigh(decision, added)
+        elif self._state is not Trust.LOCKED:
+            self.reason = decision.reason if unusable else "There is no new usable signal."
         for feed in held.values():
-            feed.fresh &= decision.outcome == Outcome.UNUSABLE and bool(window)
+            feed.fresh &= unusable and bool(window)
         self._expire()
-
-    def _pass(self, reason: str) -> None:
-        if self._state is not Trust.LOCKED:
-            self.reason = reason
 
     def _weigh(self, decision: Decision, added: float) -> None:
         policy, margin = self._policy, decision.llr - self._threshold
