@@ -18,6 +18,7 @@ _ROWS_PER_COMPONENT = 20  # Fewer give no usable mean and variance.
 _LEAST_VARIANCE = 0.01  # Of a standardised feature, so that no Gaussian collapses onto a point.
 _FARTHEST = 6  # In background standard deviations, as the root mean square over a row's features.
 _PRIOR = 1.1  # Above 1, so that a state seen only in a last frame still gets its transitions.
+_ADAPTATION_RANGES = {"relevance": Range(0, above=True), "least_rows": Range(0, whole=True)}
 
 
 class GMMUBM(Matcher):
@@ -47,11 +48,7 @@ class GMMUBM(Matcher):
         True
     """
 
-    ranges = {
-        "components": Range(1, whole=True),
-        "relevance": Range(0, above=True),
-        "least_rows": Range(0, whole=True),
-    }
+    ranges = {"components": Range(1, whole=True), **_ADAPTATION_RANGES}
     needs = "frames"
 
     def __init__(self, components: int = 64, *, relevance: float = 16, least_rows: int = 1) -> None:
@@ -149,11 +146,7 @@ class HMM(Matcher):
         True
     """
 
-    ranges = {
-        "states": Range(1, whole=True),
-        "relevance": Range(0, above=True),
-        "least_rows": Range(0, whole=True),
-    }
+    ranges = {"states": Range(1, whole=True), **_ADAPTATION_RANGES}
     needs = "frames"
 
     def __init__(self, states: int = 16, *, relevance: float = 16, least_rows: int = 5) -> None:

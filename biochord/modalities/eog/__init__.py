@@ -186,8 +186,8 @@ def _survey(signal: Signal, names: Sequence[str]) -> tuple[Array, Array] | None:
 class _Stretch:
     """An unbroken stretch of a montage's channels, with the blinks and saccades in it."""
 
-    def __init__(self, signal: Signal, montage: EyeMontage) -> None:
-        self.signal = signal
+    def __init__(self, signal: Signal, montage: EyeMontage, *, muscle: bool) -> None:
+        self.signal, self.muscle = signal, muscle
         self.vertical = montage.vertical_ @ signal.data[: len(montage.vertical_)]
         self.sides = signal.data[1 : montage.near_] - self.vertical
         self.blinks = blinks.find_blinks(self.vertical)
@@ -196,10 +196,10 @@ class _Stretch:
             horizontal = montage.horizontal_ @ signal.data
             self.saccades = blinks.find_saccades(horizontal, self.blinks.times)
 
-    def rows(self, *, muscle: bool) -> Array:
+    def rows(self) -> Array:
         """Blinks x features."""
         columns = [blinks.blink_features(self.vertical, self.sides, self.blinks)]
-        if muscle:
+        if self.muscle:
             columns.append(blinks.muscle_features(self.vertical, self.sides, self.blinks))
         if self.saccades is not None:
             summary = blinks.saccade_features(self.saccades, self.signal.duration)
@@ -248,8 +248,7 @@ class EOG(Modality):
             self.montage_ = earlier.montage_
 
     def extract(self, recording: Signal) -> Features:
-        montage = self._montage(recording)
-        found = [part for part in self._stretches(recording, montage) if len(part.blinks.times)]
+        found = [part for part in self._stretches(recording) if len(part.blinks.times)]
         if not found:
             raise UnusableError(
                 "No blink stands out from the background; blink naturally, record for longer, "
@@ -257,8 +256,7 @@ class EOG(Modality):
             )
         for part in found:
             blinks.check_blinks(part.vertical, part.blinks)
-        muscle = self.muscle and montage.fast_
-        rows = np.vstack([part.rows(muscle=muscle) for part in found], dtype=np.float32)
+        rows = np.vstack([part.rows() for part in found], dtype=np.float32)
         contrasts = np.concatenate([part.blinks.contrasts for part in found])
         clear = np.minimum(contrasts / _CLEAR_CONTRAST, 1).sum()
         return Features(rows, min(clear / _ENOUGH_BLINKS, 1.0))
@@ -270,7 +268,7 @@ class EOG(Modality):
     def landmarks(self, recording: Signal) -> dict[str, Array]:
         """The "blinks" in seconds, and the "saccades" if there is a horizontal channel."""
         try:
-            stretches = self._stretches(recording, self._montage(recording))
+            stretches = self._stretches(recording)
         except UnusableError:
             return {"blinks": np.empty(0)}
         times: dict[str, list[Array]] = {}
@@ -290,10 +288,9 @@ class EOG(Modality):
     def is_real(self, recording: Signal) -> bool:
         return not has_white_floor(recording, 40, 100, least=2.5)
 
-    def _montage(self, recording: Signal) -> EyeMontage:
+    def _stretches(self, recording: Signal) -> list[_Stretch]:
         """Before `configure`, the channels are chosen from the recording itself."""
-        return self.montage_ if hasattr(self, "montage_") else EyeMontage().fit([recording])
-
-    def _stretches(self, recording: Signal, montage: EyeMontage) -> list[_Stretch]:
-        signals = montage.stretches(recording, muscle=self.muscle and montage.fast_)
-        return [_Stretch(signal, montage) for signal in signals]
+        montage = self.montage_ if hasattr(self, "montage_") else EyeMontage().fit([recording])
+        muscle = self.muscle and montage.fast_
+        signals = montage.stretches(recording, muscle=muscle)
+        return [_Stretch(signal, montage, muscle=muscle) for signal in signals]

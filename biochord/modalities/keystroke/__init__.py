@@ -21,8 +21,8 @@ If they differ but have one length, their rhythms show it, and the threshold ris
 estimate adds. Typing another text of the password's length gives a stranger no advantage.
 """
 
-from collections import Counter
 from collections.abc import Sequence
+from statistics import mode
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -90,9 +90,8 @@ class Keystroke(Modality):
             np.median([len(text) for text in texts]) >= _SENTENCE
         )
         self.one_text_ = len(set(texts)) == 1
-        lengths = Counter(map(len, typed)).most_common(1)
         one_text = not self._is_free and self.needs != "native"
-        self.length_ = lengths[0][0] if one_text and lengths else None
+        self.length_ = mode(map(len, typed)) if one_text and typed else None
         return self
 
     def extract(self, recording: Keystrokes) -> Features:
