@@ -1,7 +1,9 @@
 """The application. Each public function of the modules beside it is a command."""
 
-from inspect import isfunction
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, isfunction, signature
+from typing import Annotated, Any
 
 import typer
 
@@ -36,7 +38,28 @@ def _root(
     """
 
 
+def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of a parameter such as `system: System` as an option, which Typer cannot."""
+    own = signature(command).parameters
+    groups = {
+        name: one.annotation for name, one in own.items() if hasattr(one.annotation, "_fields")
+    }
+
+    @wraps(command)
+    def regrouped(**given: Any) -> None:
+        made = {name: kind(*map(given.pop, kind._fields)) for name, kind in groups.items()}
+        command(**given, **made)
+
+    flat = [
+        one.replace(kind=Parameter.KEYWORD_ONLY)
+        for name in own
+        for one in (signature(groups[name]).parameters.values() if name in groups else [own[name]])
+    ]
+    vars(regrouped)["__signature__"] = Signature(flat)
+    return regrouped
+
+
 for module in (evaluate, recordings, store, serve, catalogue):
     for name, command in vars(module).items():
         if isfunction(command) and command.__module__ == module.__name__ and name[0] != "_":
-            app.command({"try_it": "try", "list_people": "list"}.get(name))(command)
+            app.command({"try_it": "try", "list_people": "list"}.get(name))(_with_groups(command))

@@ -40,7 +40,6 @@ def demo(
     _show(bc.evaluate(auth, cohort, n_jobs=n_jobs), out)
 
 
-@options.with_groups
 def evaluate(
     manifest: options.Manifest,
     system: options.System,
@@ -104,7 +103,6 @@ def evaluate(
         print(f"\n{report.by(column)}")
 
 
-@options.with_groups
 def stress(
     manifest: options.Manifest,
     system: options.System,
@@ -124,7 +122,6 @@ def stress(
     _show(bc.stress(auth, people, background=others, n_jobs=n_jobs, cache=cache), out, "stress.csv")
 
 
-@options.with_groups
 def compare(
     manifest: options.Manifest,
     system: options.System,
@@ -146,7 +143,6 @@ def compare(
     _show(run(auth, people, rules, protocol=protocol), out)
 
 
-@options.with_groups
 def fuse(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Score files, joined by trial.")],
     costs: Costs,

@@ -1,8 +1,5 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -114,27 +111,6 @@ class System(NamedTuple):
         wanted, rule = names.lower().replace(",", " ").split(), self.fusion or "weighted-sum"
         least = self.min_modalities
         return bc.starter(wanted, far=far, fusion=rule, min_modalities=least, encoder=encoder)
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer each field of a parameter such as `system: System` as an option, which Typer cannot."""
-    own = signature(command).parameters
-    groups = {
-        name: one.annotation for name, one in own.items() if hasattr(one.annotation, "_fields")
-    }
-
-    @wraps(command)
-    def regrouped(**given: Any) -> None:
-        made = {name: kind(*map(given.pop, kind._fields)) for name, kind in groups.items()}
-        command(**given, **made)
-
-    flat = [
-        one.replace(kind=Parameter.KEYWORD_ONLY)
-        for name in own
-        for one in (signature(groups[name]).parameters.values() if name in groups else [own[name]])
-    ]
-    vars(regrouped)["__signature__"] = Signature(flat)
-    return regrouped
 
 
 def split_names(text: str | None) -> list[str] | None:

@@ -1,7 +1,7 @@
 """The commands that look at recordings: `inspect` and `scan`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,7 +10,6 @@ from biochord.cli import options
 from biochord.errors import InputError, printable
 
 
-@options.with_groups
 def inspect(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A recording in any known format.")],
     reading: options.Reading,
@@ -38,6 +37,7 @@ def inspect(
 
 def scan(
     folder: Annotated[Path, typer.Argument(help="The folder that holds the recordings.")],
+    reading: options.Reading,
     pattern: Annotated[
         str | None,
         typer.Option(
@@ -49,10 +49,6 @@ def scan(
     out: Annotated[
         Path | None, typer.Option(help="The file to write.", show_default="FOLDER/manifest.csv")
     ] = None,
-    modality: options.ReadModality = None,
-    channels: options.Channels = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
 ) -> None:
     """Write a manifest for a folder of recordings.
@@ -60,13 +56,7 @@ def scan(
     Example: biochord scan study --pattern "{person}/{session}/*.edf"
     """
     manifest = out or folder / "manifest.csv"
-    told: dict[str, Any] = {
-        "modality": modality,
-        "channels": options.split_names(channels),
-        "rate": rate,
-        "unit": unit,
-    }
-    cohort = bc.datasets.scan(folder, pattern, manifest, overwrite=overwrite, **told)
+    cohort = bc.datasets.scan(folder, pattern, manifest, overwrite=overwrite, **reading.arguments())
     first = cohort.entries[0]
     typer.echo(f"Wrote {manifest}: {cohort}")
     example = f"For example, {first.name} is person {first.person}, session {first.session}."

@@ -3,6 +3,8 @@
 import math
 import os
 import sys
+import threading
+import webbrowser
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -94,9 +96,6 @@ def try_it(
 
     Example: biochord try
     """
-    import threading
-    import webbrowser
-
     import platformdirs
 
     from biochord.service.server.running import listen

@@ -41,7 +41,6 @@ Files = Annotated[list[Path], Argument(metavar="FILE...", help="Recordings of th
 NewFar = Annotated[float | None, Option("--far", metavar="F", help="Another FAR: 0.01 is 1%.")]
 
 
-@options.with_groups
 def fit(
     far: options.Far,
     store: StorePath,
@@ -201,7 +200,6 @@ def _distinct_statuses(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-@options.with_groups
 @_distinct_statuses
 def enroll(
     person: Person,
@@ -222,7 +220,6 @@ def enroll(
     print(f"Added to {person}." if add else f"Enrolled {person}.")
 
 
-@options.with_groups
 @_distinct_statuses
 def verify(
     person: Person,

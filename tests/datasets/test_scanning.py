@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 import wfdb
-from typer import Typer
 from typer.testing import CliRunner
 
-from biochord.cli.recordings import scan as command
+from biochord.cli.app import app
 from biochord.datasets import Cohort, scan
 from biochord.errors import InputError
 
@@ -57,8 +56,8 @@ def test_refusals(tmp_path, pattern, name, cause):
 
 def test_command(tmp_path):
     touch(tmp_path, "p/1/a.txt", "p/2/a.txt")
-    app = Typer()
-    app.command()(command)
-    options = ["--modality", "ecg", "--rate", "50", "--unit", "mV"]
-    assert "1 people, 2 sessions" in CliRunner().invoke(app, [str(tmp_path), *options]).output
+    options = [str(tmp_path), "--modality", "ecg", "--rate", "50", "--unit", "mV"]
+    assert "1 people, 2 sessions" in CliRunner().invoke(app, ["scan", *options]).output
     assert Cohort.from_manifest(tmp_path / "manifest.csv").samples("p")[0]["ecg"].duration == 2
+    CliRunner().invoke(app, ["scan", *options, "--stop", "1.5", "--overwrite"])
+    assert Cohort.from_manifest(tmp_path / "manifest.csv").samples("p")[0]["ecg"].duration == 1.5
