@@ -3,8 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from biochord.datasets.tables import tidy_id
+from biochord.errors import ReadError
 from biochord.signals import Sample
 
 # The column that names the kind of forgery that a row is.
@@ -76,10 +79,29 @@ def joint_sensor(sensors: Iterable[str]) -> str:
     return "+".join(sorted({"".join(sensor.casefold().split()) for sensor in sensors} - {""}))
 
 
-def joint_extra(parts: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    """The further columns of a sample of several rows. Values that differ are joined by "+"."""
-    names = dict.fromkeys(name for part in parts for name in part)
-    return {
-        name: "+".join(dict.fromkeys(part[name] for part in parts if part.get(name)))
-        for name in names
+def joint_entry(person: str, session: str, name: str, parts: Sequence[Entry], advice: str) -> Entry:
+    """One sample of several sensors' parts. Further columns that differ are joined by "+".
+
+    `advice` says what to do if two of the parts turn out to give the same modality.
+    """
+    load = partial(_load, parts, name, advice)
+    fingerprint = partial(_fingerprint, parts) if all(p.fingerprint for p in parts) else None
+    sensor = joint_sensor(part.sensor for part in parts)
+    extra = {
+        column: "+".join(dict.fromkeys(p.extra[column] for p in parts if p.extra.get(column)))
+        for column in dict.fromkeys(column for part in parts for column in part.extra)
     }
+    return Entry(person, session, name, load, fingerprint, sensor, extra)
+
+
+def _load(parts: Sequence[Entry], name: str, advice: str) -> Sample:
+    sample: dict[str, Any] = {}
+    for found in (part.load() for part in parts):
+        if twice := ", ".join(sorted(sample.keys() & found.keys())):
+            raise ReadError(f"{name} is one sample, but gives {twice} twice. {advice}")
+        sample.update(found)
+    return sample
+
+
+def _fingerprint(parts: Sequence[Entry]) -> str:
+    return "+".join(part.fingerprint() for part in parts if part.fingerprint)

@@ -1,19 +1,16 @@
 """Chimeric people: strangers from separate data sets, paired up as if they were one person."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby, zip_longest
-from typing import Any
 
 import numpy as np
 
 from biochord.datasets.cohort import Cohort, as_cohort
-from biochord.datasets.entries import Entry, joint_extra, joint_sensor
+from biochord.datasets.entries import Entry, joint_entry
 from biochord.errors import InputError
 from biochord.signals import Sample
-
-# Entries to merge, each with the one modality to take from it, or "" for all.
-Parts = list[tuple[Entry, str]]
 
 
 def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0) -> Cohort:
@@ -42,58 +39,47 @@ def chimeric(cohorts: Sequence[Cohort] | Mapping[str, Cohort], *, seed: int = 0)
     if len(cohorts) < 2:
         raise InputError("Chimeric people need two or more cohorts.")
     rng, pools = np.random.default_rng(seed), []
-    for number, cohort in enumerate(cohorts, 1):
-        everyone = [list(own) for _, own in groupby(as_cohort(cohort), lambda entry: entry.person)]
+    for number, (cohort, only) in enumerate(zip(cohorts, modalities, strict=True), 1):
+        taken = (_narrowed(entry, only) if only else entry for entry in as_cohort(cohort))
+        everyone = [list(own) for _, own in groupby(taken, lambda entry: entry.person)]
         people = [own for own in everyone if len({entry.session for entry in own}) > 1]
         if not people:
             raise InputError(f"Nobody in cohort {number} has two sessions, as pairing needs.")
         pools.append([people[index] for index in rng.permutation(len(people))])
-    entries = [
-        one for partners in zip(*pools, strict=False) for one in _merged(partners, modalities)
-    ]
+    entries = [one for partners in zip(*pools, strict=False) for one in _merged(partners)]
     caveats = ["chimeric", *(caveat for cohort in cohorts for caveat in cohort.caveats)]
     if attacks := sum(len(cohort.attacks) for cohort in cohorts):
         caveats.append(f"{attacks:,} forgeries were left out when these people were paired.")
     return Cohort(entries, caveats=list(dict.fromkeys(caveats)))
 
 
-def _merged(partners: Sequence[list[Entry]], modalities: list[str]) -> Iterator[Entry]:
+def _merged(partners: Sequence[list[Entry]]) -> Iterator[Entry]:
     person = "+".join(own[0].person for own in partners)
     first = [[entry for entry in own if entry.session == own[0].session] for own in partners]
     later = [[entry for entry in own if entry.session != own[0].session] for own in partners]
     enrolment = "+".join(own[0].session for own in partners)
     for samples in zip_longest(*first):
-        parts = [(one, only) for one, only in zip(samples, modalities, strict=True) if one]
-        yield _entry(person, enrolment, parts)
+        yield _entry(person, enrolment, [one for one in samples if one])
     for samples in zip(*later, strict=False):
-        session = "+".join(one.session for one in samples)
-        yield _entry(person, session, list(zip(samples, modalities, strict=True)))
+        yield _entry(person, "+".join(one.session for one in samples), samples)
 
 
-def _entry(person: str, session: str, parts: Parts) -> Entry:
-    entries = [entry for entry, _ in parts]
-    name = f"chimeric {person}: {' + '.join(entry.name for entry in entries)}"
-    fingerprint = partial(_fingerprint, parts) if all(e.fingerprint for e in entries) else None
-    sensor = joint_sensor(entry.sensor for entry in entries)
-    extra = joint_extra([entry.extra for entry in entries])
-    return Entry(person, session, name, partial(_load, parts), fingerprint, sensor, extra)
+def _entry(person: str, session: str, parts: Sequence[Entry]) -> Entry:
+    name = f"chimeric {person}: {' + '.join(part.name for part in parts)}"
+    advice = 'Say what to take from each cohort, as in chimeric({"eeg": first, "ecg": second}).'
+    return joint_entry(person, session, name, parts, advice)
 
 
-def _load(parts: Parts) -> Sample:
-    merged: dict[str, Any] = {}
-    for entry, only in parts:
-        sample = entry.load()
-        if only and only not in sample:
-            raise InputError(f"{entry.name} holds no {only}, only {', '.join(sample)}.")
-        sample = {only: sample[only]} if only else sample
-        if twice := merged.keys() & sample.keys():
-            raise InputError(
-                f"Two of the paired cohorts hold {min(twice)}. Say what to take from each, as in "
-                'chimeric({"eeg": first, "ecg": second}).'
-            )
-        merged.update(sample)
-    return merged
+def _narrowed(entry: Entry, only: str) -> Entry:
+    fingerprint = partial(_fingerprint, entry.fingerprint, only) if entry.fingerprint else None
+    return replace(entry, load=partial(_load, entry, only), fingerprint=fingerprint)
 
 
-def _fingerprint(parts: Parts) -> str:
-    return "+".join(only + entry.fingerprint() for entry, only in parts if entry.fingerprint)
+def _load(entry: Entry, only: str) -> Sample:
+    if only not in (sample := entry.load()):
+        raise InputError(f"{entry.name} holds no {only}, only {', '.join(sample)}.")
+    return {only: sample[only]}
+
+
+def _fingerprint(whole: Callable[[], str], only: str) -> str:
+    return only + whole()

@@ -5,12 +5,12 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from biochord import io
-from biochord.datasets.entries import ATTACK, Entry, joint_extra, joint_sensor
+from biochord.datasets.entries import ATTACK, Entry, joint_entry
 from biochord.errors import InputError, ReadError
 from biochord.io.bids import channel_table
 from biochord.io.reading import local_file, naming
@@ -59,20 +59,31 @@ class Recording:
         """Its start and stop within the file, in seconds."""
         return self.options.get("start", 0.0), self.options.get("stop", math.inf)
 
+    def entry(self) -> Entry:
+        """The recording as a sample of its own."""
+        where = self.person, self.session, self.file
+        return Entry(*where, self._load, self._fingerprint, self.sensor, self.extra)
+
+    def _load(self) -> Sample:
+        try:
+            return io.read(self.path, **self.options)
+        except InputError as error:
+            if not self.row:
+                raise
+            raise ReadError(f"Manifest row {self.row}: {error}") from error
+
+    def _fingerprint(self) -> str:
+        with naming(self.path):
+            digests = [*map(_sha256, io.companions(self.path))]
+        return repr((self.path.suffix, sorted(self.options.items()), digests))
+
 
 def to_entries(recordings: Iterable[Recording]) -> list[Entry]:
     """One entry for each sample. Nothing is read until an entry is loaded."""
+    advice = "Name a modality in each row, or give the rows different attempts."
     return [
-        Entry(
-            person=parts[0].person,
-            session=parts[0].session,
-            name=_name(parts),
-            load=partial(_load, parts),
-            fingerprint=partial(_fingerprint, parts),
-            sensor=joint_sensor(part.sensor for part in parts),
-            extra=joint_extra([part.extra for part in parts]),
-        )
-        for parts in group_samples(recordings)
+        joint_entry(own[0].person, own[0].session, _name(own), [r.entry() for r in own], advice)
+        for own in group_samples(recordings)
     ]
 
 
@@ -121,33 +132,6 @@ def _name(parts: Sequence[Recording]) -> str:
     files = " + ".join(dict.fromkeys(part.file for part in parts))
     rows = [str(part.row) for part in parts if part.row]
     return f"{files} (row{'s' * (len(rows) > 1)} {' + '.join(rows)})" if rows else files
-
-
-def _load(parts: Sequence[Recording]) -> Sample:
-    sample: dict[str, Any] = {}
-    for part in parts:
-        try:
-            found = io.read(part.path, **part.options)
-        except InputError as error:
-            if not part.row:
-                raise
-            raise ReadError(f"Manifest row {part.row}: {error}") from error
-        if twice := sample.keys() & found.keys():
-            raise ReadError(
-                f"{_name(parts)} is one sample, but gives {', '.join(sorted(twice))} twice. "
-                "Name a modality in each row, or give the rows different attempts."
-            )
-        sample.update(found)
-    return sample
-
-
-def _fingerprint(parts: Sequence[Recording]) -> str:
-    described = []
-    for part in parts:
-        with naming(part.path):
-            digests = [*map(_sha256, io.companions(part.path))]
-        described.append((part.path.suffix, sorted(part.options.items()), digests))
-    return hashlib.sha256(repr(described).encode()).hexdigest()
 
 
 def data_file(recording: Recording) -> Path:

@@ -34,7 +34,7 @@ def test_the_seed_decides():
 
 def test_a_shared_modality_must_be_assigned():
     head, heart = cohort(["eeg", "ecg"], "a", "12"), cohort(["ecg"], "x", "12")
-    with pytest.raises(InputError, match="hold ecg"):
+    with pytest.raises(InputError, match=r"gives ecg twice\. Say what to take"):
         chimeric([head, heart]).samples("a+x")
     assert chimeric({"eeg": head, "ecg": heart}).samples("a+x")[0] == {
         "eeg": ("a", 0),
