@@ -15,24 +15,24 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pooch
 from tqdm import tqdm
 
 from biochord.arrays import Array
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.datasets.recordings import Recording, data_file, find_copies, to_entries
 from biochord.datasets.scanning import compile_pattern, find_files
+from biochord.datasets.score_files import read_scores
 from biochord.datasets.tables import natural_order
 from biochord.errors import InputError, ReadError
 from biochord.io.keys import key_code
 from biochord.io.reading import naming
 from biochord.io.text import read_text
 from biochord.signals import Keystrokes, Sample
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 PHYSIONET = "https://physionet.org/files"
 LIBRISPEECH = "https://www.openslr.org/resources/12/test-clean.tar.gz"
@@ -136,14 +136,12 @@ def librispeech(folder: Folder = None) -> Cohort:
     return _cohort(_find(root, ["{person}/{session}/*.flac"], {"modality": "voice"}))
 
 
-def bssr1(folder: Folder = None) -> "pd.DataFrame":
+def bssr1(folder: Folder = None) -> pd.DataFrame:
     """The scores of two face and two finger matchers in NIST's BSSR1, as `read_scores` gives them.
 
     The folder holds a matrix for each: `face-C.csv`, `face-G.csv`, `finger-left.csv` and
     `finger-right.csv`. The failure code of `face-C` becomes NaN.
     """
-    from biochord.datasets.score_files import read_scores
-
     root, systems = _locate("bssr1", folder), ("face-C", "face-G", "finger-left", "finger-right")
     return read_scores(*(root / f"{name}.csv" for name in systems), failure_codes={"face-C": -1})
 
@@ -217,8 +215,6 @@ def aalto_typing(folder: Folder = None, *, people: int = 1000) -> Cohort:
 
 
 def _sentences(file: Path, person: str) -> list[Entry]:
-    import pandas as pd
-
     columns = dict.fromkeys(["TEST_SECTION_ID", "PRESS_TIME", "RELEASE_TIME", "KEYCODE"], str)
     # The text columns are in mixed encodings, and a stray tab in them shifts a row.
     table = _read(
@@ -237,13 +233,9 @@ def _sentences(file: Path, person: str) -> list[Entry]:
     return entries
 
 
-def _read(file: Path, columns: dict[str, Any], **options: Any) -> "pd.DataFrame":
-    import pandas as pd
-
-    try:
+def _read(file: Path, columns: dict[str, Any], **options: Any) -> pd.DataFrame:
+    with naming(file):
         table = pd.read_csv(file, dtype=columns, **options)
-    except (OSError, ValueError) as error:
-        raise ReadError(f"Cannot read {file}: {error}") from error
     if missing := [name for name in columns if name not in table]:
         raise ReadError(f"{file} has no column {', '.join(missing)}.")
     return table
@@ -268,8 +260,6 @@ def _locate(name: str, folder: Folder, fetch: Callable[[Path], object] | None = 
             f"{name} has no stable address to download it from. Get it from its publisher, "
             "and pass its folder."
         )
-    import pooch
-
     cache = os.environ.get("BIOCHORD_DOWNLOADS") or pooch.os_cache("biochord")
     target = Path(cache, name).expanduser().absolute()
     fetch(target)
@@ -310,8 +300,6 @@ def _fetch_archive(url: str, checksum: str, wanted: str, folder: Path) -> None:
 
 def _fetch_file(url: str, checksum: str | None, folder: Path, progress: bool = True) -> Path:
     """Download one file, unless the folder has it with this checksum."""
-    import pooch
-
     # pooch logs a line for each of hundreds of files, which would bury the progress bar.
     level = (logger := pooch.get_logger()).level
     logger.setLevel("WARNING")

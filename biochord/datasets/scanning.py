@@ -10,6 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from biochord import io
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.datasets.manifest import OPTIONAL, REQUIRED
@@ -61,8 +63,6 @@ def scan(
         overwrite: Replace that file if it exists.
         options: Further columns with one value for all rows, such as `rate=250`.
     """
-    import pandas as pd
-
     root, target = Path(folder).expanduser(), Path(manifest).expanduser()
     pattern = pattern or _PLAIN
     regex = compile_pattern(pattern)

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 from biochord.errors import InputError
 
@@ -33,14 +33,11 @@ def write_csv(frame: "pd.DataFrame", path: str | PathLike[str]) -> None:
             # As categories, millions of trials cost one check for each distinct id.
             cells = safe.iloc[:, position].astype("category")
             safe.isetitem(position, cells.cat.rename_categories(escape))
-    unfinished = target.with_name(f".{uuid4().hex}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            safe.to_csv(unfinished, index=False, lineterminator="\n")
-            unfinished.replace(target)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch:
+            safe.to_csv(draft := Path(scratch, "table"), index=False, lineterminator="\n")
+            draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 
