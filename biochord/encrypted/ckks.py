@@ -83,11 +83,9 @@ class Keys:
 
     def dot(self, left: Sequence[bytes], right: Sequence[bytes]) -> bytes:
         """The encrypted dot product of two encrypted vectors."""
+        loaded = [[self._load(one, fresh=True) for one in side] for side in (left, right)]
         with _refusing():
-            total, *others = (
-                self._load(one, fresh=True).mul_(self._load(other, fresh=True))
-                for one, other in zip(left, right, strict=True)
-            )
+            total, *others = (one.mul_(other) for one, other in zip(*loaded, strict=True))
             for product in others:
                 total.add_(product)
             return bytes(total.sum_().serialize())
@@ -98,30 +96,21 @@ class Keys:
         Under another key, or after damage, the slots differ or are far from real. A random
         decryption passes for real twice in a billion times.
         """
-        slots = self.slots(product)
+        (ciphertext,) = self._load(product, fresh=False).ciphertext()
+        plain = _tenseal().sealapi.Plaintext()
+        # TenSEAL divides a product by a prime near the scale, and takes it for the scale.
+        *_, prime = self.context.seal_context().data.first_context_data().parms().coeff_modulus()
+        with _refusing():
+            self.context.decryptor().data.decrypt(ciphertext, plain)
+            slots = np.array(self._encoder.decode_complex(plain)) * (prime.value() / SCALE)
         value = float(slots.real.mean())
         if not np.abs(slots - value).max() < _MOST_NOISE:
             raise MessageError("The score decrypts to noise: it is damaged, or of other keys.")
         return value
 
-    def slots(self, product: bytes) -> Array:
-        """All that the secret key can read in a product: `SLOTS` complex numbers."""
-        (ciphertext,) = self._load(product, fresh=False).ciphertext()
-        plain = _tenseal().sealapi.Plaintext()
-        with _refusing():
-            self.context.decryptor().data.decrypt(ciphertext, plain)
-            slots: Array = np.array(self._encoder.decode_complex(plain)) * self._rescaled
-        return slots
-
     @cached_property
     def _encoder(self) -> Any:
         return _tenseal().sealapi.CKKSEncoder(self.context.seal_context().data)
-
-    @cached_property
-    def _rescaled(self) -> float:
-        """TenSEAL divides a product by a prime near the scale, and takes it for the scale."""
-        primes = self.context.seal_context().data.first_context_data().parms().coeff_modulus()
-        return float(primes[-1].value() / SCALE)
 
     def _load(self, data: bytes, *, fresh: bool) -> Any:
         if len(data) > _MOST_BYTES:
@@ -146,8 +135,6 @@ class Keys:
 def _refusing() -> Iterator[None]:
     try:
         yield
-    except MessageError:
-        raise
     except (ValueError, RuntimeError, IndexError, OverflowError, MemoryError) as error:
         raise MessageError(f"A ciphertext is damaged, or of other parameters: {error}.") from error
 

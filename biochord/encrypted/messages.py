@@ -20,7 +20,6 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from biochord import state
-from biochord.arrays import Array
 from biochord.errors import InputError
 from biochord.model_file import read_model, write_model
 
@@ -137,7 +136,9 @@ class Role:
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write all that this role knows, without pickle. Only the file's owner can read it."""
-        write_model(path, self.kind, _converted(self._state(), _as_array), overwrite)
+        # As bytes, keys and ciphertexts would be written as text, at twice the size.
+        arrays = _converted(self._state(), lambda data: np.frombuffer(data, np.int8))
+        write_model(path, self.kind, arrays, overwrite)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -147,11 +148,6 @@ class Role:
     def _state(self) -> dict[str, Any]:
         """The constructor's arguments."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-
-def _as_array(data: bytes) -> Array:
-    # As bytes, keys and ciphertexts would be written as text, at twice the size.
-    return np.frombuffer(data, np.int8)
 
 
 def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:

@@ -187,14 +187,13 @@ class KeyCombining(KeyScheme):
         return vector.astype(_VALUE).tobytes(), b""
 
     def recover(self, sketch: bytes, vector: Array) -> bytes | None:
-        return b"" if self._margin(sketch, vector) >= 0 else None
+        return b"" if self.margins(sketch, vector, vector[None])[0] >= 0 else None
 
     def margins(self, sketch: bytes, enrolled: Array, probes: Array) -> Array:
         """The cosine less the threshold."""
-        return np.array([self._margin(sketch, probe) for probe in probes])
+        return (
+            np.array([float(np.frombuffer(sketch, _VALUE) @ p) for p in probes]) - self.threshold_
+        )
 
     def rebuild(self, sketch: bytes, enrolled: Array) -> Array:
         return np.frombuffer(sketch, _VALUE)
-
-    def _margin(self, sketch: bytes, vector: Array) -> float:
-        return float(np.frombuffer(sketch, _VALUE) @ vector) - self.threshold_

@@ -60,11 +60,6 @@ def plan_rows(gain: float, length: int) -> tuple[int, float]:
     return repeats, min(gain / repeats**0.5, _LARGEST_TARGET)
 
 
-def projection_for(token: bytes, dimensions: int, backers: int) -> Projection:
-    """Enough directions to choose that many backers from."""
-    return Projection(token, dimensions, _CANDIDATES_EACH * backers)
-
-
 def choose_rows(values: Array, counts: Sequence[int], repeats: int, amplitude: float) -> Array:
     """Symbols x repeats indices into the enrolled projections, of those that back each symbol."""
     symbols = quantise(values[: sum(counts)], counts)
@@ -150,7 +145,8 @@ class SymbolScheme(KeyScheme):
         return projection.combine(weights)
 
     def _projection(self, token: bytes, vector: Array) -> Projection:
-        return projection_for(token, len(vector), sum(self.counts) * self.repeats_)
+        """Enough directions to choose the backers from."""
+        return Projection(token, len(vector), _CANDIDATES_EACH * sum(self.counts) * self.repeats_)
 
     def _parts(self, sketch: bytes, vector: Array) -> tuple[Projection, Array, Array]:
         rows = np.frombuffer(sketch, _INDEX, sum(self.counts) * self.repeats_, TOKEN_BYTES)

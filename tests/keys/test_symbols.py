@@ -4,14 +4,14 @@ from scipy.stats import norm
 
 from biochord.keys.schemes import BCH, REED_SOLOMON
 from biochord.keys.symbols import (
+    _CANDIDATES_EACH,
     choose_rows,
     critical_ratios,
     plan_rows,
-    projection_for,
     quantise,
     read_rows,
 )
-from biochord.matching.tokens import repeatable_tokens
+from biochord.matching.tokens import Projection, repeatable_tokens
 
 
 def test_equiprobable_levels_are_cut_at_the_normal_quartiles():
@@ -29,7 +29,7 @@ def test_the_critical_ratio_is_that_of_a_gaussian_channel():
 def test_the_gain_sets_the_share_of_wrong_bits(gain):
     counts, rng = [128, 127], np.random.default_rng(0)
     repeats, amplitude = plan_rows(gain, 255)
-    projection = projection_for(b"token", 300, 255 * repeats)
+    projection = Projection(b"token", 300, _CANDIDATES_EACH * 255 * repeats)
     enrolled, *others = np.linalg.qr(rng.normal(size=(300, 41)))[0].T
     values = projection.apply(enrolled)
     rows = choose_rows(values, counts, repeats, amplitude)
