@@ -213,7 +213,7 @@ def _samples(tables: list[Rows], source: Source) -> list[Sample]:
     limits.check_parts(len(parts), source.path.stat().st_size, "separate samples")
     names = list(parts[0][0])
     timings, pair = _timing_columns(names), _press_and_release(names)
-    timed = [] if timings["h"] else pair or _time_fields(names)[:1]
+    timed = [] if timings["h"] else pair or _time_field(names[:1])
 
     def convert(rows: Rows, unit: str) -> Keystrokes:
         if timings["h"]:
@@ -229,8 +229,8 @@ def _samples(tables: list[Rows], source: Source) -> list[Sample]:
     unit = _unit(typed, [(name, parts[0][0][name]) for name in timed], source)
     if source.channels:
         numbers = [int(name) if name.isdecimal() else 0 for name in source.channels]
-        if not all(0 < number <= len(typed) for number in numbers):
-            raise ReadError(f"channels= picks one of its samples by number, 1 to {len(typed):,}.")
+        if not all(0 < number <= len(parts) for number in numbers):
+            raise ReadError(f"channels= picks one of its samples by number, 1 to {len(parts):,}.")
         parts = [parts[number - 1] for number in numbers]
     return [{"keystroke": convert(rows, unit)} for rows in parts]
 
@@ -317,11 +317,11 @@ def _role(cells: list[str]) -> str:
 def _as_events(rows: Rows) -> Rows:
     """The rows with `keydown` or `keyup` as their type, and a number as their time `t`.
 
-    The time's field keeps its name too, since that may state the unit.
+    The time also comes first under its own name, since that may state the unit.
     """
     names = {field_name(name): name for row in rows[:50] for name in row}
     actions = [names[field] for field in _ACTION_FIELDS if field in names]
-    clocks = _time_fields(list(names.values()))
+    clocks = _time_field(list(names.values()))
     if not actions or not clocks:
         return rows
     written = [[field_name(row.get(name)) for row in rows] for name in actions]
@@ -343,11 +343,11 @@ def _as_events(rows: Rows) -> Rows:
     return events
 
 
-def _time_fields(names: Sequence[str]) -> list[str]:
-    """Those of these that may name an event's time, the likeliest first."""
+def _time_field(names: Sequence[str]) -> list[str]:
+    """The likeliest of these to name an event's time, if there is one."""
     timed = [n for n in names if field_name(n) and re.fullmatch(_TIME_FIELD, field_name(n))]
     timed += [name for field in _CLOCK_FIELDS for name in names if field_name(name) == field]
-    return timed + [name for name in names if re.fullmatch(f"{TIME_NAME}|elapsed.*", name, re.I)]
+    return (timed or [n for n in names if re.fullmatch(f"{TIME_NAME}|elapsed.*", n, re.I)])[:1]
 
 
 def _event_types(kinds: list[str], keys: list[str | None]) -> dict[str, str]:

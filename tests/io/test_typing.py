@@ -132,6 +132,18 @@ def test_sentences_come_together_or_apart(write):
     assert read(path, channels=2)["keystroke"].keys == read(path, start=5)["keystroke"].keys
 
 
+def test_a_sample_without_presses_has_no_number(write, refused):
+    path = write("a.csv", "user,key,type,t\n1,a,up,0\n2,a,down,0\n2,a,up,90\n")
+    assert read(path, channels=1)["keystroke"].keys == ["KeyA"]
+    refused(path, "1 to 1", channels=2)
+
+
+@pytest.mark.parametrize("clock", ["time_s", "Elapsed (s)", "Zeit [s]"])
+def test_a_stated_unit_counts_for_more_than_the_holds(write, clock):
+    path = write("a.csv", f"key,type,{clock}\na,down,0\na,up,1.5\n")
+    assert read(path)["keystroke"].release.tolist() == [1.5]
+
+
 def test_a_timing_table_has_a_sample_in_each_row(write, refused):
     path = write("a.csv", "rep;H.q;UD.q.x;H.x\n1;0,1;0,2;0,15\n2;0,12;-0,02;0,1\n")
     refused(path, "holds 2")
