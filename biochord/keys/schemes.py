@@ -191,9 +191,8 @@ class KeyCombining(KeyScheme):
 
     def margins(self, sketch: bytes, enrolled: Array, probes: Array) -> Array:
         """The cosine less the threshold."""
-        return (
-            np.array([float(np.frombuffer(sketch, _VALUE) @ p) for p in probes]) - self.threshold_
-        )
+        template = np.frombuffer(sketch, _VALUE)
+        return np.array([float(template @ probe) - self.threshold_ for probe in probes])
 
     def rebuild(self, sketch: bytes, enrolled: Array) -> Array:
         return np.frombuffer(sketch, _VALUE)
