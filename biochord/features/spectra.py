@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of
 from biochord.errors import InputError
 from biochord.features.filters import Band, check_band
 
@@ -34,7 +34,7 @@ def segment_spectra(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[
     size, pieces = round(seconds * rate), segments(data, rate, seconds=seconds)
     taper = np.hanning(pieces.shape[-1] + 1)[:-1].astype(np.result_type(data, np.float32))
     taper /= np.sqrt(rate * (taper**2).sum())
-    bins = fft.rfft((pieces - pieces.mean(axis=-1, keepdims=True)) * taper, size)
+    bins = fft.rfft((pieces - mean_of(pieces, -1)[..., None]) * taper, size)
     bins[..., 1 : (size + 1) // 2] *= 2**0.5
     return fft.rfftfreq(size, 1 / rate), bins
 

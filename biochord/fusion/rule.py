@@ -82,7 +82,7 @@ class Rule(Component, ABC):
     def fuse(self, scores: ArrayLike, quality: ArrayLike | None = None) -> Array:
         """The fused score of each trial; NaN where no modality has a score."""
         values = self.normalised(scores)
-        clean = np.broadcast_to(1.0 if quality is None else quality, values.shape)
+        clean = np.full(values.shape, 1.0 if quality is None else quality)
         scored = ~np.isnan(values).all(axis=1)
         if scored.all():
             return self.combine(values, clean)
@@ -93,7 +93,7 @@ class Rule(Component, ABC):
 
     def decide(self, scores: Array, quality: Array, cut: float) -> Decisions:
         """Accept the trials whose `fuse` score reaches `cut`, and report them."""
-        return Decisions(self.fuse(scores, quality), cut, np.broadcast_to(True, scores.shape))
+        return Decisions(self.fuse(scores, quality), cut, np.ones(scores.shape, bool))
 
     def influence(self, scores: Array, quality: Array) -> Array:
         """Each modality's weight in each trial, on any scale."""

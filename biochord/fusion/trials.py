@@ -80,6 +80,11 @@ class Assessment(Assessed):
 
     def over_references(self) -> "Assessment":
         """Probes x modalities: the mean over one person's references, with the gravest cause."""
+        if len(self.enrolled) == 1 and not self.cause.any():
+            scores, penalty, cause = self.scores[:, 0], self.penalty[:, 0], self.cause[:, 0]
+            return Assessment(
+                scores, self.quality, penalty, cause, self.enrolled[0], self.advice[:, 0]
+            )
         counts = self.enrolled.sum(axis=0)
         total = np.where(self.enrolled, self.scores, 0).sum(axis=1)
         gravest = np.lexsort([-self.penalty, ~self.forged, ~self.unusable], axis=1)[:, :1]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from biochord.arrays import Array, unit_length
+from biochord.arrays import Array, mean_of, unit_length
 from biochord.component import Component, clone
 
 NO_FEATURES = "The recording gave no valid features; record again."
@@ -148,6 +148,8 @@ class Encoder(Learner):
 
 def as_rows(values: Values) -> Array:
     """Features as one rows x dimensions array. Blocks with unequal row counts are averaged."""
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        return values
     if not isinstance(values, Mapping):
         return np.atleast_2d(values)
     blocks = [as_rows(block) for block in values.values()]
@@ -158,8 +160,7 @@ def as_rows(values: Values) -> Array:
 
 def mean_vectors(samples: Samples) -> Array:
     """Each sample's mean row, as samples x dimensions."""
-    # On a few rows, `mean` takes twice as long.
-    return np.array([rows.sum(axis=0) / len(rows) for rows in map(as_rows, samples)])
+    return np.array([mean_of(rows, 0) for rows in map(as_rows, samples)])
 
 
 def seeded(estimator: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from typing import Self, cast
 
 import numpy as np
@@ -102,11 +103,13 @@ class BlockScores(Blocks):
 
     def compare(self, templates: Sequence[Template], probes: Samples) -> Array:
         total = sum(self.weights_[name] for name in self.matchers_)
-        parts: list[Template] = np.split(np.asarray(templates), self.ends_[:-1], axis=1)
+        stacked: Template = np.asarray(templates)
         scores = np.zeros((len(probes), len(templates)), np.float32)
-        for (name, matcher), part in zip(self.matchers_.items(), parts, strict=True):
-            floor = (self.floors or {}).get(name, -np.inf)
-            own = np.maximum(matcher.compare(part, block(probes, name)), floor)
+        spans = pairwise([0, *self.ends_.tolist()])
+        for (name, matcher), (start, end) in zip(self.matchers_.items(), spans, strict=True):
+            own = matcher.compare(stacked[:, start:end], block(probes, name))
+            if self.floors and name in self.floors:
+                own = np.maximum(own, self.floors[name])
             scores += own * (self.weights_[name] / total)
         return scores
 

@@ -8,10 +8,10 @@ from typing import Literal, Self
 import numpy as np
 from scipy.special import ndtri
 
-from biochord.arrays import Array
+from biochord.arrays import Array, unit_length
 from biochord.component import Range, clone
 from biochord.errors import InputError, UnusableError
-from biochord.matching.base import Ids, Matcher, Samples, Template, VectorMatcher
+from biochord.matching.base import Ids, Matcher, Samples, Template, Values, VectorMatcher
 from biochord.matching.rows import evenly, group_by_person
 from biochord.matching.whitening import WhitenedCosine
 
@@ -82,11 +82,7 @@ class CohortNorm(VectorMatcher):
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         inner = WhitenedCosine() if self.matcher is None else clone(self.matcher)
         self.matcher_: Matcher = inner.fit(samples, people, sessions)
-        templates, probes = [], []
-        for own in evenly(group_by_person(samples, people), self.size):
-            with contextlib.suppress(UnusableError):
-                templates.append(self.matcher_.enroll(own))
-                probes.append(own[-1])
+        templates, probes = self._enrol_cohort(evenly(group_by_person(samples, people), self.size))
         if len(templates) < _LEAST_PEOPLE:
             raise InputError(
                 f"Cohort normalisation needs {_LEAST_PEOPLE} background people who can enrol, got "
@@ -164,6 +160,21 @@ class CohortNorm(VectorMatcher):
         cohort = vectors @ np.asarray(self.templates_).T
         gain, offset = np.hsplit(self._norm(cohort, self.t_prior_, _SHARES[self.method][1]), 2)
         return np.hstack([vectors, gain * vectors, -np.ones_like(offset), -offset])
+
+    def _enrol_cohort(self, people: list[list[Values]]) -> tuple[list[Template], list[Values]]:
+        """The template and the last sample of each person who can enrol."""
+        inner, templates, probes = self.matcher_, [], []
+        if isinstance(inner, VectorMatcher) and type(inner).enroll is VectorMatcher.enroll:
+            # One large product is several times as fast as one for each person.
+            with contextlib.suppress(UnusableError):
+                vectors = inner.embed([sample for own in people for sample in own])
+                parts = np.split(vectors, np.cumsum([len(own) for own in people])[:-1])
+                return [unit_length(p.mean(axis=0)) for p in parts], [own[-1] for own in people]
+        for own in people:
+            with contextlib.suppress(UnusableError):
+                templates.append(inner.enroll(own))
+                probes.append(own[-1])
+        return templates, probes
 
     def _moments(self, cohort: Array) -> Array:
         """Per row of cohort scores: the mean, and the top ones' count, excess and variance."""

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from scipy.linalg import eigh
 
-from biochord.arrays import Array, unit_length
+from biochord.arrays import Array, mean_of, unit_length
 from biochord.component import Range
 from biochord.errors import InputError
 from biochord.matching.base import Ids, Samples, Template, VectorMatcher, as_rows, mean_vectors
@@ -156,9 +156,9 @@ class PLDA(VectorMatcher):
         if self._counts_rows:
             return self._likelihood_ratios(np.asarray(templates), probes)
         points = self._project(probes)
-        terms = np.empty((len(points), points.shape[1] + 2), points.dtype)
-        terms[:, :-2], terms[:, -2], terms[:, -1] = -2 * points, 1, np.vecdot(points, points)
-        ratios = np.asarray(templates) @ (terms / self._rarity(points)[:, None]).T
+        terms = np.ones((points.shape[1] + 2, len(points)), points.dtype)
+        terms[:-2], terms[-1] = -2 * points.T, np.vecdot(points, points)
+        ratios = np.asarray(templates) @ (terms / self._rarity(points))
         # Rounding can take the distance between two huge, equal vectors below zero.
         scores: Array = -np.log(np.maximum(ratios, _LEAST_RATIO)).T
         return scores
@@ -248,5 +248,8 @@ def _scatter(residuals: Array, freedom: float) -> Array:
 def _row_scatter(samples: Samples, basis: Array) -> Array:
     """The covariance of rows about their sample's mean, with every sample weighing the same."""
     blocks = [as_rows(sample) for sample in evenly(samples, _MOST_SAMPLES_FOR_ROWS)]
-    residuals = [(rows - rows.sum(axis=0) / len(rows)) / len(rows) ** 0.5 for rows in blocks]
-    return _scatter(np.concatenate(residuals) @ basis.astype(np.float32), len(blocks))
+    residuals = np.concatenate([(rows - mean_of(rows, 0)) / len(rows) ** 0.5 for rows in blocks])
+    if len(basis) > _MOST_DIMENSIONS:
+        return _scatter(residuals @ basis.astype(np.float32), len(blocks))
+    # The basis only scales the features, which is quicker done to their covariance.
+    return _scatter(residuals, len(blocks)) * np.outer(basis.diagonal(), basis.diagonal())

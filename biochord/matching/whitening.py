@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 
 from biochord.arrays import Array, unit_length
 from biochord.component import Range
@@ -122,10 +123,11 @@ def principal_axes(rows: Array) -> tuple[Array, Array]:
     if wide:
         rows = rows[evenly(range(len(rows)), _MAX_RANK)]
     gram = rows @ rows.T if wide else rows.T @ rows
-    energies, vectors = np.linalg.eigh(gram.astype(np.float64))
+    # Single precision is twice as fast, and enough where the covariance has to be shrunk anyway.
+    energies, vectors = eigh(gram.astype(np.float32) if wide else gram.astype(float), driver="evd")
     kept = np.flatnonzero(energies > 1e-6 * max(energies[-1], 1e-12))[::-1]
     axes = vectors[:, kept].T.astype(np.float32)
-    return energies[kept] / len(rows), unit_length(axes @ rows) if wide else axes
+    return energies[kept].astype(float) / len(rows), unit_length(axes @ rows) if wide else axes
 
 
 def oas_shrinkage(variances: Array, count: int, dimensions: int) -> float:

@@ -137,6 +137,6 @@ def _checked(values: Values) -> Values:
     rows = np.atleast_2d(values)
     if rows.ndim > 2 or rows.dtype.kind not in "biuf":
         raise TypeError(f"features must be real, with 1 or 2 axes; got {rows.dtype} {rows.shape}")
-    if not rows.size or not (np.abs(rows) < _LARGEST_FEATURE).all():
+    if not rows.size or not np.abs(rows).max() < _LARGEST_FEATURE:
         raise UnusableError(NO_FEATURES)
     return rows

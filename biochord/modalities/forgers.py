@@ -7,14 +7,15 @@ comes in bursts. Most cues are in standard errors of featureless noise, compress
 
 from dataclasses import dataclass
 from functools import reduce
+from statistics import fmean, median
 
 import numpy as np
 from scipy import fft
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from scipy.special import chdtri
 
-from biochord.arrays import Array, true_runs
+from biochord.arrays import Array, mean_of, true_runs, variance_of
 from biochord.decision import Cause, Refusal
 from biochord.modalities.troubles import Change, centred
 from biochord.signals import Signal
@@ -179,7 +180,7 @@ def _unbroken(data: Array) -> Array:
 
 
 def _standardised(waves: Array) -> Array:
-    waves = waves - waves.mean(axis=1, keepdims=True)
+    waves = waves - mean_of(waves, 1)[:, None]
     spreads = np.sqrt(np.vecdot(waves, waves)[:, None] / waves.shape[1])
     scaled: Array = waves / (spreads + np.finfo(waves.dtype).tiny)
     return scaled
@@ -188,11 +189,12 @@ def _standardised(waves: Array) -> Array:
 def _innovations(waves: Array) -> Array:
     """The errors of a vector autoregression, made uncorrelated and of unit variance."""
     channels, count = waves.shape
-    order = int(np.clip(count // channels // _ROWS_A_WEIGHT, 1, _MOST_ORDER))
+    order = min(max(count // channels // _ROWS_A_WEIGHT, 1), _MOST_ORDER)
     products = _lagged_products(waves, order) / (count - order)
     products += _RIDGE * np.eye(len(products))
     now, past = slice(channels), slice(channels, None)
-    weights = solve(products[past, past], products[past, now], assume_a="pos", check_finite=False).T
+    factor = cho_factor(products[past, past], lower=True, check_finite=False)
+    weights = cho_solve(factor, products[past, now], check_finite=False).T
     sizes, axes = np.linalg.eigh(products[now, now] - weights @ products[past, now])
     filters = (axes / np.sqrt(sizes)) @ axes.T @ np.hstack([np.eye(channels), -weights])
     errors = np.zeros((channels, count - order))
@@ -211,7 +213,7 @@ def _lagged_products(waves: Array, order: int) -> Array:
     ahead = np.array([waves[:, lag:] @ waves[:, : count - lag].T for lag in lags])
     both = np.concatenate([ahead[:0:-1].swapaxes(1, 2), ahead])
     products = both[lags - lags[:, None] + order].swapaxes(1, 2)
-    places = np.r_[:order, count : count + order] - lags[:, None]
+    places = np.concatenate([lags[:-1], count + lags[:-1]]) - lags[:, None]
     edges = waves[:, places % count] * ((places >= 0) & (places < count))
     edges = edges.swapaxes(0, 1).reshape(-1, 2 * order)
     inner: Array = products.reshape(len(edges), -1) - edges @ edges.T
@@ -221,27 +223,28 @@ def _lagged_products(waves: Array, order: int) -> Array:
 def _shape(errors: Array) -> list[float]:
     """Kurtosis and skew, of single channels and of all together."""
     (channels, count), squares = errors.shape, errors * errors
-    power = squares.mean(axis=0)
-    kurtosis = (squares * squares).mean(axis=1) / (squares.mean(axis=1) ** 2 + 1e-20) - 3
+    power = mean_of(squares, 0)
+    kurtosis = np.vecdot(squares, squares) / count / (mean_of(squares, 1) ** 2 + 1e-20) - 3
     kurtosis *= np.sqrt(count / 24)
-    joint = (power.var() * channels / 2 - 1) * np.sqrt(count / 2) / 3
-    spiky = [joint, kurtosis.mean() * channels**0.5 / 2, kurtosis.max() / 2, np.median(kurtosis)]
-    skew = ((squares * errors).mean(axis=1) ** 2).mean() * count / 6
+    joint = (variance_of(power) * channels / 2 - 1) * np.sqrt(count / 2) / 3
+    each = kurtosis.tolist()
+    spiky = [joint, fmean(each) * channels**0.5 / 2, max(each) / 2, median(each)]
+    skew = mean_of(np.vecdot(squares, errors) ** 2) / count / 6
     joint_skew = ((errors @ (power - 1)) ** 2).sum() * channels / (2 * count * (channels + 2))
     return [*np.arcsinh(spiky), np.log(skew + 0.3), np.log(joint_skew + 0.3)]
 
 
 def _bursts(waves: Array) -> Array:
     """How long a large size lasts: in all channels together, in the mean one and in the most."""
-    sizes = np.vstack([np.sqrt((waves * waves).mean(axis=0)), np.abs(waves)])
-    sizes -= sizes.mean(axis=1, keepdims=True)
+    sizes = np.concatenate([np.sqrt(mean_of(waves * waves, 0))[None], np.abs(waves)])
+    sizes -= mean_of(sizes, 1)[:, None]
     count, last = sizes.shape[1], int(_LAG_EDGES[-1])
     padded = fft.next_fast_len(count + last, real=True)
     lags = fft.irfft(np.abs(fft.rfft(sizes, padded)) ** 2, padded)[:, :last]
     lasting = np.add.reduceat(lags / (lags[:, :1] + 1e-20), _LAG_EDGES[:-1], axis=1)
     lasting *= np.sqrt(count / np.diff(_LAG_EDGES)) / 2
     each = lasting[1:]
-    cues = [lasting[0], each.mean(axis=0) * len(each) ** 0.5, each.max(axis=0)]
+    cues = [lasting[0], mean_of(each, 0) * len(each) ** 0.5, each.max(axis=0)]
     return np.arcsinh(np.ravel(cues))
 
 
@@ -250,11 +253,11 @@ def _liveliest_sources(errors: Array) -> Array:
     channels, count = errors.shape
     power = (errors * errors).sum(axis=0)
     spiky = np.linalg.eigvalsh((errors * power) @ errors.T) / count / (channels + 2)
-    cues = [spiky[-1], spiky[0], spiky.var()]
+    cues = [spiky[-1], spiky[0], variance_of(spiky)]
     for parts in _PARTS:
-        patterns = _patterns(errors, max(count // parts, 1))
-        unsteady = np.linalg.eigvalsh((patterns @ patterns).sum(axis=0)) / count / (channels + 1)
-        cues += [unsteady[-1], unsteady.mean()]
+        rows = _patterns(errors, max(count // parts, 1)).reshape(-1, channels)
+        unsteady = np.linalg.eigvalsh(rows.T @ rows) / count / (channels + 1)
+        cues += [unsteady[-1], mean_of(unsteady)]
     return np.log(np.abs(cues) + 1e-6)
 
 
@@ -262,11 +265,11 @@ def _nonlinearity(errors: Array, levels: Array, slopes: Array) -> list[float]:
     """Whether errors depend on the level, which a linear model rules out, and slopes on sign."""
     count, squares = errors.shape[1], errors * errors
     now, before = levels[:, -count:], levels[:, -count - 1 : -1]
-    sizes = np.sqrt([squares.mean(axis=0), (now * now).mean(axis=0)])
-    power, size, swing = _standardised(np.vstack([squares.mean(axis=0), sizes]))
+    power, level = mean_of(squares, 0), mean_of(now * now, 0)
+    power, size, swing = _standardised(np.array([power, np.sqrt(power), np.sqrt(level)]))
     sums = [now @ power, squares @ before.T, errors @ (before * before).T]
-    sums.append((slopes * slopes * slopes).sum(axis=1))
-    ties = [np.log((one * one).mean() / count + 0.2) for one in sums]
+    sums.append(np.vecdot(slopes * slopes, slopes))
+    ties = [np.log(np.vdot(one, one) / one.size / count + 0.2) for one in sums]
     return [*ties, np.arcsinh(size @ swing / count**0.5 / 2)]
 
 
@@ -274,15 +277,16 @@ def _patterns(waves: Array, width: int) -> Array:
     """Blocks x channels x channels: each block's sums of products, less the mean block's."""
     whole = waves[:, : waves.shape[1] // width * width]
     blocks = whole.reshape(len(waves), -1, width).swapaxes(0, 1)
-    products = blocks @ blocks.swapaxes(1, 2)
-    apart: Array = products - products.mean(axis=0)
+    # With a copy, numpy takes its general product, which is the faster one for small blocks.
+    products = blocks @ blocks.mT.copy()
+    apart: Array = products - mean_of(products, 0)
     return apart
 
 
 def _lasting_patterns(errors: Array) -> Array:
     """Whether the pattern across channels of one short block comes again in the next ones."""
     channels, count = errors.shape
-    directions = errors / np.sqrt((errors * errors).mean(axis=0) + 1e-20)
+    directions = errors / np.sqrt(mean_of(errors * errors, 0) + 1e-20)
     blocks = _patterns(directions, 16 if count > 500 else min(8, count))
     # Round the end, so that every lag exists. Removing the mean took 1 / blocks off each.
     total, pairs = np.vdot(blocks, blocks) + 1e-20, channels * (channels + 1) / 2

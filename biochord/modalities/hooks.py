@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of
 from biochord.component import clone
 from biochord.errors import UnusableError
 from biochord.matching.base import Matcher, Values
@@ -52,7 +52,7 @@ def vectors_of(modality: Modality, values: Values) -> dict[str, Array]:
 def block_means(values: Values) -> dict[str, Array]:
     """The mean row of each block of features."""
     if not isinstance(values, Mapping):
-        return {"": np.atleast_2d(values).mean(axis=0)}
+        return {"": mean_of(np.atleast_2d(values), 0)}
     return {
         f"{name}/{inner}": vector
         for name, block in values.items()

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from scipy import fft
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of
 from biochord.signals import Signal
 from biochord.units import conversion_factor, quantity
 
@@ -163,7 +163,7 @@ def centred(data: Array) -> Array:
     if not known.all():
         means = data.sum(axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
         data = np.where(known, data, means[:, None])
-    waves: Array = data - data.mean(axis=1, keepdims=True)
+    waves: Array = data - mean_of(data, 1)[:, None]
     return waves
 
 

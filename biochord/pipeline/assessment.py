@@ -150,20 +150,24 @@ def _calibrate(
 ) -> tuple[Array, Array, Array]:
     """Probes x claims: the threshold shift, whether the pair is unusable, and what would help."""
     known, label, shape = one.known, one.label, scores.shape
+    penalty, unusable, advice = np.zeros(shape), np.zeros(shape, bool), np.full(shape, "", object)
     if known is None:
-        return np.zeros(shape), np.zeros(shape, bool), np.full(shape, "", object)
+        return penalty, unusable, advice
     references, cohorts = _normalisation_cohorts(one, known, claims, peers)
-    # Apart, so that not even the rounding of a claim's score depends on who else is enrolled.
-    every = np.hstack([scores, _scores(one, references[len(claims) :], probes)])
+    every = scores
+    if others := references[len(claims) :]:
+        # Apart, so that not even the rounding of a claim's score depends on who else is enrolled.
+        every = np.hstack([scores, _scores(one, others, probes)])
     measured = known.measure(one.modality, [usable(probe, label) for probe in probes])
     kept = stacked([conditions_of(r).get(label) for r in references], measured.shape[1])
     self_match = np.array([_self_match(reference, label) for reference in references])
-    probing, enrolled, shifts = known.place(measured), known.place(kept), []
+    placed = known.place(np.concatenate([kept, measured]))
+    probing = placed.rows(slice(len(kept), None))
     for column, (members, alike) in enumerate(cohorts):
-        rows = np.append(column, members)
-        given = probing, enrolled.rows(rows), self_match[rows], every[:, members]
-        shifts.append(threshold_shift(known, *given, alike=alike))
-    penalty, unusable, advice = map(np.column_stack, zip(*shifts, strict=True))
+        rows = [column, *members]
+        given = probing, placed.rows(rows), self_match[rows], every[:, members]
+        shift = threshold_shift(known, *given, alike=alike)
+        penalty[:, column], unusable[:, column], advice[:, column] = shift
     if one.simulated:
         least, real = keep_real_out(known, measured, kept[: len(claims)], scores)
         penalty, unusable = np.maximum(penalty, least), unusable | real
@@ -177,14 +181,13 @@ def _normalisation_cohorts(
     """The references claimed and then all others needed, and each claim's cohort among them."""
     label, references, cohorts = one.label, [own for _, own in claims], []
     positions = {id(own): i for i, own in enumerate(references)}
-    people = peers.roster.people.get(label, [])
+    people = np.array(peers.roster.people.get(label, []), object)
     for name, own in claims:
-        members, alike = [], False
-        if people and (measures := conditions_of(own).get(label)) is not None:
-            others = np.flatnonzero([person != name for person in people])
+        members, alike, others = [], False, np.flatnonzero(people != name)
+        if len(others) and (measures := conditions_of(own).get(label)) is not None:
             given = measures, _self_match(own, label), peers.roster.measures[label][others]
             rows, alike = choose_cohort(known, *given, coarse=protects(one.matcher))
-            members = [r for r in peers.fetch([people[i] for i in others[rows]]) if label in r]
+            members = [r for r in peers.fetch(people[others[rows]].tolist()) if label in r]
         for member in members:
             if positions.setdefault(id(member), len(references)) == len(references):
                 references.append(member)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of
 from biochord.component import Component
 from biochord.errors import PluginError
 from biochord.matching.rows import evenly
@@ -82,7 +82,7 @@ class ForgeryDetector(Component):
         """How like forgeries a sample's windows are, on average. NaN unless all have their cues."""
         if not windows or any(window.cues.shape != self.centre_.shape for window in windows):
             return np.nan
-        return float(self._score(np.array([window.cues for window in windows])).mean())
+        return float(mean_of(self._score(np.array([window.cues for window in windows]))))
 
     def enrolled(self, windows: Sequence[Features]) -> float:
         """The score of an enrolment, so rough that it cannot tell who gave it."""
@@ -133,7 +133,7 @@ def _beyond_own(scores: Array, people: Array) -> Array:
 
 
 def _kernel(rows: Array, others: Array) -> Array:
-    distances = (rows * rows).sum(axis=1)[:, None] + (others * others).sum(axis=1)
+    distances = np.vecdot(rows, rows)[:, None] + np.vecdot(others, others)
     kernel: Array = np.exp((2 * rows @ others.T - distances) / rows.shape[1] * _SHARPNESS)
     return kernel
 

@@ -64,14 +64,15 @@ class Pooling(Component):
 
     def pools(self, windows: Sequence[Features]) -> list[Pool]:
         """The windows in pools of up to about the largest amount measured, weighed by amount."""
-        if len(self.amounts_) < 2 or not all(window.amount > 0 for window in windows):
+        ordinary = len(windows) == 1 and windows[0].amount <= self.amounts_[0]
+        if ordinary or len(self.amounts_) < 2 or not all(window.amount > 0 for window in windows):
             return one_by_one(windows)
         # The same window given twice is no further evidence.
         windows = list({_content(window.values): window for window in windows}.values())
         total, pools = sum(window.amount for window in windows), []
         for alike in _by_layout(windows):
             count = round(sum(window.amount for window in alike) / self.amounts_[-1])
-            for part in np.array_split(np.arange(len(alike)), np.clip(count, 1, len(alike))):
+            for part in np.array_split(np.arange(len(alike)), min(max(count, 1), len(alike))):
                 amount = sum(alike[i].amount for i in part)
                 gain, offset = (
                     amount / total * np.interp(np.log(amount), np.log(self.amounts_), column)

@@ -173,7 +173,7 @@ def score_probes(
     if scores.shape != (len(flat), len(templates)):
         raise PluginError(f"The {label} matcher must give probes x templates, got {scores.shape}.")
     scores[np.isinf(scores)] = np.nan
-    if pooling is None and all(len(own) == 1 for own in pools):
+    if all([pool[1:] for pool in own] == [(1, 0)] for own in pools):
         return scores
     gains, offsets = np.array([pool[1:] for own in pools for pool in own]).T
     scores = scores * gains[:, None] + offsets[:, None]

@@ -39,7 +39,7 @@ from typing import Self
 
 import numpy as np
 
-from biochord.arrays import Array, unit_length
+from biochord.arrays import Array, mean_of, unit_length
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Matcher, Values, VectorMatcher
 from biochord.matching.blocks import BlockScores
@@ -289,7 +289,7 @@ class ECG(Modality):
         if family == "registered":
             blocks = registered(good)
             # V, mV and uV differ by powers of 1000, so a unit left out or mislabelled is no matter.
-            steps = np.round((blocks["size"][0].mean() - self.size_) / _PREFIX_STEP)
+            steps = np.rint((mean_of(blocks["size"][0]) - self.size_) / _PREFIX_STEP)
             return blocks | {"size": blocks["size"] - steps * _PREFIX_STEP}
         if family == "shape":
             return {name: rows for name, rows in registered(good).items() if name != "size"}

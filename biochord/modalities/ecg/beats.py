@@ -7,8 +7,9 @@ from itertools import takewhile
 from statistics import median
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from biochord.arrays import Array, unit_length
+from biochord.arrays import Array, mean_of, unit_length
 from biochord.modalities.ecg.traces import RATE, Trace, runs_at, sample_at
 
 CYCLE = np.arange(-50, 100)
@@ -68,12 +69,15 @@ class Beats:
         return float(median(self.intervals.tolist()))
 
     def cut(self, band: Array, offsets: Array = CYCLE) -> Array:
-        """Leads x beats x offsets from a band of `trace`: upright, with each mean removed."""
-        if (offsets[1:] - offsets[:-1] == 1).all():
+        """Leads x beats x offsets from a band of `trace`: upright, with each mean removed.
+
+        Whole offsets must follow one another.
+        """
+        if offsets.dtype.kind == "i":
             cycles = runs_at(band, self.anchors + offsets[0], len(offsets))
         else:
             cycles = sample_at(band, self.anchors[:, None] + offsets)
-        cycles -= cycles.sum(axis=-1, keepdims=True) / len(offsets)
+        cycles -= mean_of(cycles, -1)[..., None]
         return cycles if self.sign > 0 else -cycles
 
     def mirrored(self) -> "Beats":
@@ -84,9 +88,8 @@ class Beats:
 
     def only(self, kept: Array) -> "Beats":
         """The same recording with fewer beats."""
-        return replace(
-            self, anchors=self.anchors[kept], times=self.times[kept], whole=self.whole[kept]
-        )
+        chosen = self.anchors[kept], self.times[kept], self.whole[kept]
+        return Beats(self.trace, *chosen, self.intervals, self.directions, self.sign)
 
 
 def find_beats(traces: Sequence[Trace]) -> Beats | None:
@@ -176,7 +179,7 @@ def _direction(cycle: Array) -> float:
 
     The QRS complex, T and P point up, and the steepest stroke goes down.
     """
-    qrs = cycle[_QRS] - cycle[_BEFORE_QRS].mean()
+    qrs = cycle[_QRS] - mean_of(cycle[_BEFORE_QRS])
     waves = _lean(above_chord(cycle[_T])) + 0.7 * _lean(above_chord(cycle[_P]))
     return _lean(qrs) - _lean(qrs[1:] - qrs[:-1]) + waves
 
@@ -215,19 +218,12 @@ def r_peaks(lead: Array) -> Array:
 
 def _complexes(lead: Array) -> Array:
     """Complexes x (start, stop). One that an end of the lead cuts off is left out."""
-    slope = _moving_mean(np.abs(np.gradient(lead)), _QRS_SAMPLES)
-    steep = slope > _STEEP * _moving_mean(slope, _SURROUNDING_SAMPLES)
+    slope = uniform_filter1d(np.abs(np.gradient(lead)), _QRS_SAMPLES, mode="nearest")
+    steep = slope > _STEEP * uniform_filter1d(slope, _SURROUNDING_SAMPLES, mode="nearest")
     edges = np.flatnonzero(steep[1:] != steep[:-1])[int(steep[0]) :]
     spans = edges[: len(edges) // 2 * 2].reshape(-1, 2)
     lengths = spans[:, 1] - spans[:, 0]
-    return spans[lengths >= _BRIEF * lengths.mean()] if len(spans) else spans
-
-
-def _moving_mean(values: Array, width: int) -> Array:
-    ends = values[:1].repeat(width // 2 + 1), values[-1:].repeat((width - 1) // 2)
-    totals = np.concatenate([ends[0], values, ends[1]]).cumsum()
-    means: Array = (totals[width:] - totals[:-width]) / width
-    return means
+    return spans[lengths >= _BRIEF * mean_of(lengths)] if len(spans) else spans
 
 
 def _summits(lead: Array) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from biochord.arrays import Array, unit_length
+from biochord.arrays import Array, mean_of, unit_length
 from biochord.modalities.ecg.beats import CYCLE, T_SHARE, Beats, above_chord, median_rows
 from biochord.modalities.ecg.traces import RATE, sample_at
 
@@ -52,14 +52,14 @@ def registered(beats: Beats) -> dict[str, Array]:
     cycles = beats.cut(beats.trace.wide, offsets)
     shapes = unit_length(cycles)
     timing = _TIMING_SCALES * [p, np.log(t), np.log(interval)]
-    cycle = np.dstack([shapes, np.broadcast_to(timing, (*shapes.shape[:2], len(timing)))])
+    cycle = np.concatenate([shapes, np.full((*shapes.shape[:2], len(timing)), timing)], axis=2)
     qrs = beats.cut(beats.trace.fine, _QRS)
     return {
         "cycle": cycle,
         "p": cycle.take(_P_COLUMNS, axis=-1),
         "qrs": unit_length(qrs),
         "t": cycle.take(_T_COLUMNS, axis=-1),
-        "size": np.log(np.linalg.norm(qrs, axis=-1, keepdims=True)),
+        "size": np.log(np.vecdot(qrs, qrs))[..., None] / 2,
     }
 
 
@@ -71,8 +71,8 @@ def rate_corrected(blocks: Mapping[str, Array]) -> dict[str, Array]:
     """
     cycle = blocks["cycle"]
     p, t, interval = cycle[:, len(CYCLE) :].T / _TIMING_SCALES[:, None]
-    timing = np.column_stack([p * np.exp(-interval / 4), t - interval / 2]) * _TIMING_SCALES[:2]
-    cycle = np.hstack([cycle[:, : len(CYCLE)], timing], dtype=np.float32)
+    timing = np.array([p * np.exp(-interval / 4), t - interval / 2]).T * _TIMING_SCALES[:2]
+    cycle = np.concatenate([cycle[:, : len(CYCLE)], timing], axis=1, dtype=np.float32)
     return {**blocks, "cycle": cycle, "p": cycle[:, _P_COLUMNS], "t": cycle[:, _T_COLUMNS[:-1]]}
 
 
@@ -80,15 +80,15 @@ def _wave_centres(beats: Beats, interval: float) -> tuple[float, float]:
     """The offsets of P and T in the first lead's mean beat."""
     last = int(min(max(T_SHARE * interval * RATE, _T_FIRST + 10), _T_LAST))
     # So slow a band needs no interpolation.
-    nearest = np.round(beats.anchors).astype(int)[:, None] + np.arange(_P_FIRST, last)
-    wave = beats.sign * beats.trace.smooth[0, nearest].mean(axis=0)
+    nearest = np.rint(beats.anchors).astype(int)[:, None] + np.arange(_P_FIRST, last)
+    wave = beats.sign * mean_of(beats.trace.smooth[0].take(nearest), 0)
     p = _P_FIRST + _centre(wave[: _P_LAST - _P_FIRST])
     return p, _T_FIRST + _centre(wave[_T_FIRST - _P_FIRST :])
 
 
 def _centre(wave: Array) -> float:
     """The centre of a hump. Unlike its highest sample, it never jumps between two summits."""
-    weights = above_chord(wave.astype(np.float64)).clip(0) ** 4 + 1e-300
+    weights = np.maximum(above_chord(wave.astype(np.float64)), 0) ** 4 + 1e-300
     return float(weights @ np.arange(len(wave)) / weights.sum())
 
 

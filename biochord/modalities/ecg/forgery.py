@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of, variance_of
 from biochord.errors import UnusableError
 from biochord.modalities import troubles as change
 from biochord.modalities.ecg.beats import CYCLE, T_SHARE, Beats, find_beats
@@ -43,7 +43,7 @@ def beat_cues(every: Beats, good: Beats, *, own_span: bool = True) -> Array:
     span, (parts, is_qrs) = slice(first, stop), _parts(first, stop)
     cycles = every.cut(every.trace.wide[:1], CYCLE[span])[0, every.whole].astype(np.float64)
     kept = np.searchsorted(every.times[every.whole], good.times)
-    mean = cycles[kept].mean(axis=0)
+    mean = mean_of(cycles[kept], 0)
     size = mean.max() - mean.min()
     apart, mean = (cycles - mean) / size, mean / size
 
@@ -84,18 +84,18 @@ def _noise(rows: Array, kept: Array, weights: Array) -> tuple[float, Array]:
     slopes = rows[:, 1:] - rows[:, :-1]
     power = np.array([rows[:, :-2], slopes[:, :-1], slopes[:, 1:] - slopes[:, :-1]]) ** 2
     parts = power @ weights
-    usual = parts[:, kept].mean(axis=1) + 1e-30
+    usual = mean_of(parts[:, kept], 1) + 1e-30
     levels, logs = usual[:, 0], _log(parts[:, :-1] / usual[:, None])
-    spikiness = (power[:, kept] ** 2 @ weights[:, 0]).mean(axis=1) / levels**2
+    spikiness = mean_of((power**2 @ weights[:, 0])[:, kept], 1) / levels**2
     ratios = [levels / [1, *levels[:-1]], *(usual[:, 1:].T / levels), parts[:, -1, 0] / levels]
-    sizes = _log(np.concatenate([*ratios, spikiness, logs[..., 0].var(axis=1)]))
+    sizes = _log(np.concatenate([*ratios, spikiness, variance_of(logs[..., 0])]))
     return levels[0], np.concatenate([sizes, _correlations(logs[..., 1], logs[..., 3])])
 
 
 def _variation(changes: Array, kept: Array, chance: Array) -> Array:
     """How much the waves change, alone and beside what noise explains, and what goes together."""
     own = changes[:, kept]
-    variances, apart = own.var(axis=1), (own[:1] - own[3:4]).var(axis=1) / chance[3]
+    variances, apart = variance_of(own), variance_of(own[:1] - own[3:4]) / chance[3]
     heights = changes[[0, 3]]
     lasting = _correlations(heights[:, 1:], heights[:, :-1])
     together = _correlations(own[[0, 2, 0]], own[[3, 4, 2]])
@@ -105,17 +105,17 @@ def _variation(changes: Array, kept: Array, chance: Array) -> Array:
 
 def _rhythm(beats: Beats) -> Array:
     intervals = beats.intervals / beats.interval
-    before = np.roll(intervals, 1)
+    before = np.concatenate([intervals[-1:], intervals[:-1]])
     usual_step = np.sort((intervals - before) ** 2)[len(intervals) // 2]
-    sizes = np.log(np.array([intervals.var(), usual_step]) + 1e-6)
-    return np.append(sizes, _correlations(intervals, before))
+    sizes = np.log(np.array([variance_of(intervals), usual_step]) + 1e-6)
+    return np.array([*sizes, _correlations(intervals, before)])
 
 
 def _correlations(first: Array, second: Array) -> Array:
     both = np.array([first, second])
-    both -= both.mean(axis=-1, keepdims=True)
-    sizes = np.sqrt((both * both).sum(axis=-1))
-    found: Array = (both[0] * both[1]).sum(axis=-1) / (sizes[0] * sizes[1] + 1e-30)
+    both -= mean_of(both, -1)[..., None]
+    sizes = np.sqrt(np.vecdot(both, both))
+    found: Array = np.vecdot(*both) / (sizes[0] * sizes[1] + 1e-30)
     return found
 
 

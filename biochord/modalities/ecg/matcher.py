@@ -5,7 +5,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of
 from biochord.component import clone
 from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher
 from biochord.modalities.ecg.features import rate_corrected
@@ -126,12 +126,12 @@ def views(blocks: Mapping[str, Array]) -> dict[str, Array]:
     """
     # The family "shape" has no size, and no matcher reads its "sizes".
     cycle, qrs = blocks["cycle"], blocks["qrs"]
-    size = blocks.get("size", np.zeros_like(qrs[:, :1]))
+    size = blocks["size"] if "size" in blocks else np.zeros_like(qrs[:, :1])
     shape, timing = cycle[:, _SHAPE], cycle[:, _TIMING]
     waves = np.concatenate([shape[:, _P], shape[:, _T]], axis=1)
-    waves -= shape[:, _BASELINE].mean(axis=1, keepdims=True)
+    waves -= mean_of(shape[:, _BASELINE], 1)[:, None]
     share, area = _length(waves), shape.cumsum(axis=1)
-    area -= area.mean(axis=1, keepdims=True)
+    area -= mean_of(area, 1)[:, None]
     return {
         "notches": _squeezed_slope(qrs, _QRS_SQUEEZE),
         "slopes": _squeezed_slope(shape, _CYCLE_SQUEEZE),

@@ -19,13 +19,14 @@ A window is unusable for these reasons:
 A usable window's quality is the median correlation of a beat with the mean of the others.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from biochord.arrays import Array, unit_length
+from biochord.arrays import Array, mean_of, unit_length, variance_of
 from biochord.decision import Cause
 from biochord.errors import UnusableError
 from biochord.modalities.ecg.beats import CYCLE, Beats, above_chord, typical
@@ -103,7 +104,7 @@ def good_beats(beats: Beats | None, seconds: float, leads: Sequence[str]) -> tup
     kept = typical(cycles)
     good, cycles = whole.only(kept), cycles[:, kept]
     interval = beats.interval
-    likeness, mean = _likeness(cycles), cycles[0].mean(axis=0)
+    likeness, mean = _likeness(cycles), mean_of(cycles[0], 0)
     steepness = _steepness(mean)
 
     sharp = good.cut(good.trace.sharp)
@@ -178,7 +179,7 @@ def is_clockwork(sharp: Array, intervals: Array) -> bool:
         sharp: Beats x `CYCLE`, from the band that they were aligned in.
         intervals: The seconds between all beats.
     """
-    if len(intervals) < 2 or (spread := intervals.std(ddof=1)) > _STEADIEST:
+    if len(intervals) < 2 or (spread := _deviation(intervals)) > _STEADIEST:
         return False
     mean = sharp.mean(axis=0)
     shape, slope = mean[_QRS], np.gradient(mean)[_QRS]
@@ -190,8 +191,12 @@ def is_clockwork(sharp: Array, intervals: Array) -> bool:
     # An interval has the errors of two beats.
     timing = spread / np.hypot(2**0.5 * error(slope) / RATE, _TIMING_ERROR)
     sizes = sharp[:, _QRS] @ shape / (shape @ shape)
-    size = sizes.std(ddof=1) / np.hypot(error(shape), _SIZE_ERROR)
+    size = _deviation(sizes) / np.hypot(error(shape), _SIZE_ERROR)
     return bool(timing < _CHANCE_TIMING and size < _CHANCE_SIZE)
+
+
+def _deviation(values: Array) -> float:
+    return math.sqrt(variance_of(values) * len(values) / (len(values) - 1))
 
 
 def has_waves(beats: Beats, mean: Array) -> bool:
@@ -201,8 +206,8 @@ def has_waves(beats: Beats, mean: Array) -> bool:
         beats: Whole, typical beats.
         mean: Their mean over `CYCLE`.
     """
-    blocks = beats.cut(beats.trace.plain[:1], _BLOCKS.ravel())[0] / np.ptp(mean)
-    blocks = blocks.reshape(len(blocks), *_BLOCKS.shape).mean(axis=2)
+    blocks = beats.cut(beats.trace.plain[:1], _BLOCKS.ravel())[0] / (mean.max() - mean.min())
+    blocks = mean_of(blocks.reshape(len(blocks), *_BLOCKS.shape), 2)
     qrs = above_chord(mean[_AROUND_QRS])
     symmetric = np.abs(np.convolve(qrs, qrs)).max() > _SYMMETRIC * (qrs @ qrs)
     least = _LEAST_WAVE_IF_SYMMETRIC if symmetric else _LEAST_WAVE
@@ -212,7 +217,7 @@ def has_waves(beats: Beats, mean: Array) -> bool:
     for start, stop in (t_wave, p_wave):
         inside = blocks[:, (start < _BLOCK_TIMES) & (stop > _BLOCK_TIMES)]
         waves = inside @ _unbending(inside.shape[1])
-        power = (waves.mean(axis=0) ** 2).mean()
+        power = mean_of(mean_of(waves, 0) ** 2)
         if power > (2 * least) ** 2:
             return True
         hidden = power < 2 * waves.var(axis=0, ddof=1).mean() / len(waves)
@@ -231,7 +236,7 @@ def _unbending(blocks: int) -> Array:
 
 def is_box(mean: Array) -> bool:
     """Whether the beat is two sheer edges with a level top between them, as a long pulse is."""
-    slopes = np.diff(mean)
+    slopes = mean[1:] - mean[:-1]
     first, last = sorted([int(slopes.argmax()), int(slopes.argmin())])
     top = np.abs(slopes[first + 7 : last - 6])
     edge = min(slopes.max(), -slopes.min())

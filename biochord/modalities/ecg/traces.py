@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of
 from biochord.signals import Signal
 
 RATE = 250
@@ -22,6 +22,7 @@ _MAINS = np.array([50, 60])
 # Stored templates were made with the cleaning gain interpolated from a transform of this length.
 _CLEANING_GRID = 8192
 # Catmull-Rom: from the powers of a position's fraction to the weights of the four nearest samples.
+_POWERS = np.arange(4.0)
 _CUBIC = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2
 
 
@@ -80,13 +81,16 @@ def sample_at(band: Array, positions: Array) -> Array:
 
 
 def runs_at(band: Array, starts: Array, length: int) -> Array:
-    """`sample_at` for runs of successive positions, in half the time: (..., starts, length)."""
+    """A faster `sample_at` for runs of successive positions, as (..., starts, length).
+
+    The runs must lie inside the band, which its padding ensures.
+    """
     whole = starts.astype(np.intp)
-    taps = ((starts - whole)[:, None] ** np.arange(4) @ _CUBIC).astype(band.dtype)
-    around = band.take(whole[:, None] + np.arange(-1, length + 2), axis=-1, mode="clip")
-    values: Array = around[..., :length] * taps[:, :1]
-    for step in (1, 2, 3):
-        values += around[..., step : step + length] * taps[:, step, None]
+    taps = ((starts - whole)[:, None] ** _POWERS @ _CUBIC).astype(band.dtype)
+    # A view of every run, each at the four shifts that the cubic reads.
+    shape, step = (*band.shape[:-1], band.shape[-1] - length - 2, 4, length), band.strides[-1]
+    runs: Array = np.ndarray(shape, band.dtype, band.data, strides=(*band.strides, step, step))
+    values: Array = (taps[:, None] @ runs[..., whole - 1, :, :])[..., 0, :]
     return values
 
 
@@ -107,10 +111,10 @@ def _filtered(stretch: Signal, start: float, highest: float) -> Trace:
     count, ratio = stretch.data.shape[1], RATE / stretch.rate
     pad = round(_PAD_SECONDS * stretch.rate)
     length = fft.next_fast_len(count + 2 * pad, real=True)
-    centred = stretch.data - stretch.data.sum(axis=1, keepdims=True) / count
+    centred = (stretch.data - mean_of(stretch.data, 1)[:, None]).astype(np.float32)
     # A stretch is always longer than its padding, so one reflection at each end is enough.
     ends = centred[:, pad:0:-1], centred[:, -2::-1][:, : length - count - pad]
-    padded = np.concatenate([ends[0], centred, ends[1]], axis=1, dtype=np.float32)
+    padded = np.concatenate([ends[0], centred, ends[1]], axis=1)
     samples = round(length * ratio)
     spectrum = fft.rfft(padded)[:, : samples // 2 + 1] * ratio
     bands = fft.irfft(spectrum * _responses(samples, highest)[..., : spectrum.shape[1]], samples)
@@ -127,7 +131,7 @@ def _responses(samples: int, highest: float) -> Array:
     notches = np.prod((1 - np.exp(-0.5 * (hertz - _MAINS[:, None]) ** 2)) ** 2, axis=0)
     ceiling = 1 / (1 + (hertz / highest) ** 32)
     responses: Array = np.array([cleaning_gain(hertz), *gains]) * notches * ceiling
-    return responses[:, None].astype(np.float32)
+    return responses[:, None].astype(np.complex64)  # As the spectrum is, which saves a cast.
 
 
 def cleaning_gain(hertz: Array) -> Array:

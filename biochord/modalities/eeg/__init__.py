@@ -214,7 +214,8 @@ class EEG(Modality):
     @property
     def _pair(self) -> bool:
         """Whether the default system reads two twin electrodes and no others."""
-        return self.revision_ > 1 and self._masks and opposite_rows(self.channels_) == [1, 0]
+        two = self.revision_ > 1 and self._masks and len(self.channels_) == 2
+        return two and opposite_rows(self.channels_) == [1, 0]
 
     @property
     def _masks(self) -> bool:

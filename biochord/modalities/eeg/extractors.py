@@ -1,6 +1,7 @@
 """Features of EEG: the default band profile, the basic extractors, and all parts by name."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -133,6 +134,7 @@ def bands(channels: int) -> list[tuple[int, int]]:
     return list(pairwise(_FINE_EDGES if channels <= _MANY_CHANNELS else _COARSE_EDGES))
 
 
+@cache
 def channel_pairs(channels: int) -> tuple[Array, Array]:
     """All pairs of up to 64 channels. Beyond, each channel gets evenly spaced partners."""
     first, second = np.triu_indices(channels, 1)

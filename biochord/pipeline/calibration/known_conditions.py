@@ -61,7 +61,7 @@ class Placing(NamedTuple):
     chances: Array
     deviations: Array
 
-    def rows(self, which: Array | slice) -> "Placing":
+    def rows(self, which: list[int] | slice) -> "Placing":
         """Only these samples."""
         return Placing(self.chances[which], self.deviations[which])
 
@@ -174,8 +174,10 @@ class KnownConditions(Component):
 
     def extremes(self, deviations: Array) -> Array:
         """Samples x 2: the largest deviation of the features, and that of the recording."""
-        parts = np.hsplit(np.abs(deviations), [deviations.shape[1] - self.recorded_])
-        return np.column_stack([part.max(axis=1, initial=0) for part in parts])
+        sizes, first = np.abs(deviations), deviations.shape[1] - self.recorded_
+        return np.array(
+            [one.max(axis=1, initial=0) for one in (sizes[:, :first], sizes[:, first:])]
+        ).T
 
     def feature_novelty(self, deviations: Array) -> Array:
         """For each sample, how far its features lie from the background's, or along a trouble."""

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from biochord.arrays import Array
+from biochord.arrays import Array, mean_of
 from biochord.component import Component
 from biochord.matching.whitening import oas_shrinkage, principal_axes
 from biochord.pipeline.calibration.constants import NOVELTY_ONSET
@@ -50,6 +51,7 @@ class Novelty(Component):
             moves = np.nan_to_num(np.reshape(moved, (len(shifts), length))) * block["gain"]
             block["troubles"] = _solve(block, moves.astype(np.float32))
             block["sizes"] = np.einsum("tf,tf->t", block["troubles"], moves)
+        vars(self).pop("_joined", None)
         return self
 
     def measure(self, windows: Sequence[Blocks]) -> Array:
@@ -59,20 +61,35 @@ class Novelty(Component):
         to many features, and that of the worst errors in predicting one from the others sees a few.
         Then each trouble gives how much of its usual effect the window has, by Fisher's projection.
         """
-        columns, along, sizes = [np.empty((len(windows), 0))], 0.0, 1e-20
-        for name, block in self.blocks_.items():
-            vectors = self._rows(windows, name)
-            known = np.isfinite(vectors)
-            scaled = np.where(known, (vectors - block["mean"]) * block["gain"], 0).clip(-1e9, 1e9)
-            solved, counts = _solve(block, scaled) * known, known.sum(axis=1)
-            most = max(round(_WORST_SHARE * vectors.shape[1]), 1)
-            worst = np.sort((solved / block["precision"]) ** 2)[:, -most:].sum(axis=1) / most
-            distance = np.vecdot(solved, scaled) / np.maximum(counts, 1)
-            logs = np.log(np.maximum(np.array([distance, worst]).T, 1e-6)) / _LOG_STEP
-            columns.append(np.where(counts[:, None], logs, np.nan))
-            along = along + scaled @ block["troubles"].T
-            sizes = sizes + counts[:, None] * (block["sizes"] / vectors.shape[1])
-        return np.hstack([*columns, along / sizes / _TROUBLE_STEP] if self.blocks_ else columns)
+        if not self.blocks_:
+            return np.empty((len(windows), 0))
+        every = self._joined
+        vectors = np.concatenate([self._rows(windows, name) for name in self.blocks_], axis=1)
+        known = np.isfinite(vectors)
+        scaled = np.where(known, (vectors - every["mean"]) * every["gain"], 0).clip(-1e9, 1e9)
+        solved, worst = np.empty_like(scaled), np.empty((len(windows), len(self.blocks_)))
+        for i, (block, start) in enumerate(
+            zip(self.blocks_.values(), every["starts"], strict=True)
+        ):
+            own = np.s_[:, start : start + len(block["mean"])]
+            solved[own] = part = _solve(block, scaled[own]) * known[own]
+            most = max(round(_WORST_SHARE * part.shape[1]), 1)
+            worst[:, i] = mean_of(np.sort((part / block["precision"]) ** 2)[:, -most:], 1)
+        counts = np.add.reduceat(known, every["starts"], axis=1, dtype=int)
+        distance = np.add.reduceat(solved * scaled, every["starts"], axis=1) / np.maximum(counts, 1)
+        logs = np.log(np.maximum([distance, worst], 1e-6)).transpose(1, 2, 0) / _LOG_STEP
+        logs[counts == 0] = np.nan
+        along = scaled @ every["troubles"].T / (counts @ every["sizes"] + 1e-20) / _TROUBLE_STEP
+        return np.concatenate([logs.reshape(len(logs), 2 * len(self.blocks_)), along], axis=1)
+
+    @cached_property
+    def _joined(self) -> dict[str, Array]:
+        """The blocks' arrays end to end, where each starts, and its `sizes` for one feature."""
+        blocks = self.blocks_.values()
+        return {k: np.hstack([one[k] for one in blocks]) for k in ("mean", "gain", "troubles")} | {
+            "starts": np.cumsum([0, *(len(one["mean"]) for one in blocks)])[:-1],
+            "sizes": np.array([one["sizes"] / len(one["mean"]) for one in blocks]),
+        }
 
     def _rows(self, windows: Sequence[Blocks], name: str) -> Array:
         return stacked([window.get(name) for window in windows], self.lengths[name])

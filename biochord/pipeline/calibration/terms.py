@@ -8,6 +8,7 @@ probe's scores against other enrolled people show. None is ever negative. `docs/
 an example by hand.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -107,9 +108,7 @@ def threshold_shift(
         cohort_scores: Probes x cohort.
         alike: As in `Cohort`.
     """
-    troubles = np.array([trouble.partition(": ")[2] for _, trouble in known.names_])
-    # A trouble is the same one on whichever sensor it seems to be.
-    same = np.eye(len(troubles), dtype=bool) | (troubles[:, None] == troubles) & (troubles != "")
+    same, mend = _by_condition(tuple(trouble for _, trouble in known.names_))
     both = probes.chances * (same @ references.chances[0])
     expected = np.where(both > RARE, both * known.raises_, 0)
     shared, own = _in_common(probes.deviations, references.deviations[0]), self_match[0]
@@ -123,14 +122,22 @@ def threshold_shift(
     novel = known.novelty_shift(known.novelty(shared, own), onset)
     novel = np.minimum(novel, limits.MOST_NOVELTY * known.gap_)
     fitted = limits.ENROLMENT_GAIN * expected.sum(axis=1) + (known.unseen_ or 0.0)
-    shifts = np.array([fitted, novel, np.nan_to_num(measured)])
+    shifts = np.array([fitted, novel, np.fmax(measured, 0)])
 
-    mend = np.array([_KNOWN_TROUBLE.format(t) if t else _KNOWN_SENSOR for t in troubles], object)
-    advice = np.choose(
-        shifts.argmax(axis=0), [mend[expected.argmax(axis=1)], _NOVEL, LIKE_EVERYONE]
-    )
     unusable = np.maximum(known.feature_novelty(shared), own.max(axis=-1)) > limits.UNUSABLE_NOVELTY
-    return Shift(shifts.max(axis=0), unusable, np.where(unusable, _NOVEL, advice))
+    advice, largest = mend[expected.argmax(axis=1)], shifts.argmax(axis=0)
+    advice[largest == 2] = LIKE_EVERYONE
+    advice[(largest == 1) | unusable] = _NOVEL
+    return Shift(shifts.max(axis=0), unusable, advice)
+
+
+@lru_cache(maxsize=32)
+def _by_condition(names: tuple[str, ...]) -> tuple[Array, Array]:
+    """Which known conditions are the same trouble, on whichever sensor, and how to mend each."""
+    troubles = np.array([name.partition(": ")[2] for name in names])
+    same = np.eye(len(troubles), dtype=bool) | (troubles[:, None] == troubles) & (troubles != "")
+    mend = [_KNOWN_TROUBLE.format(trouble) if trouble else _KNOWN_SENSOR for trouble in troubles]
+    return same, np.array(mend, object)
 
 
 def cohort_shift(known: KnownConditions, scores: Array, *, alike: bool) -> Array:
@@ -167,7 +174,8 @@ def _without_copies(claimed: Array, others: Array, rows: Array) -> Array:
     kept: list[int] = []
     latest = claimed
     while len(kept) < COHORT_SIZE:
-        steps = np.nan_to_num(others[rows] - latest)
+        steps = others[rows] - latest
+        steps[np.isnan(steps)] = 0
         rows = rows[np.vecdot(steps, steps) >= np.isfinite(latest).sum()]
         if not len(rows):
             break
