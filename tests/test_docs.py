@@ -5,6 +5,7 @@ import pkgutil
 import re
 import shlex
 from importlib import import_module
+from inspect import ismodule
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -87,6 +88,20 @@ def test_pages_that_code_and_notebooks_name_exist():
     named = {p for file in files for p in re.findall(r"docs/[\w/-]+\.md", file.read_text("utf-8"))}
     assert named
     assert not {page for page in named if not (ROOT / page).exists()}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_source_files_that_a_page_names_exist(page):
+    named = re.findall(
+        r"\b(?<![/.])(?:biochord|examples|notebooks)/[\w/.-]+", page.read_text("utf-8")
+    )
+    assert not [path for path in named if not (ROOT / path).exists()]
+
+
+def test_the_api_page_lists_every_public_name_without_a_build():
+    written = (ROOT / "docs/api.md").read_text("utf-8").partition(":::")[0]
+    names = [public for public in bc.__all__ if not ismodule(getattr(bc, public))]
+    assert not [public for public in names if f"`{public}`" not in written]
 
 
 @pytest.mark.parametrize("module", MODULES)
