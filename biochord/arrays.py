@@ -27,6 +27,13 @@ def variance_of(values: Array) -> Any:
     return np.vecdot(offsets, offsets) / values.shape[-1]
 
 
+def median_rows(rows: Array) -> Array:
+    """The median over the last axis but one; for a few rows, sorting beats `np.median`."""
+    ordered, count = np.sort(rows, axis=-2), rows.shape[-2]
+    middle: Array = (ordered[..., count // 2, :] + ordered[..., (count - 1) // 2, :]) / 2
+    return middle
+
+
 def true_runs(mask: Array) -> list[tuple[int, int]]:
     """The (start, stop) index pairs of each unbroken run of True."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))

@@ -36,6 +36,7 @@ PLACES: dict[str, str] = {
 _TAGS = {place: tag for tag, place in PLACES.items()}
 _ESTIMATOR_PACKAGES = ("sklearn.", "xgboost.")
 _LEAST_SHARED_BYTES = 10_000
+_PLAIN = (type(None), bool, int, float, str)
 _FUNCTIONS: dict[str, Any] = {}
 
 
@@ -92,7 +93,7 @@ def check_version(kind: type[Component], version: object) -> None:
 def _encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, _PLAIN):
         return value
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
@@ -105,7 +106,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         arrays.append(value)
         return {"array": len(arrays)}
     if isinstance(value, list):
-        return [_encode(item, arrays) for item in value]
+        return [item if type(item) in _PLAIN else _encode(item, arrays) for item in value]
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), arrays)}
     if isinstance(value, Mapping) and not isinstance(value, Component):
@@ -142,7 +143,7 @@ class _Source(io.BytesIO):
 def _decode(node: Any, arrays: _Source) -> Any:
     match node:
         case list():
-            return [_decode(item, arrays) for item in node]
+            return [item if type(item) in _PLAIN else _decode(item, arrays) for item in node]
         case {"bytes": text}:
             return bytes.fromhex(text)
         case {"array": _}:

@@ -22,4 +22,4 @@ def measure() -> list[Ratio]:
     if not verify():
         raise RuntimeError("The probe was not accepted, so its time would say nothing.")
     ours, peer = side_by_side(verify, lambda: nk.ecg_process(probe, sampling_rate=RATE))
-    return [Ratio("Verify 20 s of ECG", "neurokit2.ecg_process", ours, peer, must=25, aim=100)]
+    return [Ratio("Verify 20 s of ECG", "neurokit2.ecg_process", ours, peer, must=40, aim=100)]

@@ -29,4 +29,4 @@ def measure() -> list[Ratio]:
             )
             for code in (root, scratch)
         )
-    return [Ratio("CPU time of evaluate", "release 0.1.0", ours, released, must=1 / 3, aim=1)]
+    return [Ratio("CPU time of evaluate", "release 0.1.0", ours, released, must=1 / 2, aim=1)]

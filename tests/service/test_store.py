@@ -87,7 +87,8 @@ def test_an_enrolment_does_not_bring_back_who_was_removed_meanwhile(store, monke
 
 def test_the_roster_changes_in_the_persons_own_transaction(store, monkeypatch):
     def listed():
-        roster = StoredPeers(partial(store._about, ""), store.authenticator, 0).roster
+        with store._about("", write=False) as own:
+            roster = StoredPeers(partial(store._about, ""), own, 0).roster
         return len(roster.people["tones"])
 
     with monkeypatch.context() as patch:

@@ -9,7 +9,7 @@ from statistics import median
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from biochord.arrays import Array, mean_of, unit_length
+from biochord.arrays import Array, mean_of, median_rows, unit_length
 from biochord.modalities.ecg.traces import RATE, Trace, runs_at, sample_at
 
 CYCLE = np.arange(-50, 100)
@@ -128,13 +128,6 @@ def typical(cycles: Array) -> Array:
     distances = ((cycles - median_rows(cycles)[:, None]) ** 2).sum(axis=(0, 2))
     kept: Array = distances <= _ODD * np.sort(distances)[len(distances) // 2]
     return kept
-
-
-def median_rows(rows: Array) -> Array:
-    """The median over the last axis but one; for so few rows, sorting beats `np.median`."""
-    ordered, count = np.sort(rows, axis=-2), rows.shape[-2]
-    middle: Array = (ordered[..., count // 2, :] + ordered[..., (count - 1) // 2, :]) / 2
-    return middle
 
 
 def above_chord(wave: Array) -> Array:

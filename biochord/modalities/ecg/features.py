@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from biochord.arrays import Array, mean_of, unit_length
-from biochord.modalities.ecg.beats import CYCLE, T_SHARE, Beats, above_chord, median_rows
+from biochord.arrays import Array, mean_of, median_rows, unit_length
+from biochord.modalities.ecg.beats import CYCLE, T_SHARE, Beats, above_chord
 from biochord.modalities.ecg.traces import RATE, sample_at
 
 _QRS = np.arange(-16, 20)  # Samples from the anchor.

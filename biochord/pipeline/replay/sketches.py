@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from biochord.arrays import Array
+from biochord.arrays import Array, median_rows
 from biochord.signals import Signal
 
 WORD, WORDS = 16, 8
@@ -49,10 +49,11 @@ class MarkIndex:
     def __init__(self, marks: Array) -> None:
         self.marks = np.concatenate([marks, ~marks])
         self._order = np.argsort(self.marks.ravel(), kind="stable")
-        counts = np.bincount(self.marks.ravel(), minlength=1 << WORD)
-        self._firsts = np.cumsum(counts) - counts
+        words, counts = np.unique(self.marks, return_counts=True)
+        self._firsts, self._counts = np.zeros(1 << WORD, np.int32), np.zeros(1 << WORD, np.uint8)
+        self._firsts[words] = np.cumsum(counts) - counts
         # A steady rhythm is full of the same few words. A mark's rarer ones suffice to find it.
-        self._counts = np.where(counts > _COMMON, 0, counts).astype(np.uint8)
+        self._counts[words] = np.where(counts > _COMMON, 0, counts)
 
     def hits(self, words: Array, most: int | None = None) -> tuple[Array, Array, Array]:
         """Where words occur in marks, as position, mark and place in it; at most, the rarest."""
@@ -146,7 +147,7 @@ def _candidates(
 
 def _equalised_errors(seen: Array, signs: Array) -> Array:
     """Wrong signs under the gain and phase for each band that logistic regression finds."""
-    seen = seen / (np.median(np.abs(seen), axis=1, keepdims=True) + 1e-30)
+    seen = seen / (median_rows(np.abs(seen))[:, None] + 1e-30)
     rows = np.concatenate([seen.real, seen.imag], axis=2)
     rows *= signs[..., None] / (np.linalg.norm(rows, axis=2, keepdims=True) + 1e-30)
     weights, across = np.zeros((len(rows), 2 * BANDS, 1)), rows.transpose(0, 2, 1)
@@ -314,7 +315,8 @@ def analytic_bands(
 
 
 def _slope(channel: Array) -> Array:
-    slope = np.nan_to_num(np.diff(channel, prepend=channel[0]), posinf=0, neginf=0)
+    slope = np.concatenate([[0], channel[1:] - channel[:-1]])
+    slope[~np.isfinite(slope)] = 0
     scaled: Array = slope / (np.abs(slope).max() or 1)
     return scaled.astype(np.float32)
 

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from biochord.arrays import Array, unit_length
+from biochord.arrays import Array, median_rows, unit_length
 from biochord.features.peaks import spaced_peaks
 from biochord.features.strokes import RATE, joined_up
 from biochord.pipeline.replay.sketches import analytic_bands, some_channels
@@ -46,7 +46,8 @@ def has_beats_of(marks: Array, signal: Signal) -> bool:
     # long history as in a short one.
     slack = _SLACK * min(1, _AMONG / len(marks)) ** (1 / (_INTERVALS - 1)) * np.sqrt(_INTERVALS)
     apart, _ = KDTree(runs).query(marks, distance_upper_bound=slack * _MOST_SPREAD)
-    return bool((apart <= slack * _spread(marks)).any())
+    near = np.isfinite(apart)
+    return bool(near.any() and (apart[near] <= slack * _spread(marks[near])).any())
 
 
 def _runs(signal: Signal) -> tuple[Array, Array]:
@@ -59,8 +60,8 @@ def _runs(signal: Signal) -> tuple[Array, Array]:
 
 def _spread(runs: Array) -> Array:
     """How far the intervals stray from a steady rhythm, or one in twos or threes."""
-    steady = np.median(np.abs(runs - np.median(runs, axis=1, keepdims=True)), axis=1)
-    repeating = [np.median(np.abs(runs[:, n:] - runs[:, :-n]), axis=1) for n in (2, 3)]
+    steady = median_rows(np.abs(runs.T - median_rows(runs.T)))
+    repeating = [median_rows(np.abs(runs[:, n:] - runs[:, :-n]).T) for n in (2, 3)]
     spread: Array = np.minimum(1.48 * np.min([steady, *repeating], axis=0), _MOST_SPREAD)
     return spread
 
@@ -72,8 +73,8 @@ def _beat_times(signal: Signal) -> Array:
     energy = np.sum(np.abs(np.concatenate(waves), dtype=float) ** 2, axis=0)
     energy = gaussian_filter1d(energy, _SMOOTHING * _GRID)
     # A beat stands far above the rest of the signal.
-    height = max(np.quantile(energy, 0.98) / 4, 8 * np.median(energy))
-    peaks = spaced_peaks(energy, height, _LEAST_GAP * _GRID)
+    usual, high = np.quantile(energy, [0.5, 0.98])
+    peaks = spaced_peaks(energy, max(high / 4, 8 * usual), _LEAST_GAP * _GRID)
     peaks = peaks[(peaks > _EDGE * _GRID) & (peaks < len(energy) - _EDGE * _GRID)]
     before, top, after = (energy[peaks + shift] for shift in (-1, 0, 1))
     times: Array = (peaks + (after - before) / (4 * top - 2 * (before + after) + 1e-30)) / _GRID

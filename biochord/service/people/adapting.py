@@ -64,16 +64,17 @@ def confirm(own: PersonRecords, attempt: str) -> tuple[Try, Probe]:
 
 def learn(about: About, auth: Authenticator, account: Account, tried: Try, probe: Probe) -> bool:
     """Learn from a try if it is fit for that, and say whether it was. The work holds no lock."""
-    model, peers = auth.model_, StoredPeers(about, auth, tried.model)
+    model = auth.model_
     for _ in range(_MOST_ROUNDS):
         with about(write=False) as own:
             enrolment, state, before = own.enrolment(), own.adaptation(), own.versions()
             same = own.account().enrolment == account.enrolment
             features, name = own.features(), own.name(ENROLMENT)
-        labels = teachable(auth, own.policy, tried, probe.features).keys()
-        fit = same and enrolment.generation == tried.model and labels and any(features)
-        if tried.learned or not fit:
-            return False
+            labels = teachable(auth, own.policy, tried, probe.features).keys()
+            fit = same and enrolment.generation == tried.model and labels and any(features)
+            if tried.learned or not fit:
+                return False
+            peers = StoredPeers(about, own, tried.model)
         first, windows = state.first or enrolment.templates, adaptation.as_windows(probe.features)
         claims = [(name, reference) for reference in enrolment.templates]
         bar = None if tried.confirmed else auth.calibration_

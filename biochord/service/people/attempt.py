@@ -60,7 +60,7 @@ class Attempt:
             self._generation = found.generation if found.templates else own.setup.newest
             self.auth, self.policy = own.setup.models[self._generation], own.policy
             self._pace = ClientPace(about, caller, own)
-            self._peers = StoredPeers(self._about, self.auth, self._generation)
+            self._peers = StoredPeers(self._about, own, self._generation)
             self._record, self._memory = own.name(ENROLMENT), own.memory()
         self.person, self.sources = self._account.person, own.setup.sources
 

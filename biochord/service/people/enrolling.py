@@ -34,11 +34,11 @@ def enroll(
     with about(write=False) as own:
         before, number = _admitted(own, overwrite, add, generation)
         earlier, features = (own.enrolment().templates, own.features()) if add else ([], [])
+        peers, name = StoredPeers(about, own, number), own.name(ENROLMENT)
     auth = own.setup.models[number]
     given = checked_samples(auth.sources, samples, own.policy.longest)
     reference = auth.make_templates(windows := auth.observe(given))
     if earlier:
-        peers, name = StoredPeers(about, auth, number), own.name(ENROLMENT)
         decide = partial(auth.decide, peers=peers, person=name)
         _check_addition(decide, earlier, windows)
         # The earlier features, tried against the addition, show how the owner would score there.

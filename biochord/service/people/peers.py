@@ -6,7 +6,7 @@ person are found without reading everyone.
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -34,27 +34,26 @@ class StoredPeers:
 
     Args:
         about: Opens a transaction, which is held only to read.
-        auth: The model, whose references alone can be compared.
-        generation: Its number.
+        own: A reader's transaction that is open now, in which the roster is read.
+        generation: The number of the model, whose references alone can be compared.
+
+    Attributes:
+        roster: See `Peers`. A damaged one counts as empty, so that it stops no login.
     """
 
-    def __init__(self, about: About, auth: Authenticator, generation: int) -> None:
+    def __init__(self, about: About, own: PersonRecords, generation: int) -> None:
         self._reading, self._generation = partial(about, write=False), generation
-        self._decoded = _DECODED.setdefault(auth, {})
+        self._decoded = _DECODED.setdefault(own.setup.models[generation], {})
         self._read: dict[str, list[Templates]] = {}
-
-    @cached_property
-    def roster(self) -> Roster:
-        """See `Peers`. A damaged one counts as empty, so that it stops no login."""
-        with self._reading() as own, contextlib.suppress(StoreError):
-            version = own.records.version(roster_name(own.records, self._generation))
+        self.roster = Roster()
+        with contextlib.suppress(StoreError):
+            version = own.records.version(roster_name(own.records, generation))
             known = self._decoded.get(ROSTER)
             if not known or known[0] != version:
                 # Whoever has left the roster, perhaps erased, leaves the memory too.
                 self._decoded.clear()
-                known = self._decoded[ROSTER] = version, _read(own.records, self._generation)
-            return Roster(*known[1])
-        return Roster()
+                known = self._decoded[ROSTER] = version, _read(own.records, generation)
+            self.roster = known[1]
 
     def fetch(self, names: Sequence[str]) -> list[Templates]:
         """Their first references. Someone else's damaged row must not stop this person."""
