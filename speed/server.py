@@ -1,15 +1,19 @@
-"""`biochord serve` under 1, 8 and 32 clients, against the same calls made directly, one by one."""
+"""`biochord serve`: what a request costs beside a direct call, and what a second worker gains."""
 
 import io
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from itertools import count
+from typing import NamedTuple
 
 import httpx
 import numpy as np
@@ -19,89 +23,130 @@ import biochord as bc
 from speed.timing import Ratio
 from tests.service.postgres import Server, find_programs
 
-CLIENTS, TRIES, PEOPLE = (1, 8, 32), 96, 8
+CLIENTS, TRIES, TRIES_AN_ID, ROUNDS = (1, 8, 32), 192, 4, 3
+PEOPLE = 1000
+
+Form = tuple[dict[str, str], bytes]
+"""A request's headers and body. Made beforehand, since the clients share the server's cores."""
+
+
+class Served(NamedTuple):
+    """A running server."""
+
+    address: str
+    key: str
+    process: psutil.Process
+
+    def send(self, person: str, form: Form) -> float:
+        """The seconds until a claim is answered, which must be with a rejection."""
+        began, (headers, body) = time.perf_counter(), form
+        with closing(HTTPConnection(self.address, timeout=120)) as http:
+            headers = headers | {"Authorization": f"Bearer {self.key}"}
+            http.request("POST", f"/people/{person}/verify", body, headers)
+            if (answer := json.load(http.getresponse())).get("outcome") != "reject":
+                raise AssertionError(f"The server answered {answer}.")
+        return time.perf_counter() - began
+
+    def load(self, people: list[str], forms: list[Form], clients: int) -> tuple[float, float]:
+        """The seconds for all these claims, and those within which 99% are answered."""
+        began = time.perf_counter()
+        with ThreadPoolExecutor(clients) as pool:
+            waits = list(pool.map(self.send, people, forms))
+        return time.perf_counter() - began, float(np.quantile(waits, 0.99))
+
+    def cpu_seconds(self) -> float:
+        """Of the server, with its workers and the processes that read uploads."""
+        processes = [self.process, *self.process.children(recursive=True)]
+        return sum(sum(one.cpu_times()[:2]) for one in processes)
 
 
 def measure() -> list[Ratio]:
     people = bc.datasets.simulated(14, ["ecg"], seconds=10)
     auth = bc.Authenticator(["ecg"], far=0.01).fit(people)
-    for number in range(len(CLIENTS) * PEOPLE):
-        auth.enroll(str(number), people.samples("p001"))
+    auth.enroll("0", people.samples("p001"))
     strangers = bc.datasets.simulated(TRIES, ["ecg"], sessions=1, seconds=10, seed=1)
     # Only certain failures are sent, so the count must equal the requests.
     probes = [one for e in strangers if auth.verify("0", one := e.load()).outcome == "reject"]
-    policy = bc.service.Policy(free_failures=1000, lock_at=1000, client_ids=1000)
+    auth.templates.update((str(number), auth.templates["0"]) for number in range(1, PEOPLE))
+    policy = bc.service.Policy(free_failures=1000, lock_at=1000, client_ids=PEOPLE + 1)
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BIOCHORD_KEY_FOLDER"] = folder
-        ratios = [_compare("SQLite", [f"{folder}/{n}.db" for n in "ab"], auth, policy, probes)]
+        place = f"{folder}/people.db"
+        ratios = _compare("SQLite", place, bc.Store.create(place, auth, policy=policy), probes)
         if programs := find_programs():
             postgres = Server(programs)
             try:
-                places = [postgres.new_place() for _ in "ab"]
-                ratios.append(_compare("PostgreSQL", places, auth, policy, probes))
+                store = bc.Store.create(place := postgres.new_place(), auth, policy=policy)
+                ratios += _compare("PostgreSQL", place, store, probes)
             finally:
                 postgres.remove()
     return ratios
 
 
-def _compare(
-    kind: str,
-    places: list[str],
-    auth: bc.Authenticator,
-    policy: bc.service.Policy,
-    probes: list[bc.Sample],
-) -> Ratio:
-    direct, served = (bc.Store.create(place, auth, policy=policy) for place in places)
-    key, cost, count = bc.service.ApiKeys(served).issue("load"), np.zeros(2), 0
-    # With 8 clients, requests and direct calls take turns, so that other load hits both alike.
-    blocks = {1: [probes[:20]], 8: [probes[start::4] for start in range(4)], 32: [probes]}
-    with direct, served, _serving(places[1], key) as (http, process):
+def _compare(kind: str, place: str, store: bc.Store, probes: list[bc.Sample]) -> list[Ratio]:
+    key, forms, tries = bc.service.ApiKeys(store).issue("load"), [*map(_form, probes)], count()
 
-        def send(person: str, probe: bc.Sample) -> httpx.Response:
-            np.save(file := io.BytesIO(), (ecg := probe["ecg"]).data[0])
-            form = {"device": "door", "modality": "ecg", "rate": ecg.rate, "unit": ecg.unit}
-            files = {"files": ("probe.npy", file.getvalue())}
-            return http.post(f"/people/{person}/verify", data=form, files=files)
+    def ids(number: int = len(probes)) -> list[str]:
+        """A few tries go to each, so that no recording is a replay."""
+        return [str(next(tries) // TRIES_AN_ID) for _ in range(number)]
 
-        send("warm-up", probes[0])
-        direct.verify("warm-up", probes[0])
-        for turn, clients in enumerate(CLIENTS):
-            answers, seconds = [], 0.0
-            for block in blocks[clients]:
-                claimed = [str(turn * PEOPLE + number % PEOPLE) for number in range(len(block))]
-                spent, began = sum(process.cpu_times()[:2]), time.perf_counter()
-                with ThreadPoolExecutor(clients) as pool:
-                    answers += pool.map(send, claimed, block)
-                seconds += time.perf_counter() - began
-                if clients == 8:
-                    began = time.process_time()
-                    for person, probe in zip(claimed, block, strict=True):
-                        direct.verify(person, probe)
-                    cost += [sum(process.cpu_times()[:2]) - spent, time.process_time() - began]
-            rate, count = len(answers) / seconds, count + len(answers)
-            slow = np.quantile([answer.elapsed.total_seconds() for answer in answers], 0.99)
-            print(f"     {kind}, {clients} at once: {rate:.1f} requests/s, 99% within {slow:.2f} s")
-            if any(answer.json() != {"outcome": "reject"} for answer in answers):
-                raise AssertionError("The server gave an error.")
-        if served.status()["failures"].sum() != count:
+    def directly() -> None:
+        for person, probe in zip(ids(), probes, strict=True):
+            store.verify(person, probe, client="direct")
+
+    with store, _serving(place, key, 1) as one, _serving(place, key, 2) as two:
+        for served in (one, two):
+            served.load(ids(), forms, CLIENTS[-1])  # Starts the workers and their readers.
+        # They take turns, so that other load hits both alike.
+        rounds = [[s.load(ids(), forms, CLIENTS[-1]) for s in (one, two)] for _ in range(ROUNDS)]
+        busy, both = (min(own) for own in zip(*rounds, strict=True))
+        for clients in CLIENTS[:-1]:
+            some = forms[: 12 * clients]
+            _show(f"{kind}, {clients} at once", len(some), *one.load(ids(len(some)), some, clients))
+        _show(f"{kind}, {CLIENTS[-1]} at once", len(forms), *busy)
+        _show(f"{kind}, {CLIENTS[-1]} at once, two workers", len(forms), *both)
+        request = _spent(one.cpu_seconds, lambda: one.load(ids(), forms, 8)) / len(forms)
+        direct = _spent(time.process_time, directly) / len(forms)
+        if store.status()["failures"].sum() != next(tries):
             raise AssertionError("The server lost a failure.")
-    work = f"CPU time of a request among 8 clients, on {kind}"
-    return Ratio(work, "Store.verify", *cost / len(probes), must=1 / 1.6, aim=1 / 1.2)
+    each = both[0] / len(forms), busy[0] / len(forms)
+    return [
+        Ratio(
+            f"CPU time of a request, on {kind}", "Store.verify", request, direct, 1 / 1.7, 1 / 1.2
+        ),
+        Ratio(f"A request with two workers, on {kind}", "with one", *each, must=1.7, aim=2),
+    ]
+
+
+def _form(probe: bc.Sample) -> Form:
+    np.save(file := io.BytesIO(), (ecg := probe["ecg"]).data[0])
+    fields = {"device": "door", "modality": "ecg", "rate": ecg.rate, "unit": ecg.unit}
+    request = httpx.Request("POST", "/", data=fields, files={"files": ("a.npy", file.getvalue())})
+    return {"Content-Type": request.headers["Content-Type"]}, request.read()
+
+
+def _spent(clock: Callable[[], float], work: Callable[[], object]) -> float:
+    began = clock()
+    work()
+    return clock() - began
+
+
+def _show(case: str, requests: int, seconds: float, slowest: float) -> None:
+    print(f"     {case}: {requests / seconds:.1f} requests/s, 99% within {slowest:.2f} s")
 
 
 @contextmanager
-def _serving(place: str, key: str) -> Iterator[tuple[httpx.Client, psutil.Process]]:
-    command = [sys.executable, "-m", "biochord", "serve", "--port=0", "--per-minute=10000"]
+def _serving(place: str, key: str, workers: int) -> Iterator[Served]:
+    command = [sys.executable, "-m", "biochord", "serve", "--port=0", "--per-minute=100000"]
     with subprocess.Popen(
-        [*command, "--store", place], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        [*command, f"--workers={workers}", "--store", place],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
     ) as server:
         try:
-            address = re.search(r"http://\S+", server.stdout.readline())[0]
-            headers = {"Authorization": f"Bearer {key}"}
-            with httpx.Client(
-                base_url=address, headers=headers, timeout=120, trust_env=False
-            ) as http:
-                yield http, psutil.Process(server.pid)
+            address = re.search(r"http://(\S+)", server.stdout.readline())[1]
+            yield Served(address, key, psutil.Process(server.pid))
         finally:
             server.terminate()

@@ -2,10 +2,12 @@
 
 import asyncio
 import math
+import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Literal
 
 from anyio import CapacityLimiter, to_thread
@@ -86,6 +88,7 @@ class Claims:
     limits: Limits
     metrics: Metrics
     turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(_DECIDING_AT_ONCE))
+    _alone: threading.Lock = field(default_factory=threading.Lock)
 
     def read(self, form: Upload, token: Token) -> list[Sample]:
         """The form's samples. Typing and speech must follow the token's prompts."""
@@ -165,17 +168,20 @@ class Claims:
         except UnusableError as error:
             # The store is sent nothing instead, so it logs junk and keeps an open try open.
             samples, unfollowed = [], error
-        self.tokens.check_key(token)
-        began = time.monotonic()
-        decision = self.store.verify(
-            token.person,
-            samples,
-            extend=token.extend,
-            attempt=token.attempt if token.continues else NewAttempt(token.attempt),
-            prompted=bool(token.prompt),
-            client=token.client,
-            visitor=token.visitor,
-        )
+        # A SQLite transaction locks the whole file. If other threads compute meanwhile, it lasts
+        # several times as long, and the other workers spend their time waiting for it.
+        with self._alone if isinstance(self.store.path, Path) else nullcontext():
+            self.tokens.check_key(token)
+            began = time.monotonic()
+            decision = self.store.verify(
+                token.person,
+                samples,
+                extend=token.extend,
+                attempt=token.attempt if token.continues else NewAttempt(token.attempt),
+                prompted=bool(token.prompt),
+                client=token.client,
+                visitor=token.visitor,
+            )
         if unfollowed and not decision.locked:
             needs = ["voice" if isinstance(unfollowed, NotSpokenError) else "keystroke"]
             decision = replace(decision, reason=str(unfollowed), needs=needs)
