@@ -69,6 +69,13 @@ def test_a_driver_may_reuse_its_buffer(auth):
     assert monitor.state == "trusted"
 
 
+def test_a_held_recording_of_a_plug_ins_own_type_outlasts_the_buffer():
+    feed, buffer = WholeFeed(lambda recording: True, 0), np.ones(3)
+    feed.add(buffer, (0.0, 0.0))
+    buffer[:] = 0
+    assert feed.held.tolist() == [1, 1, 1]
+
+
 @pytest.mark.parametrize("loss", ["silence", "junk", "one sensor", "one sensor is junk"])
 def test_trust_runs_out_without_usable_signal(auth, clock, loss):
     monitor, own = bc.Monitor(auth, "carol"), sample("carol", seconds=100)

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from os import PathLike
 from typing import Any
 
@@ -66,7 +67,7 @@ class WindowFeed:
                 f"Too much {self.source} is waiting. Check its rate, or feed the others."
             )
         if chunk.data.size:
-            self._parts.append(_copied(chunk))
+            self._parts.append(deepcopy(chunk))  # Drivers reuse their buffers.
             self._fed += chunk.data.shape[1]
             self._arrivals.append((self._fed, now))
 
@@ -117,15 +118,10 @@ class WholeFeed:
             least = self._shortest * (1 if recording is chunk else 2)
             short = isinstance(recording, Signal) and recording.duration < least
             if not short and self._usable(recording):
-                self.held, self.fresh, self.arrived = _copied(recording), True, now
+                self.held, self.fresh, self.arrived = deepcopy(recording), True, now
                 self._pending = None
                 return
-        self._pending = _copied(gathered)
-
-
-def _copied(chunk: Any) -> Any:
-    """Drivers reuse their buffers."""
-    return chunk.replace(data=chunk.data.copy()) if isinstance(chunk, Signal) else chunk
+        self._pending = deepcopy(gathered)
 
 
 def _gather(pending: Any, chunk: Any) -> Any:
