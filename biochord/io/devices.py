@@ -157,7 +157,7 @@ def _br8(source: Source) -> list[Stream]:
 
 def _is_br8(source: Source) -> object:
     header = r"time[^,;\t\n]*([,;\t] ?\"?ch(annel)?[ _]?\d[^,;\t\n]{0,8}){8}[,;\t] ?\"?event"
-    marked_row = r"[\d.: /-]+([,;\t] ?[-+\d.e]+){8}[,;\t] ?[a-z][,;\t ]*$"
+    marked_row = r"[\d.: /-]++([,;\t] ?[-+\d.e]++){8}[,;\t] ?[a-z][,;\t ]*$"
     return re.search(rf'(?m)^"?{header}', source.head) or (
         re.match(r"\s*\d", source.head) and re.search(rf"(?m)^{marked_row}", source.head)
     )

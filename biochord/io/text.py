@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _EMPTY_ROWS = re.compile(r'\n[ ,;\t|"]++(?![^\n])(?:\n[ ,;\t|"]++(?![^\n]))*+')
 _HEAD_LINES = 120
 _LONGEST_LINE = 100_000
+# Jumps to the last line end within reach, again and again, which is far quicker than line by line.
+_TOO_LONG = re.compile(rf"(?s)(?:.{{,{_LONGEST_LINE - 1}}}\n)*+.{{{_LONGEST_LINE}}}")
 # Cells that are parsed at a time, since the parser needs ten times their final size.
 _BLOCK = 100_000
 # Peak memory in reading: copies of the text, and bytes for each cell and for each row's time.
@@ -152,7 +154,7 @@ def parse_table(text: str, separator: str | None = None) -> Table:
     """Find the separator, the decimal mark and the header, and parse the rows below it."""
     found = list(islice(re.finditer(r"(?m)^[ \t,;|\"']*+[^\s,;|\"'].*", text), _HEAD_LINES))
     lines = [match.group() for match in found]
-    if re.search(rf"(?m)^.{{{_LONGEST_LINE}}}", text):
+    if _TOO_LONG.match(text):
         raise ReadError("its lines are too long for a table with one sample in each row.")
     shape = layout.find_shape(lines, separator)
     # Short rows are filled up to the widest, so cells may far outnumber the characters.

@@ -252,4 +252,5 @@ def _row_scatter(samples: Samples, basis: Array) -> Array:
     if len(basis) > _MOST_DIMENSIONS:
         return _scatter(residuals @ basis.astype(np.float32), len(blocks))
     # The basis only scales the features, which is quicker done to their covariance.
-    return _scatter(residuals, len(blocks)) * np.outer(basis.diagonal(), basis.diagonal())
+    scales = basis.diagonal()
+    return np.asarray(_scatter(residuals, len(blocks)) * np.outer(scales, scales))

@@ -5,7 +5,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from biochord.errors import ReadError
 from biochord.io import read
+from biochord.io.text import parse_table
 
 ECG = {"modality": "ecg", "rate": 250, "unit": "mV"}
 
@@ -125,6 +127,17 @@ def test_missing_values_stay_gaps(write):
 )
 def test_bad_tables_are_named(write, refused, text, cause):
     refused(write("a.csv", text), cause, **ECG)
+
+
+@pytest.mark.parametrize("before", [0, 3, 60_000])
+@pytest.mark.parametrize("ending", ["", "\n1\n"])
+def test_a_line_may_have_99_999_characters(before, ending):
+    def table(length):
+        return parse_table("1\n" * before + "2".ljust(length) + ending, ",")
+
+    assert table(99_999).numbers(0)[before] == 2
+    with pytest.raises(ReadError, match="lines are too long"):
+        table(100_000)
 
 
 def test_npy(tmp_path, noise, write, refused):

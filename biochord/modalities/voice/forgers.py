@@ -23,6 +23,7 @@ _VOICED, _CLEARLY_VOICED = 0.45, 0.6
 # Cues are taken at 8 kHz, which every telephone and codec keeps, in frames of 32 ms every 10 ms.
 _CUE_FRAME, _CUE_HOP, _CUE_FFT, _LPC_ORDER = 256, 80, 512, 12
 _CUE_TAPER = np.hanning(_CUE_FRAME).astype(np.float32)
+_TURNS = np.exp(2j * np.pi * np.arange(_CUE_FFT) / _CUE_FFT).astype(np.complex64)
 _MOST_FRAMES = 300
 # In bins of 15.6 Hz: low, middle, high, and all of them.
 _BANDS = (slice(4, 48), slice(48, 128), slice(128, 220), slice(4, 220))
@@ -173,13 +174,13 @@ def _analytic(spectra: Array, band: slice) -> Array:
 
 
 def _sharpness(wave: Array) -> list[float]:
-    kurtosis = np.log((np.abs(wave) ** 4).mean(axis=1) + 1e-9)
+    kurtosis = np.log(np.square(np.abs(wave) ** 2).mean(axis=1) + 1e-9)
     return [*np.quantile(kurtosis, [0.5, 0.85]), kurtosis.std()]
 
 
 def _repetition(source: Array, band: slice, periods: Array) -> float:
     power = np.abs(source[:, band]) ** 2
-    turns = np.exp(2j * np.pi / _CUE_FFT * np.outer(periods, np.arange(band.start, band.stop)))
+    turns = _TURNS[np.outer(periods, np.arange(band.start, band.stop)) % _CUE_FFT]
     return float(np.median(np.abs((power * turns).sum(axis=1)) / (power.sum(axis=1) + 1e-12)))
 
 
