@@ -79,7 +79,7 @@ $(VENV)/.server: pyproject.toml | $(BIN)/python
 
 # The dev extra holds the test extra, so that need not be resolved again.
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --editable ".[dev,media]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev,media]"
 	touch $@ $(VENV)/.test $(VENV)/.core
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
