@@ -3,7 +3,7 @@
 import unicodedata
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -42,6 +42,7 @@ from biochord.signals import Sample
 _FAR_SHARES = (0.05, 0.05, 0.075, 0.1, 0.9)
 
 
+@dataclass(eq=False, repr=False)
 class Authenticator(System):
     """Decides whether a sample comes from the person claimed, at a chosen false accept rate.
 
@@ -77,27 +78,17 @@ class Authenticator(System):
     most_pieces: ClassVar[int] = len(_FAR_SHARES)
     """How many pieces a try that asks for more may have."""
 
-    trials_: KeptTrials | None = None
+    modalities: ModalitySpec
+    _: KW_ONLY
+    far: float
+    fusion: Strategy = "weighted-sum"
+    window: float | None = None
+    min_modalities: int | None = None
+    troubles: bool = True
+    forgeries: bool = True
 
-    def __init__(
-        self,
-        modalities: ModalitySpec,
-        *,
-        far: float,
-        fusion: Strategy = "weighted-sum",
-        window: float | None = None,
-        min_modalities: int | None = None,
-        troubles: bool = True,
-        forgeries: bool = True,
-    ) -> None:
-        self.modalities = modalities
-        self.far = far
-        self.fusion = fusion
-        self.window = window
-        self.min_modalities = min_modalities
-        self.troubles = troubles
-        self.forgeries = forgeries
-        self._gallery = Gallery()
+    trials_: KeptTrials | None = field(default=None, init=False)
+    _gallery: Gallery = field(default_factory=Gallery, init=False)
 
     def plan(self) -> tuple[FrontEnd, CalibratedRule]:
         """The unfitted parts that these settings describe."""

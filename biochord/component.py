@@ -3,11 +3,12 @@
 import copy
 import inspect
 import math
+import types
 from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, wraps
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast, get_args, get_origin
 
 from biochord.errors import InputError
 
@@ -45,6 +46,12 @@ class Range:
         return f"a {'whole ' * self.whole}number {ends}{', or None' * self.optional}"
 
 
+Count = Annotated[int, Range(1, whole=True)]
+Positive = Annotated[float, Range(0, above=True)]
+NonNegative = Annotated[float, Range(0)]
+Share = Annotated[float, Range(0, 1)]
+
+
 def place_of(part: Any) -> str:
     """Where a class or function is defined, as "module:name"."""
     return f"{part.__module__}:{getattr(part, '__qualname__', type(part).__qualname__)}"
@@ -60,7 +67,7 @@ class Component:
     version: ClassVar[int] = 1
     """Goes up when the same settings and state give other results. A store then refuses it."""
     ranges: ClassVar[Mapping[str, Container[Any]]] = {}
-    """For each setting its `Range`, or a tuple of the values allowed. `fit` checks them."""
+    """A setting's `Range` or allowed values, if its type does not give them. `fit` checks both."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -93,7 +100,7 @@ class Component:
     def check_ranges(self) -> None:
         """Raise `InputError` for a setting outside its range, here or in an inner part."""
         for part in parts_of(self):
-            for name, allowed in part.ranges.items():
+            for name, allowed in {**typed_ranges(part.__class__), **part.ranges}.items():
                 if (value := getattr(part, name)) not in allowed:
                     if isinstance(allowed, tuple):
                         allowed = f"one of {', '.join(map(str, allowed))}"
@@ -166,6 +173,25 @@ def settings_within(value: object) -> Iterator[Any]:
 def parts_of(value: object) -> Iterator[Component]:
     """The components among `settings_within`."""
     return (part for part in settings_within(value) if isinstance(part, Component))
+
+
+@cache
+def typed_ranges(kind: Any) -> dict[str, Container[Any]]:
+    """What the `Annotated` and `Literal` types of a class's settings, or its bases', allow."""
+    bases = [base for base in reversed(kind.__mro__) if issubclass(base, Component)]
+    settings = (p for base in bases for p in inspect.signature(base).parameters.values())
+    return {p.name: allowed for p in settings if (allowed := _allowed_by(p.annotation))}
+
+
+def _allowed_by(annotation: Any) -> Container[Any] | None:
+    match get_args(annotation):
+        case choices if get_origin(annotation) is Literal:
+            return choices
+        case (_, Range() as numbers):
+            return numbers
+        case (inner, types.NoneType) if isinstance(allowed := _allowed_by(inner), Range):
+            return replace(allowed, optional=True)
+    return None
 
 
 def _defaults(part: Any) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from biochord.component import Component, Range
+from biochord.component import Component, Count, Positive, Range
 from biochord.datasets.cohort import Cohort, as_cohort
 from biochord.errors import InputError
 from biochord.fusion.threshold import check_support
@@ -39,19 +39,13 @@ class Protocol(Component):
         [4, 4, 4, 4, 4]
     """
 
-    ranges = {
-        "enrol_samples": Range(1, whole=True, optional=True),
-        "enrol_seconds": Range(0, above=True, optional=True),
-        "gallery": Range(2, whole=True, optional=True),
-    }
-
     folds: Any = FOLDS
     _: KW_ONLY
     test: Iterable[str] | None = None
     enrol_session: int | str = 0
-    enrol_samples: int | None = None
-    enrol_seconds: float | None = None
-    gallery: int | None = None
+    enrol_samples: Count | None = None
+    enrol_seconds: Positive | None = None
+    gallery: Annotated[int, Range(2, whole=True)] | None = None
 
     def splits(
         self, people: Cohort, far: float | None, background: Cohort | None = None

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -181,10 +181,12 @@ class SpoofAware(Rule):
         [True, False, False]
     """
 
-    ranges = {"attack_share": Range(0, 1, above=True)}
-
     def __init__(
-        self, rule: Rule | None = None, *, attack_share: float = 2 / 3, calibrated: bool = False
+        self,
+        rule: Rule | None = None,
+        *,
+        attack_share: Annotated[float, Range(0, 1, above=True)] = 2 / 3,
+        calibrated: bool = False,
     ) -> None:
         super().__init__(normalise="none")
         self.rule = rule

@@ -2,7 +2,8 @@
 
 import hmac
 from collections.abc import Sequence
-from typing import Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -19,6 +20,7 @@ SALT_BYTES = 16
 _BATCH = 512
 
 
+@dataclass(eq=False, repr=False)
 class BioHash(Matcher):
     """Keeps only the signs of random projections of the enrolled vector, so it can be revoked.
 
@@ -58,13 +60,12 @@ class BioHash(Matcher):
         array([ True, False])
     """
 
-    ranges = {"bits": Range(64, 1 << 16, whole=True)}
     protects = True
     only_embeds = True
 
-    def __init__(self, matcher: Matcher | None = None, *, bits: int = 4096) -> None:
-        self.matcher = matcher
-        self.bits = bits
+    matcher: Matcher | None = None
+    _: KW_ONLY
+    bits: Annotated[int, Range(64, 1 << 16, whole=True)] = 4096
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if self.bits % 8:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -193,10 +193,8 @@ class SimilarityRemoval(Classifier):
         most_confused: A person who loses this share of their rows, or more, cannot enrol.
     """
 
-    ranges = {"rounds": Range(0, whole=True), "most_confused": Range(0, 1, above=True)}
-
-    rounds: int = 2
-    most_confused: float = 0.3
+    rounds: Annotated[int, Range(0, whole=True)] = 2
+    most_confused: Annotated[float, Range(0, 1, above=True)] = 0.3
 
     def _train(self, estimator: Any, own: Array, others: Array) -> None:
         enrolled = len(own)

@@ -3,13 +3,13 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Range, clone
+from biochord.component import Positive, Range, clone
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Ids, Matcher, Samples, Template, Values, VectorMatcher
 from biochord.matching.rows import evenly, group_by_person
@@ -67,17 +67,11 @@ class CohortNorm(VectorMatcher):
         array([ True, False])
     """
 
-    ranges = {
-        "method": tuple(_SHARES),
-        "top": Range(0, above=True, optional=True),
-        "size": Range(_LEAST_PEOPLE, whole=True),
-    }
-
     matcher: Matcher | None = None
     method: Literal["z", "t", "s"] = "s"
     _: KW_ONLY
-    top: float | None = None
-    size: int = 200
+    top: Positive | None = None
+    size: Annotated[int, Range(_LEAST_PEOPLE, whole=True)] = 200
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         inner = WhitenedCosine() if self.matcher is None else clone(self.matcher)

@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 
 from biochord.arrays import Array
-from biochord.component import Component, Range
+from biochord.component import Component, Count
 from biochord.errors import InputError
 
 _RANK_TOLERANCE = 1e-6
@@ -29,9 +29,7 @@ class CSP(TransformerMixin, Component, BaseEstimator):  # type: ignore[misc]
         filters_: w, (components, channels).
     """
 
-    ranges = {"components": Range(1, whole=True)}
-
-    def __init__(self, components: int = 6) -> None:
+    def __init__(self, components: Count = 6) -> None:
         self.components = components
 
     def fit(self, rows: Array, labels: Array) -> Self:
@@ -67,9 +65,7 @@ class HDCA(ClassifierMixin, Component, BaseEstimator):  # type: ignore[misc]
         temporal_: The fitted logistic regression.
     """
 
-    ranges = {"slices": Range(1, whole=True)}
-
-    def __init__(self, slices: int = 8) -> None:
+    def __init__(self, slices: Count = 8) -> None:
         self.slices = slices
 
     def fit(self, rows: Array, labels: Array) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from biochord.arrays import Array
-from biochord.component import Range
+from biochord.component import Count
 from biochord.errors import UnusableError
 from biochord.matching.base import Ids, Matcher, Samples, Template, mean_vectors
 from biochord.matching.rows import join_probes, mean_per_probe, stack_rows
@@ -59,8 +59,6 @@ class Distance(_MetricMatcher):
         array([[0.25]])
     """
 
-    ranges = {"metric": tuple(_SCIPY_NAMES)}
-
     def __init__(
         self, metric: Metric = "euclidean", *, scaled: bool = False, reciprocal: bool = False
     ) -> None:
@@ -104,9 +102,7 @@ class NearestNeighbours(_MetricMatcher):
         array([[-2.]])
     """
 
-    ranges = {"k": Range(1, whole=True), "metric": tuple(_SCIPY_NAMES)}
-
-    def __init__(self, k: int = 3, *, metric: Metric = "euclidean") -> None:
+    def __init__(self, k: Count = 3, *, metric: Metric = "euclidean") -> None:
         self.k = k
         self.metric = metric
 

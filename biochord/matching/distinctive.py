@@ -1,11 +1,12 @@
 """Vectors whose plain cosine needs no cohort statistics, for protected templates and keys."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Range, clone
+from biochord.component import Count, NonNegative, clone
 from biochord.matching.base import Ids, Matcher, Samples, VectorMatcher
 from biochord.matching.cohort_norm import CohortNorm
 from biochord.matching.rows import evenly, group_by_person
@@ -15,6 +16,7 @@ _MOST_PEOPLE, _MOST_SAMPLES_EACH = 200, 12  # What a fit reads, to bound its tim
 _OWN_SHARE_KEPT = 0.9  # Of the variance that one person alone holds, which is not damped.
 
 
+@dataclass(eq=False, repr=False)
 class Distinctive(VectorMatcher):
     """Embeds by another matcher, then damps the directions that many people share.
 
@@ -43,15 +45,12 @@ class Distinctive(VectorMatcher):
         array([ True, False])
     """
 
-    ranges = {"damping": Range(0), "rank": Range(1, whole=True, optional=True)}
     only_embeds = True
 
-    def __init__(
-        self, matcher: Matcher | None = None, *, damping: float = 150.0, rank: int | None = None
-    ) -> None:
-        self.matcher = matcher
-        self.damping = damping
-        self.rank = rank
+    matcher: Matcher | None = None
+    _: KW_ONLY
+    damping: NonNegative = 150.0
+    rank: Count | None = None
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.matcher_ = clone(embedder_of(self.matcher)).fit(samples, people, sessions)

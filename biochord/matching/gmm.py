@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from biochord.arrays import Array
-from biochord.component import Range
+from biochord.component import Count, Positive, Range
 from biochord.errors import UnusableError
 from biochord.matching.base import Ids, Matcher, Samples, Template, as_rows
 from biochord.matching.rows import evenly, feature_scale, join_probes, stack_rows
@@ -18,9 +19,9 @@ _ROWS_PER_COMPONENT = 20  # Fewer give no usable mean and variance.
 _LEAST_VARIANCE = 0.01  # Of a standardised feature, so that no Gaussian collapses onto a point.
 _FARTHEST = 6  # In background standard deviations, as the root mean square over a row's features.
 _PRIOR = 1.1  # Above 1, so that a state seen only in a last frame still gets its transitions.
-_ADAPTATION_RANGES = {"relevance": Range(0, above=True), "least_rows": Range(0, whole=True)}
 
 
+@dataclass(eq=False, repr=False)
 class GMMUBM(Matcher):
     """The mean log-likelihood ratio per row between a person's mixture and the background's.
 
@@ -48,13 +49,12 @@ class GMMUBM(Matcher):
         True
     """
 
-    ranges = {"components": Range(1, whole=True), **_ADAPTATION_RANGES}
     needs = "frames"
 
-    def __init__(self, components: int = 64, *, relevance: float = 16, least_rows: int = 1) -> None:
-        self.components = components
-        self.relevance = relevance
-        self.least_rows = least_rows
+    components: Count = 64
+    _: KW_ONLY
+    relevance: Positive = 16
+    least_rows: Annotated[int, Range(0, whole=True)] = 1
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         from sklearn.mixture import GaussianMixture
@@ -119,6 +119,7 @@ def is_plausible(standardized: Array) -> Array:
     return plausible
 
 
+@dataclass(eq=False, repr=False)
 class HMM(Matcher):
     """The log-likelihood ratio per row between a person's HMM and the background's.
 
@@ -146,13 +147,12 @@ class HMM(Matcher):
         True
     """
 
-    ranges = {"states": Range(1, whole=True), **_ADAPTATION_RANGES}
     needs = "frames"
 
-    def __init__(self, states: int = 16, *, relevance: float = 16, least_rows: int = 5) -> None:
-        self.states = states
-        self.relevance = relevance
-        self.least_rows = least_rows
+    states: Count = 16
+    _: KW_ONLY
+    relevance: Positive = 16
+    least_rows: Annotated[int, Range(0, whole=True)] = 5
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.mixture_ = GMMUBM(self.states, relevance=self.relevance).fit(samples, people)

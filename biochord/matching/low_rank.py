@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Range
+from biochord.component import Count
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Ids, Matcher, Samples, Template
 from biochord.matching.rows import feature_scale, join_probes, mean_per_probe, stack_rows
@@ -64,9 +64,7 @@ class LowRankBackground(Matcher):
         mean_: The background's mean row, and `scale_` each feature's spread, (features,).
     """
 
-    ranges = {"rank": Range(1, whole=True)}
-
-    def __init__(self, rank: int = 2) -> None:
+    def __init__(self, rank: Count = 2) -> None:
         self.rank = rank
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from biochord.arrays import Array, mean_of, unit_length
-from biochord.component import Range
+from biochord.component import NonNegative, Positive, Share
 from biochord.errors import InputError
 from biochord.matching.base import Ids, Samples, Template, VectorMatcher, as_rows, mean_vectors
 from biochord.matching.rows import evenly, feature_scale, join_probes
@@ -79,22 +79,13 @@ class PLDA(VectorMatcher):
         array([ True, False])
     """
 
-    ranges = {
-        "shrinkage": Range(0, above=True),
-        "score": ("distance", "joint", "axes"),
-        "between_shrinkage": Range(0, 1),
-        "drift": Range(0),
-        "between_share": Range(0),
-        "rarity": Range(0, 1),
-    }
-
-    shrinkage: float = 0.02
+    shrinkage: Positive = 0.02
     standardize: bool = True
     score: Literal["distance", "joint", "axes"] = "distance"
-    between_shrinkage: float = 0.0
-    drift: float = 0.0
-    between_share: float = 0.015
-    rarity: float = 0.45
+    between_shrinkage: Share = 0.0
+    drift: NonNegative = 0.0
+    between_share: NonNegative = 0.015
+    rarity: Share = 0.45
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         names, owner = np.unique(list(people), return_inverse=True)

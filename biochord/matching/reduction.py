@@ -7,7 +7,7 @@ from typing import Self, cast
 import numpy as np
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Range, clone
+from biochord.component import Count, clone
 from biochord.errors import InputError
 from biochord.matching.base import Ids, Matcher, Samples, Template, Values, as_rows, mean_vectors
 from biochord.matching.blocks import block
@@ -55,9 +55,7 @@ class Reduced(Reducing):
         projection_: From centred features to components, (features, components).
     """
 
-    ranges = {"components": Range(1, whole=True)}
-
-    def __init__(self, matcher: Matcher, components: int = 20) -> None:
+    def __init__(self, matcher: Matcher, components: Count = 20) -> None:
         self.matcher = matcher
         self.components = components
 
@@ -87,9 +85,7 @@ class BestBlocks(Reducing):
         chosen_: The blocks' names, best first.
     """
 
-    ranges = {"keep": Range(1, whole=True)}
-
-    def __init__(self, matcher: Matcher, keep: int = 8) -> None:
+    def __init__(self, matcher: Matcher, keep: Count = 8) -> None:
         self.matcher = matcher
         self.keep = keep
 

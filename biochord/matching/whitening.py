@@ -1,13 +1,13 @@
 """The default matcher: whiten by the background's within-person covariance, then cosine."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.linalg import eigh
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Range
+from biochord.component import Count, Range
 from biochord.errors import InputError
 from biochord.matching.base import Ids, Samples, VectorMatcher, as_rows, mean_vectors
 from biochord.matching.rows import evenly, labelled_rows
@@ -45,14 +45,9 @@ class WhitenedCosine(VectorMatcher):
         array([ True, False])
     """
 
-    ranges = {
-        "shrinkage": Range(0, 1, above=True, optional=True),
-        "rank": Range(1, whole=True, optional=True),
-    }
-
-    shrinkage: float | None = None
+    shrinkage: Annotated[float, Range(0, 1, above=True)] | None = None
     standardize: bool = True
-    rank: int | None = None
+    rank: Count | None = None
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         if len(lengths := {as_rows(sample).shape[1] for sample in samples}) > 1:

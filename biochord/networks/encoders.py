@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.component import Range
+from biochord.component import Count, Range
 from biochord.errors import InputError, MissingExtraError
 from biochord.matching.base import Encoder, Ids, Samples, Values, as_rows
 from biochord.matching.onnx import Onnx
@@ -40,20 +40,12 @@ class Network(Encoder):
         onnx_: The trained network, from rows x channels x positions to rows x dimensions.
     """
 
-    ranges = {
-        "loss": ("softmax", "contrastive", "triplet", "angular"),
-        "width": Range(1, whole=True),
-        "dimensions": Range(2, whole=True),
-        "steps": Range(1, whole=True),
-        "seed": Range(0, whole=True),
-    }
-
     loss: Loss = "angular"
     _: KW_ONLY
-    width: int = 32
-    dimensions: int = 64
-    steps: int = 400
-    seed: int = 0
+    width: Count = 32
+    dimensions: Annotated[int, Range(2, whole=True)] = 64
+    steps: Count = 400
+    seed: Annotated[int, Range(0, whole=True)] = 0
     progress: bool | None = None
 
     @abstractmethod

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -70,8 +70,6 @@ class FrontEnd(Component):
         parts_: In a system that was combined from fitted ones, each label's own front end.
     """
 
-    ranges: ClassVar = {"window": Range(SHORTEST_WINDOW, LONGEST_SAMPLE, optional=True)}
-
     rates_: dict[str, float] | None = None
     simulated_ = False
     outputs_: Mapping[str, Any] = {}
@@ -81,7 +79,7 @@ class FrontEnd(Component):
         self,
         modalities: Mapping[str, Modality],
         joints: Mapping[str, JointModality],
-        window: float | None,
+        window: Annotated[float, Range(SHORTEST_WINDOW, LONGEST_SAMPLE)] | None,
         troubles: bool = True,
         forgeries: bool = True,
     ) -> None:

@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from biochord.arrays import Array
 from biochord.authenticator import Authenticator
-from biochord.component import Range
+from biochord.component import Count
 from biochord.features.informativeness import informativeness
 from biochord.matching import Classifier, Matcher, NearestNeighbours
 from biochord.matching.base import Ids, Samples, Values, as_rows
@@ -30,9 +30,7 @@ class Informative(Reducing):
         chosen_: Their columns, best first.
     """
 
-    ranges = {"keep": Range(1, whole=True)}
-
-    def __init__(self, matcher: Matcher, keep: int) -> None:
+    def __init__(self, matcher: Matcher, keep: Count) -> None:
         self.matcher = matcher
         self.keep = keep
 

@@ -1,5 +1,7 @@
 """The multimodal systems of "Review on EEG-Based Authentication Technology"."""
 
+from typing import Annotated
+
 import numpy as np
 from scipy.fft import dct
 
@@ -69,9 +71,7 @@ def eeg_voice_hmm(*, far: float, window: float | None = None, voice: float = 0.8
 class MixedCepstra(Component):
     """Adds the voice to one voter's EEG channels, and gives 20 cepstral coefficients per 32 ms."""
 
-    ranges = {"voter": Range(0, whole=True)}
-
-    def __init__(self, voter: int) -> None:
+    def __init__(self, voter: Annotated[int, Range(0, whole=True)]) -> None:
         self.voter = voter
 
     def __call__(self, joined: Signal) -> Array:

@@ -1,9 +1,10 @@
 """Features of EEG: the default band profile, the basic extractors, and all parts by name."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -210,49 +211,45 @@ class Profile(Component):
         return band_profile(spectra, np.ones(spectra.shape[:2], dtype=bool))[0].ravel()
 
 
+@dataclass(eq=False, repr=False)
 class Spectrum(Component):
     """Each channel's log power at every whole Hz in a band."""
 
-    def __init__(self, band: Band = (1, 45)) -> None:
-        self.band = band
+    band: Band = (1, 45)
 
     def __call__(self, signal: Signal) -> Array:
         return log_spectrum(signal.data, signal.rate, self.band).astype(np.float32).ravel()
 
 
+@dataclass(eq=False, repr=False)
 class PLV(Component):
     """The phase-locking value of each pair of channels in each band."""
 
-    def __init__(self, bands: Sequence[Band] = BANDS) -> None:
-        self.bands = bands
+    bands: Sequence[Band] = BANDS
 
     def __call__(self, signal: Signal) -> Array:
         return np.concatenate([pairs(plv(signal.data, signal.rate, b)) for b in self.bands])
 
 
+@dataclass(eq=False, repr=False)
 class Segments(Component):
     """For a network: a block for each channel, with a row for each stretch of this many seconds."""
 
-    ranges = {"seconds": Range(0.1)}
-
-    def __init__(self, seconds: float = 1.0) -> None:
-        self.seconds = seconds
+    seconds: Annotated[float, Range(0.1)] = 1.0
 
     def __call__(self, signal: Signal) -> dict[str, Array]:
         return dict(zip(signal.channels, _stretches(signal, self.seconds), strict=True))
 
 
+@dataclass(eq=False, repr=False)
 class Connectivity(Component):
     """For a graph network: a block for each channel, of its PLV with every channel in each band.
 
     It has a row for each stretch of this many seconds.
     """
 
-    ranges = {"seconds": Range(0.5)}
-
-    def __init__(self, bands: Sequence[Band] = BANDS, seconds: float = 2.0) -> None:
-        self.bands = bands
-        self.seconds = seconds
+    bands: Sequence[Band] = BANDS
+    seconds: Annotated[float, Range(0.5)] = 2.0
 
     def __call__(self, signal: Signal) -> dict[str, Array]:
         rows = [

@@ -10,7 +10,7 @@ from scipy.signal import hilbert
 from scipy.stats import entropy
 
 from biochord.arrays import Array
-from biochord.component import Component, Range
+from biochord.component import Component, Count
 from biochord.errors import InputError
 from biochord.features.autoregression import burg, vieira_morf
 from biochord.features.connectivity import mean_products, pairs, phasors, pli, plv
@@ -37,9 +37,7 @@ class RowExtractor(Component, ABC):
 class AR(RowExtractor):
     """Each channel's autoregressive coefficients by Burg's method: channels x order."""
 
-    ranges = {"order": Range(1, whole=True)}
-
-    def __init__(self, order: int = 6) -> None:
+    def __init__(self, order: Count = 6) -> None:
         self.order = order
 
     def measure(self, data: Array, rate: float) -> Array:
@@ -54,9 +52,7 @@ class MVAR(RowExtractor):
         centre: Remove each channel's mean. Turn it off to keep a baseline correction.
     """
 
-    ranges = {"order": Range(1, whole=True)}
-
-    def __init__(self, order: int = 6, *, centre: bool = True) -> None:
+    def __init__(self, order: Count = 6, *, centre: bool = True) -> None:
         self.order = order
         self.centre = centre
 
@@ -70,9 +66,7 @@ class BurgSpectrum(RowExtractor):
     That is the one-sided density 2 var(e) / (rate |1 - sum a_k exp(-2 pi i k f / rate)|²).
     """
 
-    ranges = {"order": Range(1, whole=True)}
-
-    def __init__(self, order: int = 6, band: Band = (1, 45), *, centre: bool = True) -> None:
+    def __init__(self, order: Count = 6, band: Band = (1, 45), *, centre: bool = True) -> None:
         self.order = order
         self.band = band
         self.centre = centre
@@ -119,9 +113,7 @@ class WaveletPackets(RowExtractor):
     Packet k covers about k to k + 1 times rate / 2^(level + 1) Hz.
     """
 
-    ranges = {"level": Range(1, whole=True)}
-
-    def __init__(self, wavelet: str = "db4", level: int = 4) -> None:
+    def __init__(self, wavelet: str = "db4", level: Count = 4) -> None:
         self.wavelet = wavelet
         self.level = level
 
@@ -145,8 +137,6 @@ class Entropy(RowExtractor):
         kind: "spectral" (of the Welch spectrum) or "permutation" (of the order of three samples),
             both from 0 to 1, or "sample" (m = 2, r = 0.2 SD). The last two are NeuroKit's.
     """
-
-    ranges = {"kind": ("spectral", "permutation", "sample")}
 
     def __init__(self, kind: Literal["spectral", "permutation", "sample"] = "spectral") -> None:
         self.kind = kind
@@ -176,8 +166,6 @@ class PhaseCoupling(RowExtractor):
 
     This is the textbook way. `PLV` and `PLI` cut their bands out of the spectrum, which is faster.
     """
-
-    ranges = {"method": ("plv", "pli")}
 
     def __init__(self, method: Literal["plv", "pli"] = "plv") -> None:
         self.method = method
@@ -220,9 +208,7 @@ class SteadyState(RowExtractor):
     cosines: the CCA detector of steady-state responses (Lin et al. 2006).
     """
 
-    ranges = {"harmonics": Range(1, whole=True)}
-
-    def __init__(self, frequencies: Sequence[float], harmonics: int = 2) -> None:
+    def __init__(self, frequencies: Sequence[float], harmonics: Count = 2) -> None:
         self.frequencies = frequencies
         self.harmonics = harmonics
 
@@ -246,9 +232,7 @@ class Waveform(RowExtractor):
         slices: Give the means of this many equal stretches instead of every sample.
     """
 
-    ranges = {"slices": Range(1, whole=True, optional=True)}
-
-    def __init__(self, slices: int | None = None) -> None:
+    def __init__(self, slices: Count | None = None) -> None:
         self.slices = slices
 
     def measure(self, data: Array, rate: float) -> Array:

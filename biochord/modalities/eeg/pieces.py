@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.component import Component, Range
+from biochord.component import Component, Positive
 from biochord.decision import Cause
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import as_rows
@@ -14,6 +14,7 @@ from biochord.modalities.eeg.extractors import FeatureChoice, chosen_extractors
 from biochord.signals import Signal
 
 
+@dataclass(eq=False, repr=False)
 class Frames(Component):
     """A row of features for each short frame, as classifiers, GMMs and HMMs need.
 
@@ -30,14 +31,10 @@ class Frames(Component):
         (9, 24)
     """
 
-    ranges = {"seconds": Range(0, above=True), "step": Range(0, above=True, optional=True)}
-
-    def __init__(
-        self, features: FeatureChoice, seconds: float = 1.0, *, step: float | None = None
-    ) -> None:
-        self.features = features
-        self.seconds = seconds
-        self.step = step
+    features: FeatureChoice
+    seconds: Positive = 1.0
+    _: KW_ONLY
+    step: Positive | None = None
 
     def __call__(self, signal: Signal) -> Array:
         step = self.seconds if self.step is None else self.step
@@ -126,11 +123,11 @@ class Records(Component):
         return signal.data.T.astype(np.float32)
 
 
+@dataclass(eq=False, repr=False)
 class PerChannel(Component):
     """A block of features for each channel, by its name, for `biochord.matching.BestBlocks`."""
 
-    def __init__(self, features: FeatureChoice) -> None:
-        self.features = features
+    features: FeatureChoice
 
     def __call__(self, signal: Signal) -> dict[str, Array]:
         return {name: _rows(self.features, [signal.pick([name])]) for name in signal.channels}

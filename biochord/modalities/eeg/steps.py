@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -9,7 +10,7 @@ from scipy.stats import kurtosis
 from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
 
-from biochord.component import Component, Range
+from biochord.component import Component, Positive, Range
 from biochord.errors import InputError
 from biochord.features.filters import bandpass, check_band, notch
 from biochord.signals import Signal
@@ -104,9 +105,7 @@ class PCA(Component):
         keep: A count of components, or a share of the variance below 1.
     """
 
-    ranges = {"keep": Range(0, above=True)}
-
-    def __init__(self, keep: float = 0.95) -> None:
+    def __init__(self, keep: Positive = 0.95) -> None:
         self.keep = keep
 
     def __call__(self, signal: Signal) -> Signal:
@@ -129,9 +128,9 @@ class ICA(Component):
             to one, by its weight there. A channel that gets no source is zero.
     """
 
-    ranges = {"most_kurtosis": Range(-2, optional=True)}
-
-    def __init__(self, most_kurtosis: float | None = 5.0, *, unmix: bool = False) -> None:
+    def __init__(
+        self, most_kurtosis: Annotated[float, Range(-2)] | None = 5.0, *, unmix: bool = False
+    ) -> None:
         self.most_kurtosis = most_kurtosis
         self.unmix = unmix
 

@@ -64,7 +64,6 @@ class Keystroke(Modality):
         (14, (40,))
     """
 
-    ranges = {"text": ("auto", "fixed", "free")}
     name = "keystroke"
     continuous = False
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Range
+from biochord.component import Count
 from biochord.errors import InputError
 from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher, as_rows
 from biochord.matching.rows import evenly, group_by_person
@@ -68,11 +68,10 @@ class FixedText(VectorMatcher):
         array([ True, False])
     """
 
-    ranges = {"memory": Range(1, whole=True)}
     needs = "native"
     own_texts_ = False
 
-    def __init__(self, *, memory: int = 80, one_text: bool = False) -> None:
+    def __init__(self, *, memory: Count = 80, one_text: bool = False) -> None:
         self.memory = memory
         self.one_text = one_text
 

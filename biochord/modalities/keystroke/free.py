@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.component import Range
+from biochord.component import Positive, Share
 from biochord.decision import Cause
 from biochord.errors import InputError, UnusableError
 from biochord.matching.base import Ids, Samples, Template, VectorMatcher, mean_vectors
@@ -57,10 +57,9 @@ class FreeText(VectorMatcher):
     """
 
     needs = "native"
-    ranges = {"cohort_share": Range(0, 1), "style_shrinkage": Range(0, above=True)}
 
-    cohort_share: float = 0.5
-    style_shrinkage: float = 0.1
+    cohort_share: Share = 0.5
+    style_shrinkage: Positive = 0.1
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         groups = group_by_person(samples, people)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from biochord.arrays import Array
-from biochord.component import Range
+from biochord.component import Count, NonNegative
 from biochord.errors import InputError
 from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher
 from biochord.matching.rows import evenly, group_by_person
@@ -80,11 +80,10 @@ class TimeWarping(VectorMatcher):
         1
     """
 
-    ranges = {"memory": Range(1, whole=True), "margin": Range(0, optional=True)}
     needs = "native"
     usual_, apart_, slowest_ = 0.3, np.inf, np.inf
 
-    def __init__(self, *, memory: int = 8, margin: float | None = None) -> None:
+    def __init__(self, *, memory: Count = 8, margin: NonNegative | None = None) -> None:
         self.memory = memory
         self.margin = margin
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.fft import dct
 
 from biochord.arrays import Array, unit_length
-from biochord.component import Range
+from biochord.component import Count, NonNegative
 from biochord.matching.base import Ids, Samples, Template, Values, VectorMatcher, as_rows
 from biochord.matching.blocks import BlockScores, block
 from biochord.matching.cohort_norm import CohortNorm
@@ -88,15 +88,10 @@ class WidestBand(VectorMatcher):
             0 leaves them out.
     """
 
-    ranges = {
-        **dict.fromkeys(("rank", "shared", "top"), Range(1, whole=True, optional=True)),
-        "slopes": Range(0),
-    }
-
-    rank: int | None = None
-    shared: int | None = None
-    top: int | None = None
-    slopes: float = 1.0
+    rank: Count | None = None
+    shared: Count | None = None
+    top: Count | None = None
+    slopes: NonNegative = 1.0
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
         self.matchers_: dict[str, VectorMatcher] = {}
