@@ -11,7 +11,7 @@ import numpy as np
 from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import Figure, Result
 from biochord.datasets.cohort import Cohort, Entry
-from biochord.datasets.pairing import chimeric
+from biochord.datasets.simulation import chimeric
 from biochord.evaluation import evaluate
 from biochord.signals import Keystrokes, Sample
 

@@ -12,12 +12,12 @@ from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import FAR, MOST_FAR, Figure, Result, eer
 from biochord.combining import combine
 from biochord.datasets.cohort import Cohort, Entry
-from biochord.datasets.pairing import chimeric
+from biochord.datasets.simulation import chimeric
 from biochord.evaluation import evaluate
 from biochord.evaluation.folds import Fold, decide
 from biochord.evaluation.protocol import compare_all, enrol, enrol_and_compare
 from biochord.evaluation.report import Report
-from biochord.modalities.voice.troubles import TROUBLES
+from biochord.modalities.voice.simulation import TROUBLES
 from biochord.pipeline.cohort.extraction import extract_with
 from biochord.pipeline.cohort.splits import Probe, Split, returning_people
 from biochord.pipeline.front_end import pool

@@ -373,6 +373,6 @@ def audit(
 
 
 def _read(store: "bc.Store", files: list[Path], reading: options.Reading) -> list[Any]:
-    from biochord.service.files import read_files
+    from biochord.io.reading import read_files
 
     return read_files(files, store.policy.longest, **reading.arguments())

@@ -1,11 +1,9 @@
 from . import cohort as cohort
 from . import manifest as manifest
-from . import pairing as pairing
 from . import public as public
 from . import scanning as scanning
 from . import simulation as simulation
 from .cohort import Cohort, Entry
-from .pairing import chimeric
 from .public import (
     aalto_typing,
     bssr1,
@@ -21,7 +19,7 @@ from .public import (
 )
 from .scanning import scan
 from .score_files import read_scores
-from .simulation import simulated
+from .simulation import chimeric, simulated
 from .tables import write_csv
 
 __all__ = [

@@ -14,8 +14,7 @@ import numpy as np
 from biochord import state
 from biochord.arrays import Array
 from biochord.errors import StoreError
-from biochord.format1.model import Model1
-from biochord.format1.voice import RoomCovariances
+from biochord.format1.scoring import Model1, RoomCovariances
 from biochord.matching.base import Needs, Template
 from biochord.matching.plda import distance_scales
 from biochord.modalities import ECG, Keystroke, Modality, Voice

@@ -1,10 +1,11 @@
-"""`read`: from a path and options to a sample."""
+"""`read` and its kin: from paths and options to samples."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -176,3 +177,29 @@ def _typed_between(typed: Keystrokes, source: Source) -> Keystrokes:
         raise ReadError(f"it has no key press from start to stop; it lasts {typed.duration:g} s.")
     keys = typed.keys and [key for key, keep in zip(typed.keys, kept, strict=True) if keep]
     return Keystrokes(typed.press[kept], typed.release[kept], keys)
+
+
+def read_files(
+    paths: Sequence[Path],
+    longest: float,
+    *,
+    start: float | None = None,
+    stop: float | None = None,
+    **options: Any,
+) -> list[Sample]:
+    """The files' samples. Files of different sensors go together, in the order given.
+
+    Only just over `longest` seconds are read, so that a store can refuse a long file quickly.
+    A file that belongs to another's header, such as WFDB data, is read with that header.
+    """
+    bound = (start or 0) + longest + 1
+    stop = bound if stop is None else min(stop, bound)
+    headers = [path for path in paths if path.suffix.lower() in (".hea", ".vhdr", ".set")]
+    parts = {part for header in headers for part in companions(header) if part != header}
+    by_source: dict[str, list[Any]] = {}
+    for path in (path for path in paths if path not in parts):
+        for sample in read_all(path, start=start, stop=stop, **options):
+            for source, recording in sample.items():
+                by_source.setdefault(source, []).append(recording)
+    rows = (zip(by_source, row, strict=True) for row in zip_longest(*by_source.values()))
+    return [{source: one for source, one in row if one is not None} for row in rows]

@@ -16,8 +16,13 @@ from biochord.matching.base import Matcher
 from biochord.modalities.base import Modality
 from biochord.pipeline.calibration.known_conditions import KnownConditions
 from biochord.pipeline.calibration.novelty import stacked
-from biochord.pipeline.calibration.simulated import SIMULATED, keep_real_out
-from biochord.pipeline.calibration.terms import Cohort, choose_cohort, threshold_shift
+from biochord.pipeline.calibration.terms import (
+    SIMULATED,
+    Cohort,
+    choose_cohort,
+    keep_real_out,
+    threshold_shift,
+)
 from biochord.pipeline.forgery_detector import ForgeryDetector
 from biochord.pipeline.front_end import Windows, usable, why_unusable
 from biochord.pipeline.gallery import Gallery, Peers, Templates, as_reference, conditions_of

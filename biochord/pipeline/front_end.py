@@ -19,9 +19,8 @@ from biochord.fusion.joint import JointModality
 from biochord.matching.base import Values
 from biochord.modalities.base import Features, Modality, observe
 from biochord.modalities.conditions import measure_conditions
-from biochord.modalities.degradations import families
 from biochord.modalities.hooks import follow_earlier, sensors_of, why_junk
-from biochord.modalities.troubles import Trouble
+from biochord.modalities.troubles import Trouble, families
 from biochord.pipeline.drift import check_outputs, record_outputs
 from biochord.signals import Sample, Signal
 

@@ -27,8 +27,8 @@ import psutil
 
 from biochord.errors import BiochordError, InputError
 from biochord.io import FORMATS, memory_budget
+from biochord.io.reading import read_files
 from biochord.registry import MODALITIES, Registry
-from biochord.service.files import read_files
 from biochord.signals import Sample
 
 # Linux keeps this folder in memory. It gets only links, so even a crash leaves no recording.

@@ -11,7 +11,7 @@ import numpy as np
 from biochord.datasets.cohort import Cohort, Entry
 from biochord.matching.rows import evenly
 from biochord.modalities import troubles as change
-from biochord.modalities.voice.troubles import echo
+from biochord.modalities.voice.simulation import echo
 from biochord.signals import Keystrokes, Sample
 
 # These are kept for a benchmark.

@@ -13,7 +13,7 @@ from biochord import keys
 from biochord.fusion import CalibratedRule, WeightedSum
 from biochord.modalities import Trouble
 from biochord.modalities import troubles as change
-from biochord.modalities.degradations import families
+from biochord.modalities.troubles import families
 from biochord.pipeline.calibration import terms
 from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing
 from biochord.pipeline.calibration.novelty import Novelty

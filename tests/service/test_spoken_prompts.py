@@ -7,8 +7,8 @@ import pytest
 import soundfile
 
 import biochord as bc
+from biochord.io.reading import read_files
 from biochord.modalities.voice import words
-from biochord.service.files import read_files
 from biochord.service.server.prompts import _PHRASES, NotSpokenError, check_spoken
 from tests.service.served import serving
 from tests.service.test_tokens import open_stream

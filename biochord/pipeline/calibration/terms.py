@@ -5,7 +5,7 @@
 The known shift is what `fit` measured for a sensor or a trouble that both recordings seem to have.
 The novelty shift stands in for conditions that `fit` never saw. The cohort shift is what the
 probe's scores against other enrolled people show. None is ever negative. `docs/troubles.md` works
-an example by hand.
+an example by hand. A model of simulated people adds a least shift, to keep real recordings out.
 """
 
 from functools import lru_cache
@@ -16,6 +16,7 @@ import numpy as np
 from biochord.arrays import Array
 from biochord.pipeline.calibration import constants as limits
 from biochord.pipeline.calibration.known_conditions import RARE, KnownConditions, Placing
+from biochord.pipeline.front_end import REAL_MARK
 
 COHORT_SIZE = 24
 """The most other people whom a probe is also scored against. It only bounds the time."""
@@ -39,6 +40,11 @@ LIKE_EVERYONE = (
     "The sample matches other enrolled people nearly as well. If this is common, either one "
     "person is enrolled under many ids, or the sensor is unlike the background's: then fit on "
     "people recorded with this one."
+)
+
+SIMULATED = (
+    "The system was fitted on simulated people, and this recording is not like theirs. Fit it on "
+    "real people."
 )
 
 
@@ -188,3 +194,28 @@ def _in_common(deviations: Array, other: Array) -> Array:
     """The part of each deviation that the other has too. What one side lacks lifts no score."""
     common: Array = deviations.clip(np.minimum(other, 0), np.maximum(other, 0))
     return common
+
+
+def keep_real_out(
+    known: KnownConditions, probes: Array, references: Array, scores: Array
+) -> tuple[Array, Array]:
+    """Probes x references, from their measures: the least shift, and which pairs are refused.
+
+    A simulated probe that was edited looks real too. So a probe that looks real has to reach a
+    score that no stranger has, and a reference that looks real is refused.
+    """
+    close, tail = known.strangers_[-1] + known.spread_, known.impostor_tail
+    shift = np.where(scores < close, (scores - tail).clip(0) + known.gap_, close - tail)
+    refused = np.broadcast_to(_looks_real(known, references), scores.shape)
+    return shift * _looks_real(known, probes)[:, None], refused
+
+
+def _looks_real(known: KnownConditions, measures: Array) -> Array:
+    """Features as unlike the simulator's as another sensor's, of another shape, or marked real."""
+    deviations = (measures - known.centres_[0]) / known.spreads_[0]
+    distances = deviations[:, : known.distance_measures]
+    other_shape = np.isnan(distances).all(axis=1) & (known.distance_measures > 0)
+    # A sample's measures are a mean over its windows, of which only some may have the mark.
+    marked = (np.abs(deviations) > REAL_MARK / 20).any(axis=1)
+    real: Array = (distances > limits.SENSOR_GAP).any(axis=1) | other_shape | marked
+    return real

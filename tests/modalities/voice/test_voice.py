@@ -11,8 +11,8 @@ from biochord.matching import GMMUBM, HMM, CohortNorm
 from biochord.modalities import Voice
 from biochord.modalities.voice import WidestBand
 from biochord.modalities.voice.bands import cepstral_covariance
+from biochord.modalities.voice.simulation import TROUBLES
 from biochord.modalities.voice.speech import find_speech, reaches
-from biochord.modalities.voice.troubles import TROUBLES
 from biochord.signals import Signal
 from biochord.testing import check_modality
 
