@@ -1,5 +1,8 @@
 """Every error that biochord raises on purpose descends from `BiochordError`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from biochord.decision import Cause, Refusal
 
 
@@ -78,6 +81,24 @@ class MissingExtraError(BiochordError, ImportError):
 
 class UnlockError(BiochordError):
     """Helper data gave no key. The message says whether the sample, secret or model is wrong."""
+
+
+@contextmanager
+def needs_extra(feature: str, extra: str) -> Iterator[None]:
+    """Around the imports of an optional part, to say what to install if one fails."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(feature, extra) from error
+
+
+@contextmanager
+def file_errors(kind: type[BiochordError], action: str) -> Iterator[None]:
+    """Turn the system's error into ours, such as "Cannot write a.csv: Permission denied."."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"Cannot {action}: {error.strerror}.") from error
 
 
 def printable(text: object) -> str:

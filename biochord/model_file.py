@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from biochord import state
-from biochord.errors import StoreError
+from biochord.errors import StoreError, file_errors
 
 System = TypeVar("System")
 
@@ -25,29 +25,26 @@ def write_model(path: str | PathLike[str], kind: str, system: object, overwrite:
             "another path, or pass overwrite=True."
         )
     content = state.dumps(system)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch:
-            draft = Path(scratch, target.name)
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                file.write(_title(kind, FORMAT) + hashlib.sha256(content).digest() + content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-    except OSError as error:
-        raise StoreError(f"Cannot write {target}: {error.strerror}.") from error
+    with (
+        file_errors(StoreError, f"write {target}"),
+        tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch,
+    ):
+        draft = Path(scratch, target.name)
+        draft.touch(0o600)
+        with draft.open("wb") as file:
+            file.write(_title(kind, FORMAT) + hashlib.sha256(content).digest() + content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
 
 
 def read_model(path: str | PathLike[str], kind: str, expected: type[System]) -> System:
     """The system in a file of any format so far, if it is whole and of the expected class."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            title = file.read(len(_title(kind, FORMAT)))
-            if title not in (_title(kind, 1), _title(kind, FORMAT)):
-                raise StoreError(f"{path} is no {kind}, or needs a newer biochord.")
-            digest, content = file.read(_DIGEST_BYTES), file.read()
-    except OSError as error:
-        raise StoreError(f"Cannot read {path}: {error.strerror}.") from error
+    with file_errors(StoreError, f"read {path}"), Path(path).expanduser().open("rb") as file:
+        title = file.read(len(_title(kind, FORMAT)))
+        if title not in (_title(kind, 1), _title(kind, FORMAT)):
+            raise StoreError(f"{path} is no {kind}, or needs a newer biochord.")
+        digest, content = file.read(_DIGEST_BYTES), file.read()
     if hashlib.sha256(content).digest() != digest:
         raise StoreError(f"{path} was changed or cut short. Restore it.")
     system = restore(content)

@@ -4,8 +4,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import neurokit2 as nk
 import numpy as np
 import pandas as pd
+import wfdb
 
 from biochord.arrays import Array
 from biochord.benchmarks.base import Figure, Result
@@ -22,8 +24,6 @@ _RESAMPLES = 1000
 
 def run(data: Path, *, peers: bool = True) -> Result:
     """F1 of the R, P and T peaks. The scores table has the counts for each record and wave."""
-    import wfdb
-
     headers = sorted((data / "ludb").rglob("*.hea"))
     if not headers:
         raise InputError(f"There are no LUDB records in {data / 'ludb'}.")
@@ -79,8 +79,6 @@ def _figure(rows: pd.DataFrame, wave: str) -> Figure:
 
 
 def _neurokit(signal: Signal) -> dict[str, Array]:
-    import neurokit2 as nk
-
     rate = round(signal.rate)
     cleaned = nk.ecg_clean(signal.data[0], rate)
     peaks = nk.ecg_findpeaks(cleaned, rate)["ECG_R_Peaks"]

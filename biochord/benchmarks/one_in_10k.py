@@ -11,6 +11,7 @@ import numpy as np
 from biochord.authenticator import Authenticator
 from biochord.benchmarks.base import Figure, Result
 from biochord.datasets.cohort import Cohort, Entry
+from biochord.datasets.entries import fingerprint_of
 from biochord.datasets.simulation import chimeric
 from biochord.evaluation import evaluate
 from biochord.signals import Keystrokes, Sample
@@ -60,7 +61,7 @@ def people(data: Path) -> Cohort:
         own = list(typed)
         later = [entry for entry in own if entry.session != own[0].session]
         probe = replace(
-            later[0], load=partial(_in_one_go, later), fingerprint=partial(_fingerprint, later)
+            later[0], load=partial(_in_one_go, later), fingerprint=partial(fingerprint_of, later)
         )
         entries += [*own[: -len(later)], probe]
     return chimeric([Cohort(entries), hearts.subset(hearts.people[:_PEOPLE])])
@@ -72,7 +73,3 @@ def _in_one_go(sentences: Sequence[Entry]) -> Sample:
     shifts = np.repeat(starts - [one.press[0] for one in typed], [len(one) for one in typed])
     press, release = np.hstack([[one.press, one.release] for one in typed]) + shifts
     return {"keystroke": Keystrokes(press, release, [k for one in typed for k in one.keys or ()])}
-
-
-def _fingerprint(sentences: Sequence[Entry]) -> str:
-    return "+".join(entry.fingerprint() for entry in sentences if entry.fingerprint)

@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from biochord import metrics
 from biochord.benchmarks.base import FAR, Figure, Result, rates_got
@@ -95,9 +98,5 @@ def run_sasv(data: Path) -> Result:
 
 def _logistic(known: ArrayLike, genuine: ArrayLike, new: ArrayLike) -> np.ndarray:
     """The usual recipe: one straight line between the owners and all other trials."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
     model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
     return np.asarray(model.fit(known, genuine).decision_function(new))

@@ -85,7 +85,7 @@ def joint_entry(person: str, session: str, name: str, parts: Sequence[Entry], ad
     `advice` says what to do if two of the parts turn out to give the same modality.
     """
     load = partial(_load, parts, name, advice)
-    fingerprint = partial(_fingerprint, parts) if all(p.fingerprint for p in parts) else None
+    fingerprint = partial(fingerprint_of, parts) if all(p.fingerprint for p in parts) else None
     sensor = joint_sensor(part.sensor for part in parts)
     extra = {
         column: "+".join(dict.fromkeys(p.extra[column] for p in parts if p.extra.get(column)))
@@ -103,5 +103,6 @@ def _load(parts: Sequence[Entry], name: str, advice: str) -> Sample:
     return sample
 
 
-def _fingerprint(parts: Sequence[Entry]) -> str:
+def fingerprint_of(parts: Sequence[Entry]) -> str:
+    """What stands for the content of several entries together."""
     return "+".join(part.fingerprint() for part in parts if part.fingerprint)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from biochord.errors import InputError
+from biochord.errors import InputError, file_errors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,13 +33,11 @@ def write_csv(frame: "pd.DataFrame", path: str | PathLike[str]) -> None:
             # As categories, millions of trials cost one check for each distinct id.
             cells = safe.iloc[:, position].astype("category")
             safe.isetitem(position, cells.cat.rename_categories(escape))
-    try:
+    with file_errors(InputError, f"write {target}"):
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch:
             safe.to_csv(draft := Path(scratch, "table"), index=False, lineterminator="\n")
             draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 
 
 def escape(cell: Any) -> Any:

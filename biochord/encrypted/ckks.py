@@ -17,7 +17,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.encrypted.messages import MessageError
-from biochord.errors import MissingExtraError, StoreError
+from biochord.errors import StoreError, needs_extra
 
 DEGREE, MODULUS_BITS, SCALE = 8192, (60, 40, 60), 2.0**40
 SLOTS = DEGREE // 2
@@ -140,9 +140,7 @@ def _refusing() -> Iterator[None]:
 
 
 def _tenseal() -> Any:
-    try:
+    with needs_extra("Encrypted matching", "encrypted"):
         import tenseal
         import tenseal.sealapi
-    except ImportError as error:
-        raise MissingExtraError("Encrypted matching", "encrypted") from error
     return tenseal

@@ -14,13 +14,7 @@ from biochord.datasets.score_tables import NO_PEOPLE, TRIAL_COLUMNS
 from biochord.datasets.tables import column_key
 from biochord.decision import Cause
 from biochord.errors import InputError
-from biochord.evaluation.comparison import (
-    DEFAULT,
-    Comparison,
-    Strategies,
-    compare_folds,
-    name_strategies,
-)
+from biochord.evaluation import comparison
 from biochord.evaluation.folds import Fold, decide
 from biochord.evaluation.report import Report
 from biochord.fusion.calibrated_rule import CalibratedRule, make_strategy, plan_calibration
@@ -54,7 +48,7 @@ def evaluate_scores(
     scores: pd.DataFrame,
     *,
     far: float,
-    fusion: str | Rule = DEFAULT,
+    fusion: str | Rule = comparison.DEFAULT,
     min_modalities: int | None = None,
     background: pd.DataFrame | None = None,
     forgery_score: str | None = None,
@@ -102,21 +96,21 @@ def evaluate_scores(
 
 def compare_scores(
     scores: pd.DataFrame,
-    strategies: Strategies = None,
+    strategies: comparison.Strategies = None,
     *,
     far: float,
     min_modalities: int | None = None,
     background: pd.DataFrame | None = None,
     costs: metrics.AttackCosts | None = None,
-) -> Comparison:
+) -> comparison.Comparison:
     """`compare` for a table from `read_scores`: every rule, on the folds of `evaluate_scores`."""
     pairs, labels, caveats = _splits(scores, background, None)
     folds = [Fold(known.real, new.real, new.attacks) for known, new in pairs]
-    made = name_strategies(strategies, labels)
+    made = comparison.name_strategies(strategies, labels)
     runs = {name: (rule, folds) for name, rule in made.items() if isinstance(rule, Rule)}
     skipped = {name: "It needs the recordings." for name in made if name not in runs}
     settings = {"systems": labels, "far": far, "min_modalities": min_modalities}
-    return compare_folds(
+    return comparison.compare_folds(
         runs, labels, settings, skipped, caveats=caveats, checked=False, costs=costs
     )
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from biochord import __version__
 from biochord.datasets.tables import write_csv
-from biochord.errors import InputError, printable
+from biochord.errors import InputError, file_errors, printable
 
 _TITLES = {"matcher_eer": "Matcher's EER", "sasv_eer": "SASV-EER", "spoof_eer": "SPF-EER"}
 _MAIN_RATES = ("far", "frr", "eer", "matcher_eer", "iapar", "sasv_eer", "bpcer", "fta", "fte")
@@ -107,7 +107,7 @@ def check_writable(folder: str | PathLike[str]) -> None:
 def write_together(folder: str | PathLike[str], files: Mapping[str, str | pd.DataFrame]) -> Path:
     """Write texts and CSV tables by name, and give the folder. If interrupted, none is changed."""
     target = Path(folder)
-    try:
+    with file_errors(InputError, f"write to {target}"):
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target) as scratch:
             for name, content in files.items():
@@ -117,8 +117,6 @@ def write_together(folder: str | PathLike[str], files: Mapping[str, str | pd.Dat
                     write_csv(content, Path(scratch, name))
             for name in files:
                 Path(scratch, name).replace(target / name)
-    except OSError as error:
-        raise InputError(f"Cannot write to {target}: {error.strerror}.") from error
     return target
 
 

@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 from scipy.special import expit, ndtri
 
@@ -49,8 +50,6 @@ def fit_logistic(scores: Array, genuine: Array, *, pull: float = 0.0) -> tuple[A
 
     `pull` is the penalty on weights that differ from their mean, relative to that mean.
     """
-    from scipy.optimize import minimize
-
     kept = thinned(genuine)
     scores, genuine = scores[kept], genuine[kept]
     # Scores of any size and offset then start equally near the answer.
@@ -70,7 +69,7 @@ def fit_logistic(scores: Array, genuine: Array, *, pull: float = 0.0) -> tuple[A
 
     count = scores.shape[1]
     bounds = [(1e-6, None)] * count + [(None, None)]
-    line = minimize(cost, np.append(np.ones(count), 0), jac=True, bounds=bounds).x
+    line = scipy.optimize.minimize(cost, np.append(np.ones(count), 0), jac=True, bounds=bounds).x
     return line[:-1] / spread, float(line[-1] - centre @ line[:-1] / spread)
 
 

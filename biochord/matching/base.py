@@ -158,6 +158,13 @@ def as_rows(values: Values) -> Array:
     return np.hstack(blocks)
 
 
+def arrays_in(values: Values) -> list[Array]:
+    """The blocks of one window's features in their order, however deeply they are named."""
+    if isinstance(values, Mapping):
+        return [array for block in values.values() for array in arrays_in(block)]
+    return [values]
+
+
 def mean_vectors(samples: Samples) -> Array:
     """Each sample's mean row, as samples x dimensions."""
     return np.array([mean_of(rows, 0) for rows in map(as_rows, samples)])

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.errors import InputError, MissingExtraError, ReadError
+from biochord.errors import InputError, ReadError, file_errors, needs_extra
 from biochord.matching.base import Encoder, Ids, Samples, as_rows
 
 TORCH_LOCK = threading.RLock()
@@ -119,11 +119,9 @@ class Onnx(Encoder):
 
 def export(module: Any, example: Array, sequence: bool = False) -> Array:
     """The bytes of a PyTorch module as ONNX, for any number of rows like the example's."""
-    try:
+    with needs_extra("Exporting a PyTorch module", "train"):
         import onnx  # noqa: F401 - the exporter needs it.
         import torch
-    except ImportError as error:
-        raise MissingExtraError("Exporting a PyTorch module", "train") from error
 
     file: Any = io.BytesIO()
     # The newer exporter takes many seconds, and writes this machine's paths into the file.
@@ -146,9 +144,7 @@ def export(module: Any, example: Array, sequence: bool = False) -> Array:
 
 
 def _read(path: Path) -> Array:
-    try:
+    with file_errors(ReadError, f"read {path}"):
         if path.stat().st_size > _MOST_BYTES or not path.is_file():
             raise ReadError(f"{path} must be a file of at most {_MOST_BYTES / 1e6:g} MB.")
         return np.frombuffer(path.read_bytes(), np.uint8)
-    except OSError as error:
-        raise ReadError(f"Cannot read {path}: {error.strerror}.") from error

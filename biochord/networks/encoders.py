@@ -9,7 +9,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Count, Range
-from biochord.errors import InputError, MissingExtraError
+from biochord.errors import InputError, needs_extra
 from biochord.matching.base import Encoder, Ids, Samples, Values, as_rows
 from biochord.matching.onnx import Onnx
 from biochord.matching.rows import evenly
@@ -53,12 +53,10 @@ class Network(Encoder):
         """A new `torch.nn.Module` from rows x channels x positions to rows x any size."""
 
     def fit(self, samples: Samples, people: Ids, sessions: Ids | None = None) -> Self:
-        try:
+        with needs_extra(f"Training a {type(self).__name__}", "train"):
             import onnx  # noqa: F401 - to fail before the training, and not after.
 
             from biochord.networks.training import train
-        except ImportError as error:
-            raise MissingExtraError(f"Training a {type(self).__name__}", "train") from error
         blocks = [as_channels(sample) for sample in samples]
         if len(shapes := {block.shape[1:] for block in blocks}) > 1:
             raise InputError(f"A network needs rows of one shape, got {sorted(shapes)[:4]}.")

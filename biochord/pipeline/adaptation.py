@@ -16,7 +16,7 @@ from biochord.component import Component, learned
 from biochord.errors import UnusableError
 from biochord.fusion.calibrated_rule import CalibratedRule
 from biochord.fusion.feature import FeatureFusion
-from biochord.matching.base import Values
+from biochord.matching.base import Values, arrays_in
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.hooks import may_adapt, sensors_of
@@ -63,7 +63,7 @@ def as_windows(kept: Kept) -> Windows:
 
 def size_of(values: Values) -> int:
     """The bytes of one window's features."""
-    return sum(map(size_of, values.values())) if isinstance(values, Mapping) else values.nbytes
+    return sum(block.nbytes for block in arrays_in(values))
 
 
 def same_features(old: FrontEnd, new: FrontEnd) -> dict[str, str]:

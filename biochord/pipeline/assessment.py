@@ -14,15 +14,9 @@ from biochord.decision import Cause
 from biochord.fusion.trials import Assessment
 from biochord.matching.base import Matcher
 from biochord.modalities.base import Modality
+from biochord.pipeline.calibration import terms
 from biochord.pipeline.calibration.known_conditions import KnownConditions
 from biochord.pipeline.calibration.novelty import stacked
-from biochord.pipeline.calibration.terms import (
-    SIMULATED,
-    Cohort,
-    choose_cohort,
-    keep_real_out,
-    threshold_shift,
-)
 from biochord.pipeline.forgery_detector import ForgeryDetector
 from biochord.pipeline.front_end import Windows, usable, why_unusable
 from biochord.pipeline.gallery import Gallery, Peers, Templates, as_reference, conditions_of
@@ -171,18 +165,18 @@ def _calibrate(
     for column, (members, alike) in enumerate(cohorts):
         rows = [column, *members]
         given = probing, placed.rows(rows), self_match[rows], every[:, members]
-        shift = threshold_shift(known, *given, alike=alike)
+        shift = terms.threshold_shift(known, *given, alike=alike)
         penalty[:, column], unusable[:, column], advice[:, column] = shift
     if one.simulated:
-        least, real = keep_real_out(known, measured, kept[: len(claims)], scores)
+        least, real = terms.keep_real_out(known, measured, kept[: len(claims)], scores)
         penalty, unusable = np.maximum(penalty, least), unusable | real
-        advice[real | (least > 0)] = SIMULATED
+        advice[real | (least > 0)] = terms.SIMULATED
     return penalty, unusable, advice
 
 
 def _normalisation_cohorts(
     one: Fitted, known: KnownConditions, claims: Sequence[Claim], peers: Peers
-) -> tuple[list[Templates], list[Cohort]]:
+) -> tuple[list[Templates], list[terms.Cohort]]:
     """The references claimed and then all others needed, and each claim's cohort among them."""
     label, references, cohorts = one.label, [own for _, own in claims], []
     positions = {id(own): i for i, own in enumerate(references)}
@@ -191,12 +185,14 @@ def _normalisation_cohorts(
         members, alike, others = [], False, np.flatnonzero(people != name)
         if len(others) and (measures := conditions_of(own).get(label)) is not None:
             given = measures, _self_match(own, label), peers.roster.measures[label][others]
-            rows, alike = choose_cohort(known, *given, coarse=protects(one.matcher))
+            rows, alike = terms.choose_cohort(known, *given, coarse=protects(one.matcher))
             members = [r for r in peers.fetch(people[others[rows]].tolist()) if label in r]
         for member in members:
             if positions.setdefault(id(member), len(references)) == len(references):
                 references.append(member)
-        cohorts.append(Cohort(np.array([positions[id(member)] for member in members], int), alike))
+        cohorts.append(
+            terms.Cohort(np.array([positions[id(member)] for member in members], int), alike)
+        )
     return references, cohorts
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from biochord import __version__, state
 from biochord.component import Component
-from biochord.errors import InputError, StoreError
+from biochord.errors import InputError, StoreError, file_errors
 
 _SUFFIX = ".biochord-cache"
 # Goes up when cached results take another shape, so that older ones are passed over.
@@ -66,16 +66,12 @@ class FeatureCache:
         """Keep a value. The file is either whole or absent."""
         if place is None:
             return
-        try:
+        with file_errors(InputError, f"write to the cache {self.folder}"):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             handle, unfinished = tempfile.mkstemp(_SUFFIX, dir=self.folder)
             with os.fdopen(handle, "wb") as file:
                 file.write(state.dumps(value))
             Path(unfinished).replace(place)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to the cache {self.folder}: {error.strerror}."
-            ) from error
 
     def clear(self) -> int:
         """Delete the cache's own files and no others, and say how many there were."""

@@ -11,6 +11,7 @@ from biochord.fusion.trials import Assessment, Trials
 from biochord.matching.base import Matcher, Template
 from biochord.matching.rows import evenly
 from biochord.matching.tokens import repeatable_tokens
+from biochord.metrics.inputs import finite
 from biochord.modalities.base import Features
 from biochord.modalities.hooks import may_pool
 from biochord.pipeline.assessment import Fitted, assess
@@ -101,14 +102,14 @@ def cross_fit(
                 found[label].setdefault(("", trouble), []).append(among[pairs])
         parts.append(own.trials(Assessment.unchecked(scores, quality, enrolled)))
     impostors = {
-        label: {name: _finite(np.concatenate(scores)) for name, scores in own.items()}
+        label: {name: finite(np.concatenate(scores)) for name, scores in own.items()}
         for label, own in found.items()
     }
     *_, self_scored, bests, pools = zip(*scored, strict=True)
     selves = {label: np.concatenate([part[label] for part in self_scored]) for label in matchers}
     # The threshold must be within reach of three in four enrolments, or of one simulated person.
     share = 1.0 if front_end.simulated_ else 0.25
-    best = [_finite(column) for column in np.concatenate(bests).T]
+    best = [finite(column) for column in np.concatenate(bests).T]
     reached = np.array([np.quantile(own, share) if len(own) else np.nan for own in best])
     pooling = {k: _learn_pooling(background, k, [part[k] for part in pools]) for k in pooled}
     return CrossFitted(Trials.join(parts), impostors, selves, reached, pooling)
@@ -191,8 +192,3 @@ def _score_copies(label: str, matcher: Matcher, held: Sequence[Extracted]) -> di
             templates, probes = [made[p][label] for p in people], [copies[p][-1] for p in people]
             scored[trouble] = (people, score_probes(matcher, templates, probes, label))
     return scored
-
-
-def _finite(scores: Array) -> Array:
-    finite: Array = scores[np.isfinite(scores)]
-    return finite

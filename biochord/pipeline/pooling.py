@@ -12,7 +12,7 @@ import numpy as np
 
 from biochord.arrays import Array
 from biochord.component import Component
-from biochord.matching.base import Matcher, Template, Values
+from biochord.matching.base import Matcher, Template, Values, arrays_in
 from biochord.modalities.base import Features
 
 SIZES = (2, 3, 5)
@@ -143,11 +143,7 @@ def _layout(values: Values) -> Any:
 
 
 def _content(values: Values) -> bytes:
-    return (
-        b"".join(map(_content, values.values()))
-        if isinstance(values, Mapping)
-        else values.tobytes()
-    )
+    return b"".join(block.tobytes() for block in arrays_in(values))
 
 
 def _level(scores: Array, share: float) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from biochord.component import clone, parts_of
 from biochord.decision import Refusal
 from biochord.errors import InputError, PluginError, UnusableError
 from biochord.fusion.feature import OnVectors
-from biochord.matching.base import Matcher, Template, Values, VectorMatcher
+from biochord.matching.base import Matcher, Template, Values, VectorMatcher, arrays_in
 from biochord.matching.biohash import BioHash
 from biochord.matching.rows import evenly, group_by_person
 from biochord.modalities.base import Modality
@@ -124,18 +124,14 @@ def _copies(
                 drawn.append((values[0], sample.person, f"{trouble} {len(drawn)}"))
     draws = {key: zlib.crc32(" ".join(key).encode()) for key in declared}
     rows = [(own[draws[key] % len(own)], *key) for key, own in declared.items()]
-    width = min((_width(row[0]) for row in rows + drawn), default=0)
-    room = max(width // _FEATURES_PER_COPY, _LEAST_COPIES)
+    widths = (sum(block.shape[-1] for block in arrays_in(row[0])) for row in rows + drawn)
+    room = max(min(widths, default=0) // _FEATURES_PER_COPY, _LEAST_COPIES)
     kept = set(sorted(draws, key=lambda key: draws[key] // 2)[:room])
     # Declared troubles are the likelier, so random ones get the room that is left. A single
     # channel has few ways to go wrong, so there a few more are affordable, and worth it.
     drawn.sort(key=lambda row: zlib.crc32(" ".join(row[1:]).encode()))
     least = 0 if any(": channel" in row[2] for row in drawn) else _LEAST_COPIES // 2
     return [row for row in rows if row[1:] in kept] + drawn[: max(room - len(kept), least)]
-
-
-def _width(values: Values) -> int:
-    return sum(map(_width, values.values())) if isinstance(values, Mapping) else values.shape[-1]
 
 
 def make_templates(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from biochord.authenticator import Authenticator
-from biochord.errors import MissingExtraError
+from biochord.errors import needs_extra
 from biochord.matching.base import Matcher
 from biochord.modalities.eeg import EEG
 from biochord.modalities.forgers import Forger
@@ -50,10 +50,8 @@ def gan_defence(*, far: float, window: float = 10, steps: int = 200) -> Authenti
 
 
 def _generated(signal: Signal, rng: np.random.Generator, steps: int) -> Signal:
-    try:
+    with needs_extra("Training a GAN", "train"):
         from biochord.networks.gan import imitate
-    except ImportError as error:
-        raise MissingExtraError("Training a GAN", "train") from error
 
     # A small GAN cannot span EEG's range of sizes. So it works on channels that are decorrelated
     # and rid of their common spectrum, and learns what differs between places and frequencies.

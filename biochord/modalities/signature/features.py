@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy.ndimage import gaussian_filter1d
 
 from biochord.arrays import Array
@@ -40,8 +41,6 @@ def check_writing(line: Array, inked: Array) -> float:
     Raises:
         UnusableError: It is a dot, a line, a few points or noise.
     """
-    from scipy.signal import find_peaks
-
     ink = line[:, inked]
     if ink.shape[1] < _LEAST_SECONDS * RATE:
         raise UnusableError("The trace has too few points; write your whole signature.")
@@ -58,7 +57,7 @@ def check_writing(line: Array, inked: Array) -> float:
             "The trace jumps about as no hand does; check the device and its clock."
         )
     size = _TURN_SIZE * np.ptp(ink, axis=1).max()
-    turns = sum(len(find_peaks(row, prominence=size)[0]) for row in (*line, *-line))
+    turns = sum(len(scipy.signal.find_peaks(row, prominence=size)[0]) for row in (*line, *-line))
     if turns < _LEAST_TURNS:
         raise UnusableError("The trace is too plain to be a signature; write your whole name.")
     return min(turns / _AMPLE_TURNS, 1.0)

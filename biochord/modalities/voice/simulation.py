@@ -4,6 +4,7 @@ import io
 from functools import partial
 
 import numpy as np
+import scipy
 
 from biochord.arrays import Array
 from biochord.modalities import troubles as change
@@ -46,10 +47,10 @@ def simulate_speech(person: np.random.Generator, session: np.random.Generator) -
 
 
 def _resonate(source: Array, formants: Array, bandwidths: Array) -> Array:
-    from scipy.signal import lfilter
-
     poles = np.exp((-np.pi * bandwidths + 2j * np.pi * formants) / RATE)
-    sound: Array = lfilter([1, -1], np.poly([0.85, *poles, *poles.conj()]).real, source)
+    sound: Array = scipy.signal.lfilter(
+        [1, -1], np.poly([0.85, *poles, *poles.conj()]).real, source
+    )
     shaped: Array = sound / sound.std() * np.hanning(len(sound)) ** 0.5
     return shaped
 
@@ -73,12 +74,10 @@ def echo(seconds: float, strength: float) -> Change:
     """A room that rings this long (to -60 dB), with an echo of this share of the direct sound."""
 
     def apply(signal: Signal, rng: np.random.Generator) -> Signal:
-        from scipy.signal import fftconvolve
-
         delays = np.arange(round(seconds * signal.rate)) / signal.rate
         room = rng.normal(size=len(delays)) * 10 ** (-3 * delays / seconds) * (delays > 0.005)
         room = room / np.linalg.norm(room) * strength + (delays == 0)
-        rung = fftconvolve(change.centred(signal.data), room[None], axes=1)
+        rung = scipy.signal.fftconvolve(change.centred(signal.data), room[None], axes=1)
         return signal.replace(data=rung[:, : signal.data.shape[1]])
 
     return apply

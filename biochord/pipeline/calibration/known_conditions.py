@@ -12,25 +12,17 @@ from biochord.component import Component
 from biochord.matching.rows import evenly
 from biochord.modalities.base import Features, Modality
 from biochord.modalities.hooks import vectors_of
-from biochord.pipeline.calibration.constants import (
-    ENOUGH_PEOPLE,
-    LEAST_PEOPLE,
-    LEAST_UNIT,
-    LONE_ONSET,
-    NOVELTY_ONSET,
-    NOVELTY_SCALE,
-    TAIL,
-)
+from biochord.pipeline.calibration import constants
 from biochord.pipeline.calibration.novelty import Novelty, known_mean, stacked, usual_blocks
 from biochord.pipeline.cohort.splits import FOLDS
 from biochord.pipeline.front_end import UNTROUBLED
 
-RARE = NormalDist().cdf(-TAIL)
+RARE = NormalDist().cdf(-constants.TAIL)
 """The probability that goes with `TAIL`: one in a hundred."""
 
 # The most clean windows that teach the novelty model, and that are measured. They bound the time.
 _MOST_FITTED, _MOST_MEASURED = 240, 1500
-_LEAST_TRIALS = LEAST_PEOPLE * (LEAST_PEOPLE - 1)
+_LEAST_TRIALS = constants.LEAST_PEOPLE * (constants.LEAST_PEOPLE - 1)
 _PERCENTILES = np.linspace(0, 1, 101)
 # Self-match is stored in steps of this many deviations, too rough to tell who enrolled.
 _SELF_MATCH_STEP = 0.25
@@ -87,7 +79,7 @@ class KnownConditions(Component):
     """
 
     unseen_: float | None = None
-    onset_ = NOVELTY_ONSET
+    onset_ = constants.NOVELTY_ONSET
 
     def fit(
         self,
@@ -118,7 +110,7 @@ class KnownConditions(Component):
             (sensor, trouble)
             for (sensor, trouble), count in counts.items()
             if trouble in measured - {UNTROUBLED}
-            and count >= LEAST_PEOPLE
+            and count >= constants.LEAST_PEOPLE
             and (sensor, UNTROUBLED) in counts
         ]
         rows = {
@@ -130,16 +122,18 @@ class KnownConditions(Component):
         floors = moments[[self.names_.index((sensor, UNTROUBLED)) for sensor, _ in self.names_], 1]
         self.spreads_ = np.hypot(np.maximum(moments[:, 1], floors), 1).astype(np.float32)
         deviations = self._deviations(measures[: len(clean)])[1]
-        self.reach_ = np.maximum(np.quantile([-deviations, deviations], 1 - RARE, axis=1) / TAIL, 1)
-        self.usual_, self.unit_ = np.zeros(2), np.full(2, LEAST_UNIT)
+        self.reach_ = np.maximum(
+            np.quantile([-deviations, deviations], 1 - RARE, axis=1) / constants.TAIL, 1
+        )
+        self.usual_, self.unit_ = np.zeros(2), np.full(2, constants.LEAST_UNIT)
         deviations = self.place(measures[: len(clean)]).deviations
         self.widen(self.extremes(deviations))
-        self.trust_ = min(len({window.person for window in clean}) / ENOUGH_PEOPLE, 1.0)
+        self.trust_ = min(len({window.person for window in clean}) / constants.ENOUGH_PEOPLE, 1.0)
         self._fit_scores(genuine, impostor)
         self.own_ = np.full((2, 2), np.nan)
         for column, scores in enumerate(own.T):
-            if len(scores := scores[np.isfinite(scores)]) >= LEAST_PEOPLE:
-                spread = max(scores.std(), LEAST_UNIT * self.spread_)
+            if len(scores := scores[np.isfinite(scores)]) >= constants.LEAST_PEOPLE:
+                spread = max(scores.std(), constants.LEAST_UNIT * self.spread_)
                 self.own_[:, column] = np.median(scores), spread
         self_match = np.resize(self.self_match(own), (len(deviations), 2))
         self.onset_ = self._lowest_onset(self.novelty(deviations, self_match), genuine)
@@ -149,7 +143,7 @@ class KnownConditions(Component):
         """Let these `extremes` of clean windows, which the model never saw, count as usual."""
         middle, high = np.quantile(extremes, [0.5, 1 - RARE], axis=0)
         self.usual_ = np.maximum(self.usual_, middle)
-        self.unit_ = np.maximum(self.unit_, (high - middle) / TAIL)
+        self.unit_ = np.maximum(self.unit_, (high - middle) / constants.TAIL)
 
     def measure(self, modality: Modality, samples: Sequence[Sequence[Features]]) -> Array:
         """Samples x measures: the mean over each sample's windows, and NaN where none has one."""
@@ -193,12 +187,12 @@ class KnownConditions(Component):
         never passes the onset.
         """
         recording = (self.extremes(deviations)[:, 1] - self.usual_[1]) / self.unit_[1]
-        rest: Array = recording.clip(0, NOVELTY_ONSET) + self_match.sum(axis=-1)
+        rest: Array = recording.clip(0, constants.NOVELTY_ONSET) + self_match.sum(axis=-1)
         return self.feature_novelty(deviations) + rest * self.trust_
 
     def novelty_shift(self, novelty: Array, onset: Array | float) -> Array:
         """What unknown conditions may add. An offset that two recordings share adds its square."""
-        shift: Array = (novelty**2 - onset**2).clip(0) / NOVELTY_SCALE**2 * self.spread_
+        shift: Array = (novelty**2 - onset**2).clip(0) / constants.NOVELTY_SCALE**2 * self.spread_
         return shift
 
     @property
@@ -221,7 +215,7 @@ class KnownConditions(Component):
         """One sample's measures without what is usual in them, which could tell who gave it."""
         (chances,), (deviations,) = self._deviations(measures[None])
         row = chances.argmax()
-        kept = np.where(np.abs(deviations) > TAIL, deviations.round(), 0)
+        kept = np.where(np.abs(deviations) > constants.TAIL, deviations.round(), 0)
         rounded: Array = self.centres_[row] + self.spreads_[row] * kept.astype(np.float32)
         return rounded
 
@@ -252,7 +246,7 @@ class KnownConditions(Component):
         """The lowest at which clean windows' novelty would seldom turn a matching owner away."""
         leads = np.sort(genuine - self.impostor_tail)
         leads = leads[leads > 0]
-        for onset in np.linspace(LONE_ONSET, NOVELTY_ONSET):
+        for onset in np.linspace(constants.LONE_ONSET, constants.NOVELTY_ONSET):
             lost = np.searchsorted(leads, self.novelty_shift(novelty, onset)).mean()
             if lost < RARE * len(leads):
                 break
@@ -293,13 +287,15 @@ class KnownConditions(Component):
         every = np.concatenate([own for (_, trouble), own in impostor.items() if trouble is None])
         self.strangers_ = np.quantile(every, _PERCENTILES)
         self.spread_ = float(every.std())
-        self.gap_ = max(float(np.median(genuine) - np.median(every)), TAIL * self.spread_)
+        self.gap_ = max(float(np.median(genuine) - np.median(every)), constants.TAIL * self.spread_)
 
         def above(scores: Array | None, usual: Array | None) -> float:
             """How much higher the tail of these scores is than that of the usual ones."""
             if scores is None or usual is None or min(len(scores), len(usual)) < _LEAST_TRIALS:
                 return 0.0
-            return float(scores.mean() - usual.mean() + TAIL * (scores.std() - usual.std()))
+            return float(
+                scores.mean() - usual.mean() + constants.TAIL * (scores.std() - usual.std())
+            )
 
         originals = impostor.get(("", UNTROUBLED))
         self.raises_ = np.array(
@@ -315,6 +311,6 @@ def _moments(rows: Array) -> tuple[Array, Array]:
     """Each column's mean and deviation, winsorised so that one odd person does not set them."""
     centre = known_mean(rows)
     offsets = np.nan_to_num(rows - centre)
-    reach = np.quantile(np.abs(offsets), 1 - 1 / ENOUGH_PEOPLE, axis=0)
+    reach = np.quantile(np.abs(offsets), 1 - 1 / constants.ENOUGH_PEOPLE, axis=0)
     centre = centre + known_mean(np.clip(rows - centre, -reach, reach))
     return centre, np.nan_to_num(np.sqrt(known_mean(np.clip(rows - centre, -reach, reach) ** 2)))

@@ -21,7 +21,7 @@ from scipy.spatial import KDTree
 
 from biochord.arrays import Array
 from biochord.component import Component
-from biochord.matching.base import Values
+from biochord.matching.base import Values, arrays_in
 from biochord.pipeline.replay import merge, sketch_kinds
 from biochord.pipeline.replay.sketches import SKETCHES, summits
 from biochord.signals import Keystrokes, Signal
@@ -100,7 +100,8 @@ def recording_marks(recording: Any) -> Marks:
 
 def feature_marks(values: Values) -> Marks:
     """A mark for each row of features, or for all blocks together, in single precision."""
-    rows = _flat(values)[None] if isinstance(values, Mapping) else np.atleast_2d(values)
+    whole = np.concatenate(arrays_in(values), axis=None) if isinstance(values, Mapping) else values
+    rows = np.atleast_2d(whole)
     return {_EXACT: _hashes([row for row in rows.astype(np.float32) if _tells(row)])}
 
 
@@ -163,12 +164,6 @@ def _distinct(rows: Array) -> Array:
 def _tells(row: Array) -> bool:
     numbers = np.unique(row)
     return len(numbers) >= _TELLING or len(numbers[numbers % 1 > 0]) >= _TELLING_FRACTIONS
-
-
-def _flat(values: Values) -> Array:
-    if isinstance(values, Mapping):
-        return np.concatenate([_flat(block) for block in values.values()])
-    return np.ravel(values)
 
 
 def _hashes(arrays: Sequence[Array]) -> Array:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import maximum_filter1d
 
 from biochord.arrays import Array, median_rows
 from biochord.signals import Signal
@@ -290,8 +291,6 @@ SKETCHES = {
 
 def summits(height: Array, reach: int) -> Array:
     """The points above zero than which none within `reach` is higher."""
-    from scipy.ndimage import maximum_filter1d
-
     return np.flatnonzero((height == maximum_filter1d(height, 2 * reach + 1)) & (height > 0))
 
 

@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
 from biochord.arrays import Array, median_rows, unit_length
-from biochord.features.peaks import spaced_peaks
+from biochord.features.peaks import refine_peaks, spaced_peaks
 from biochord.features.strokes import RATE, joined_up
 from biochord.pipeline.replay.sketches import analytic_bands, some_channels
 from biochord.signals import Signal
@@ -76,9 +76,7 @@ def _beat_times(signal: Signal) -> Array:
     usual, high = np.quantile(energy, [0.5, 0.98])
     peaks = spaced_peaks(energy, max(high / 4, 8 * usual), _LEAST_GAP * _GRID)
     peaks = peaks[(peaks > _EDGE * _GRID) & (peaks < len(energy) - _EDGE * _GRID)]
-    before, top, after = (energy[peaks + shift] for shift in (-1, 0, 1))
-    times: Array = (peaks + (after - before) / (4 * top - 2 * (before + after) + 1e-30)) / _GRID
-    return times
+    return refine_peaks(energy, peaks) / _GRID
 
 
 _STEPS = 48

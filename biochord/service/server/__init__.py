@@ -1,15 +1,13 @@
 """The HTTP and WebSocket server. It needs the "server" extra; docs/server.md has its routes."""
 
-from biochord.errors import MissingExtraError
+from biochord.errors import needs_extra
 
-try:
+with needs_extra("The server", "server"):
     import python_multipart  # noqa: F401  Starlette and uvicorn miss these only at a request.
     import websockets  # noqa: F401
 
     from biochord.service.server.app import create_app
     from biochord.service.server.gate import Limits
     from biochord.service.server.running import make_server
-except ImportError as error:
-    raise MissingExtraError("The server", "server") from error
 
 __all__ = ["Limits", "create_app", "make_server"]

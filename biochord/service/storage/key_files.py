@@ -21,7 +21,7 @@ from urllib.parse import quote, unquote
 
 from platformdirs import user_config_path
 
-from biochord.errors import StoreError
+from biochord.errors import StoreError, file_errors
 
 KEY_VARIABLE = "BIOCHORD_KEY"
 KEY_FILE_VARIABLE = "BIOCHORD_KEY_FILE"
@@ -83,18 +83,16 @@ class KeyFile:
                 *[key.hex()] * (not others),
             ]
             sharing += [self.home(other) or f"the store {other}" for other in others]
-        try:
-            # In place, so that a key which is being added meanwhile is safe.
-            with self.path.open("r+b", buffering=0) as opened:
-                for pattern in reversed(doomed):
-                    for found in re.finditer(pattern.encode(), self._raw, re.IGNORECASE):
-                        opened.seek(found.start())
-                        opened.write(b" " * len(found[0]))
-                _sync(opened.fileno())
-        except OSError as error:
-            raise StoreError(
-                f"Cannot take old keys out of {self.path}: {error.strerror}."
-            ) from error
+        # In place, so that a key which is being added meanwhile is safe.
+        with (
+            file_errors(StoreError, f"take old keys out of {self.path}"),
+            self.path.open("r+b", buffering=0) as opened,
+        ):
+            for pattern in reversed(doomed):
+                for found in re.finditer(pattern.encode(), self._raw, re.IGNORECASE):
+                    opened.seek(found.start())
+                    opened.write(b" " * len(found[0]))
+            _sync(opened.fileno())
         return sharing
 
     def _check_editable(self) -> None:
@@ -261,18 +259,16 @@ def as_ascii(content: bytes) -> str:
 
 def read_private(path: Path) -> bytes:
     """A secret file's bytes, unless other users could read them too."""
-    try:
+    with file_errors(StoreError, f"read the key {path}"):
         if os.name == "posix" and path.stat().st_mode & 0o077:
             raise StoreError(f"Other users can reach the key {path}. Run: chmod 600 {path}")
         with path.open("rb") as file:
             return file.read(_MOST_BYTES)
-    except OSError as error:
-        raise StoreError(f"Cannot read the key {path}: {error.strerror}.") from error
 
 
 def append_private(path: Path, content: bytes) -> None:
     """Add to an owner-only file, which is made if it is missing. It is on disk afterwards."""
-    try:
+    with file_errors(StoreError, f"write the key {path}"):
         new = [part for part in (path, *path.parents) if not part.exists()]
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with open(path, "ab", opener=owner_only) as file:
@@ -285,8 +281,6 @@ def append_private(path: Path, content: bytes) -> None:
                 _sync(folder)
             finally:
                 os.close(folder)
-    except OSError as error:
-        raise StoreError(f"Cannot write the key {path}: {error.strerror}.") from error
 
 
 def owner_only(path: str, flags: int) -> int:

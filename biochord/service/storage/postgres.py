@@ -14,16 +14,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote
 
-from biochord.errors import MissingExtraError, StoreError
+from biochord.errors import StoreError, needs_extra
 from biochord.service.storage import BUSY_SECONDS, FORMAT, Backend, Row, Tables, damaged
 
-try:
+with needs_extra("A store in PostgreSQL", "postgres"):
     import psycopg
     from psycopg import sql
     from psycopg.conninfo import conninfo_to_dict
     from psycopg_pool import ConnectionPool, PoolTimeout
-except ImportError as error:
-    raise MissingExtraError("A store in PostgreSQL", "postgres") from error
 
 MOST_CONNECTIONS = 8
 

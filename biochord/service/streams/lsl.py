@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from biochord.arrays import Array
-from biochord.errors import InputError, MissingExtraError
+from biochord.errors import InputError, needs_extra
 from biochord.io.formats import Source, Stream
 from biochord.io.labels import Channel, classify, stated_unit
 from biochord.io.selection import select
@@ -50,10 +50,8 @@ def listen(
     Raises:
         InputError: A stream is not found, is not the only one of its name, or states too little.
     """
-    try:
+    with needs_extra("Lab Streaming Layer", "lsl"):
         import pylsl
-    except ImportError as error:
-        raise MissingExtraError("Lab Streaming Layer", "lsl") from error
     if not names:
         raise InputError("Name at least one stream.")
     picked = None if channels is None else tuple(channels)
