@@ -18,8 +18,7 @@ def segments(data: Array, rate: float, *, seconds: float = 1.0) -> Array:
     length = min(round(seconds * rate), data.shape[-1])
     if length < 2:
         raise InputError(f"A spectrum needs at least 2 samples in a segment, got {length}.")
-    view: Array = sliding_window_view(data, length, axis=-1)[..., :: length - length // 2, :]
-    return view
+    return sliding_window_view(data, length, axis=-1)[..., :: length - length // 2, :]
 
 
 def segment_spectra(data: Array, rate: float, *, seconds: float = 1.0) -> tuple[Array, Array]:
@@ -82,5 +81,4 @@ def band_power(data: Array, rate: float, bands: Iterable[Band], *, seconds: floa
 
 def log_power(power: Array) -> Array:
     """Natural log that stays finite where there is no power."""
-    logarithm: Array = np.log(np.maximum(power, _LEAST_POWER))
-    return logarithm
+    return np.log(np.maximum(power, _LEAST_POWER))

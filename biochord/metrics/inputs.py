@@ -30,8 +30,7 @@ def both_classes(
 
 def finite(scores: Array) -> Array:
     """The scores of the trials that were compared."""
-    compared: Array = scores[np.isfinite(scores)]
-    return compared
+    return scores[np.isfinite(scores)]
 
 
 def number_ids(ids: ArrayLike, trials: int, kind: str) -> tuple[Array, Array]:

@@ -111,8 +111,7 @@ def cmc(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLi
 
     ahead = candidates(~genuine & (values >= own[search]))[np.isfinite(own)]
     found = np.bincount(ahead, minlength=candidates(~genuine).max() + 1)
-    curve: Array = np.cumsum(found) / len(np.unique(search[genuine]))
-    return curve
+    return np.cumsum(found) / len(np.unique(search[genuine]))
 
 
 def open_set(scores: ArrayLike, claimed: ArrayLike, actual: ArrayLike, probe: ArrayLike) -> OpenSet:

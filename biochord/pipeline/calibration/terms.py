@@ -192,8 +192,7 @@ def _without_copies(claimed: Array, others: Array, rows: Array) -> Array:
 
 def _in_common(deviations: Array, other: Array) -> Array:
     """The part of each deviation that the other has too. What one side lacks lifts no score."""
-    common: Array = deviations.clip(np.minimum(other, 0), np.maximum(other, 0))
-    return common
+    return deviations.clip(np.minimum(other, 0), np.maximum(other, 0))
 
 
 def keep_real_out(

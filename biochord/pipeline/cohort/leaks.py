@@ -139,8 +139,7 @@ def _runs(channel: Array, reach: int) -> Array:
     starts = summits(np.nan_to_num(np.abs(np.diff(channel))), reach)
     starts = starts[starts + _RUN_SAMPLES <= len(channel)]
     runs = channel[starts[:, None] + np.arange(_RUN_SAMPLES)].astype(np.float32)
-    varied: Array = runs[_distinct(runs) > _RUN_SAMPLES // 2]
-    return varied
+    return runs[_distinct(runs) > _RUN_SAMPLES // 2]
 
 
 def _typed(typed: Keystrokes, keys: int) -> Array:

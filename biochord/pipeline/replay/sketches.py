@@ -262,8 +262,7 @@ class Sketch(NamedTuple):
 
     def _signs(self, wave: Array, scale: float, starts: Array) -> Array:
         at = (starts[..., None] + self.stride * np.arange(BITS)) * scale
-        signs: Array = between(wave, at) > 0
-        return signs
+        return between(wave, at) > 0
 
     def _filtered(self, channel: Array, rate: float) -> tuple[Array, float]:
         """The band-passed slope, and its points per grid point, which is nearly 1."""
