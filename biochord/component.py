@@ -100,7 +100,8 @@ class Component:
     def check_ranges(self) -> None:
         """Raise `InputError` for a setting outside its range, here or in an inner part."""
         for part in parts_of(self):
-            for name, allowed in {**typed_ranges(part.__class__), **part.ranges}.items():
+            kind: Any = type(part)
+            for name, allowed in {**typed_ranges(kind), **part.ranges}.items():
                 if (value := getattr(part, name)) not in allowed:
                     if isinstance(allowed, tuple):
                         allowed = f"one of {', '.join(map(str, allowed))}"

@@ -25,15 +25,7 @@ from biochord.pipeline.cohort.leaks import Fingerprints
 from biochord.pipeline.cohort.splits import Split, Tested, cross_fitting
 from biochord.pipeline.cross_fitting import cross_fit
 from biochord.pipeline.forgery_detector import ForgeryDetector, learn_detectors
-from biochord.pipeline.front_end import (
-    RANDOM,
-    UNTROUBLED,
-    FrontEnd,
-    Windows,
-    amount_of,
-    usable,
-    usable_values,
-)
+from biochord.pipeline.front_end import FrontEnd, Windows, amount_of, usable, usable_values
 from biochord.pipeline.gallery import Peers, Reference
 from biochord.pipeline.pooling import Pooling
 from biochord.pipeline.runner import Runner
@@ -116,7 +108,7 @@ class Model(Component):
         self.conditions_ = {
             label: KnownConditions().fit(
                 front_end.modalities_[label],
-                background_windows(background, sensors[label], label),
+                Window.all_in(background, sensors[label], label),
                 genuine,
                 impostors[label],
                 own[label],
@@ -241,24 +233,3 @@ def _with_own_copies(background: Sequence[Extracted]) -> list[Extracted]:
     """Without the copies that were made for another fold's sake."""
     copied = set(troubled_people({sample.person for sample in background}))
     return [s if s.person in copied else replace(s, troubled=[], forged=[]) for s in background]
-
-
-def background_windows(
-    background: Sequence[Extracted], sensors: Sequence[str], label: str
-) -> list[Window]:
-    """The usable windows and their copies under declared troubles, with each sample's sensor."""
-    found = []
-    for sample, sensor in zip(background, sensors, strict=True):
-        found += [
-            Window(one, one, sample.person, sensor, UNTROUBLED)
-            for one in usable(sample.windows, label)
-        ]
-        for end in sample.troubled:
-            for original in usable(end[UNTROUBLED], label)[:1]:
-                found += [
-                    Window(one, original, sample.person, sensor, name)
-                    for name, copy in end.items()
-                    if name != UNTROUBLED and not name.startswith(RANDOM)
-                    for one in usable(copy, label)
-                ]
-    return found

@@ -20,7 +20,7 @@ from biochord.pipeline.adaptation import keeps_features
 from biochord.pipeline.gallery import Gallery, conditions_of
 from biochord.service import guards, maintenance
 from biochord.service.guards import Account, Caller, Policy, as_policy
-from biochord.service.people import adapting, audit, enrolling
+from biochord.service.people import adapting, audit, changes, enrolling
 from biochord.service.people.answers import GuardedDecision
 from biochord.service.people.attempt import Attempt
 from biochord.service.people.peers import list_person, update_roster
@@ -149,7 +149,7 @@ class Store:
     def needs_confirm(self) -> bool:
         """Whether an upgrade stopped it learning from accepts, and `adapt` was not set since."""
         with self.database.transaction(write=False) as records:
-            return bool(records.get(maintenance.NEEDS_CONFIRM))
+            return bool(records.get(changes.NEEDS_CONFIRM))
 
     @property
     def people(self) -> list[str]:
@@ -279,8 +279,8 @@ class Store:
             )
         with self._about("", whole=True) as own:
             if far is not None:
-                maintenance.set_far(own.records, own.setup, far)
-            maintenance.set_policy(own, policy)
+                changes.set_far(own.records, own.setup, far)
+            changes.set_policy(own, policy)
             changed = [f"far={far}"] * (far is not None) + [f"{k}={v}" for k, v in policy.items()]
             own.log("configure", " ".join(changed), Caller.checked(client))
 
@@ -314,9 +314,9 @@ class Store:
             raise InputError("Give a fitted Authenticator with no settings and nobody enrolled.")
         else:
             auth = _from_its_store(background, model_only=True)
-        refit = maintenance.Refit(setup, auth)
+        refit = changes.Refit(setup, auth)
         with self.database.transaction(write=False) as records:
-            people = list(maintenance.enrolled(records)[0])
+            people = list(changes.enrolled(records)[0])
         for person in people:
             refit.prepare(partial(self._about, person))
         with self._about("", whole=True) as own:

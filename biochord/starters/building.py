@@ -29,7 +29,7 @@ from biochord.pipeline.cohort.splits import Split
 from biochord.pipeline.cross_fitting import CrossFitted, cross_fit
 from biochord.pipeline.forgery_detector import Example, ForgeryDetector, examples_of
 from biochord.pipeline.front_end import UNTROUBLED, FrontEnd
-from biochord.pipeline.model import Model, background_windows
+from biochord.pipeline.model import Model
 from biochord.pipeline.runner import Runner
 from biochord.pipeline.scoring import fit_matchers
 from biochord.signals import Sample, Signal
@@ -124,7 +124,7 @@ def learn(front_end: FrontEnd, samples: Sequence[Extracted], runner: Runner) -> 
     crossed = cross_fit(front_end, unfitted, samples, {name: sources}, splits, runner)
     trials = _balanced(crossed.trials, splits)
 
-    model, windows = Model(front_end), background_windows(samples, sources, name)
+    model, windows = Model(front_end), Window.all_in(samples, sources, name)
     taught = [sample for sample in samples if not sample.person.endswith(TESTED_ONLY)]
     model.matchers_ = fit_matchers(unfitted, taught, front_end.ordinary)
     model.best_, model.pooling_ = crossed.best, crossed.pooling

@@ -15,13 +15,12 @@ from biochord.modalities import Trouble
 from biochord.modalities import troubles as change
 from biochord.modalities.troubles import families
 from biochord.pipeline.calibration import terms
-from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing
+from biochord.pipeline.calibration.known_conditions import KnownConditions, Placing, Window
 from biochord.pipeline.calibration.novelty import Novelty
 from biochord.pipeline.calibration.sensors import find_sensors
 from biochord.pipeline.cohort.extraction import extract, extract_with
 from biochord.pipeline.front_end import RANDOM, usable_values
 from biochord.pipeline.gallery import Gallery
-from biochord.pipeline.model import background_windows
 from biochord.pipeline.runner import Runner
 from biochord.service.people import peers
 from tests import toy
@@ -108,7 +107,7 @@ def test_what_could_never_verify_cannot_enrol():
 def test_a_trouble_whose_shift_could_not_be_measured_stays_unknown():
     front_end, people = fresh().front_end_, bc.Cohort(as_if_real(BACKGROUND[:12]))
     copied = extract_with(front_end, people, Runner(), people.people)
-    windows, scores = background_windows(copied, [""] * len(copied), "tones"), RNG.normal(size=99)
+    windows, scores = Window.all_in(copied, [""] * len(copied), "tones"), RNG.normal(size=99)
 
     def troubles_known(pairs):
         impostor = {("", None): scores, ("", ""): scores, ("", "tones: ripple"): scores[:pairs]}

@@ -12,7 +12,8 @@ from biochord.matching import BioHash
 from biochord.modalities import EOG
 from biochord.pipeline.adaptation import same_features
 from biochord.pipeline.front_end import FrontEnd
-from biochord.service import ApiKeys, maintenance
+from biochord.service import ApiKeys
+from biochord.service.people import changes
 from biochord.service.storage.records import SealedRecords
 from tests.service.make_fixture import FIXTURES, KEY, probe
 from tests.service.users import Chord, Hum, failures, fit, only_sqlite, row_name, sample, sql
@@ -147,14 +148,14 @@ def test_protected_templates_keep_no_features(one_sensor):
 @only_sqlite
 def test_a_refit_gets_past_a_damaged_row_and_a_late_enrolment(store, fitted, monkeypatch):
     sql(store, "DELETE FROM {sealed} WHERE name = ?", row_name(store, "features", "bob"))
-    prepare = maintenance.Refit.prepare
+    prepare = changes.Refit.prepare
 
     def overtaken(self, about):
         prepare(self, about)
         if about.args == ("alice",):
             store.enroll("alice", sample("carol"), overwrite=True)
 
-    monkeypatch.setattr(maintenance.Refit, "prepare", overtaken)
+    monkeypatch.setattr(changes.Refit, "prepare", overtaken)
     store.refit(fitted)
     assert models(store) == {"alice": 1, "bob": 0}
     assert store.verify("alice", sample("carol")) and store.verify("bob", sample("bob"))

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import biochord as bc
-from biochord.service.server.trial import page_server
-from biochord.service.server.trial_store import FAR, TrialStore
+from biochord.service.server.trial import FAR, TrialStore, page_server
 from tests.service.browsing import ENROLMENT, PROBE, typed
 from tests.service.served import running
 

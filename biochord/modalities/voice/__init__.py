@@ -85,6 +85,7 @@ class Voice(Modality):
     continuous = False
     bandwidth = 7700
     least_enrolment = 5.0  # Seconds of speech: two short sentences.
+    simulate = staticmethod(simulate_speech)
 
     covariances_: Callable[[Speech], Values] | None = None
     """Set only in a model of format 1, whose matcher reads other features."""
@@ -165,11 +166,6 @@ class Voice(Modality):
             # An unusual pitch is a trait of the speaker, and no sign of trouble.
             (values,) = block([values], "cepstra")
         return {name: vector for name, vector in block_means(values).items() if vector.any()}
-
-    def simulate(
-        self, person: np.random.Generator, session: np.random.Generator, seconds: float
-    ) -> Signal:
-        return simulate_speech(person, session)
 
     @property
     def pools(self) -> bool:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import scipy
+from numpy.random import Generator
 
 from biochord.arrays import Array
 from biochord.modalities import troubles as change
@@ -27,8 +28,8 @@ _VOWELS = np.array(
 _BANDWIDTHS = np.array([90, 110, 160, 220])
 
 
-def simulate_speech(person: np.random.Generator, session: np.random.Generator) -> Signal:
-    """About three seconds of syllables, with the person's pitch, vocal tract and sibilant."""
+def simulate_speech(person: Generator, session: Generator, seconds: float) -> Signal:
+    """Syllables with the person's pitch, vocal tract and sibilant: 3 s, whatever `seconds` is."""
     pitch = np.exp(person.uniform(np.log(90), np.log(240)) + session.normal(0, 0.05))
     accent = person.normal(0, 0.05, _VOWELS.shape) + session.normal(0, 0.022, 4)
     vowels = _VOWELS * person.uniform(0.95, 1.15) * np.exp(accent)
@@ -55,7 +56,7 @@ def _resonate(source: Array, formants: Array, bandwidths: Array) -> Array:
     return shaped
 
 
-def _mp3(signal: Signal, rng: np.random.Generator) -> Signal:
+def _mp3(signal: Signal, rng: Generator) -> Signal:
     import soundfile
 
     sound, file = mono(signal), io.BytesIO()
@@ -63,7 +64,7 @@ def _mp3(signal: Signal, rng: np.random.Generator) -> Signal:
     return Signal(soundfile.read(io.BytesIO(file.getvalue()))[0], RATE, signal.unit)
 
 
-def _noise_gate(signal: Signal, rng: np.random.Generator) -> Signal:
+def _noise_gate(signal: Signal, rng: Generator) -> Signal:
     sound, frame = change.centred(signal.data), round(0.02 * signal.rate)
     starts = np.arange(0, sound.shape[1], frame)
     levels = np.sqrt(np.add.reduceat(sound.mean(axis=0) ** 2, starts))
@@ -73,7 +74,7 @@ def _noise_gate(signal: Signal, rng: np.random.Generator) -> Signal:
 def echo(seconds: float, strength: float) -> Change:
     """A room that rings this long (to -60 dB), with an echo of this share of the direct sound."""
 
-    def apply(signal: Signal, rng: np.random.Generator) -> Signal:
+    def apply(signal: Signal, rng: Generator) -> Signal:
         delays = np.arange(round(seconds * signal.rate)) / signal.rate
         room = rng.normal(size=len(delays)) * 10 ** (-3 * delays / seconds) * (delays > 0.005)
         room = room / np.linalg.norm(room) * strength + (delays == 0)
@@ -83,14 +84,14 @@ def echo(seconds: float, strength: float) -> Change:
     return apply
 
 
-def _beside(other: Change, decibels: float, signal: Signal, rng: np.random.Generator) -> Signal:
+def _beside(other: Change, decibels: float, signal: Signal, rng: Generator) -> Signal:
     """Adds another sound, this far below the speech."""
     sound = other(signal, rng).data
     size = change.share(10 ** (-decibels / 20))(signal) / (sound.std() or 1)
     return signal.replace(data=signal.data + size * sound)
 
 
-def _chatter(signal: Signal, rng: np.random.Generator) -> Signal:
+def _chatter(signal: Signal, rng: Generator) -> Signal:
     """Other talkers: this one backwards, from eight starts, each with another vocal tract."""
     sound = change.centred(signal.data).mean(axis=0)[::-1]
     places = np.arange(len(sound))
@@ -101,7 +102,7 @@ def _chatter(signal: Signal, rng: np.random.Generator) -> Signal:
     return Signal(np.sum(talkers, axis=0), signal.rate, signal.unit)
 
 
-def _music(signal: Signal, rng: np.random.Generator) -> Signal:
+def _music(signal: Signal, rng: Generator) -> Signal:
     """Three voices of plucked notes, four to the second."""
     beat, since = np.divmod(change.times(signal), 0.25)
     notes = rng.choice([0, 2, 4, 7, 9, 12, 14, 16], (3, int(beat[-1]) + 1))[:, beat.astype(int)]

@@ -14,8 +14,9 @@ from biochord.modalities.base import Features, Modality
 from biochord.modalities.hooks import vectors_of
 from biochord.pipeline.calibration import constants
 from biochord.pipeline.calibration.novelty import Novelty, known_mean, stacked, usual_blocks
+from biochord.pipeline.cohort.extraction import Extracted
 from biochord.pipeline.cohort.splits import FOLDS
-from biochord.pipeline.front_end import UNTROUBLED
+from biochord.pipeline.front_end import RANDOM, UNTROUBLED, usable
 
 RARE = NormalDist().cdf(-constants.TAIL)
 """The probability that goes with `TAIL`: one in a hundred."""
@@ -39,6 +40,27 @@ class Window(NamedTuple):
     person: str
     sensor: str
     trouble: str
+
+    @classmethod
+    def all_in(
+        cls, background: Sequence[Extracted], sensors: Sequence[str], label: str
+    ) -> list[Self]:
+        """The usable windows and their copies under declared troubles, with each sample's sensor."""
+        found = []
+        for sample, sensor in zip(background, sensors, strict=True):
+            found += [
+                cls(one, one, sample.person, sensor, UNTROUBLED)
+                for one in usable(sample.windows, label)
+            ]
+            for end in sample.troubled:
+                for original in usable(end[UNTROUBLED], label)[:1]:
+                    found += [
+                        cls(one, original, sample.person, sensor, name)
+                        for name, copy in end.items()
+                        if name != UNTROUBLED and not name.startswith(RANDOM)
+                        for one in usable(copy, label)
+                    ]
+        return found
 
 
 class Placing(NamedTuple):

@@ -1,1 +1,1 @@
-"""What a store keeps about each person, and the tries and enrolments that change it."""
+"""What a store keeps about each person, and the tries, enrolments and refits that change it."""
