@@ -1,4 +1,4 @@
-"""Reading and migrating the stores and key models of format 1. The modules beside this score them.
+"""Reading and migrating the stores and key models of format 1. `scoring` scores them.
 
 A store had one tree, one log, and one record for all settings. Parts went by module and class name.
 Some matchers' settings or state have since taken another shape, and a modality chose its features

@@ -1,6 +1,6 @@
 """Score level: rules that learn a log-likelihood ratio, against strangers or forgeries too."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
@@ -157,6 +157,7 @@ def _ratio_curve(genuine: Array, impostor: Array, people: int) -> Array:
     return np.array([grid, rising + np.linspace(-0.5, 0.5, _GRID_POINTS)])
 
 
+@dataclass(eq=False, repr=False)
 class SpoofAware(Rule):
     """-ln((1 - r) exp(-m) + r exp(-f)): the log-likelihood ratio of an owner against all others.
 
@@ -181,17 +182,11 @@ class SpoofAware(Rule):
         [True, False, False]
     """
 
-    def __init__(
-        self,
-        rule: Rule | None = None,
-        *,
-        attack_share: Annotated[float, Range(0, 1, above=True)] = 2 / 3,
-        calibrated: bool = False,
-    ) -> None:
-        super().__init__(normalise="none")
-        self.rule = rule
-        self.attack_share = attack_share
-        self.calibrated = calibrated
+    rule: Rule | None = None
+    _: KW_ONLY
+    attack_share: Annotated[float, Range(0, 1, above=True)] = 2 / 3
+    calibrated: bool = False
+    normalise: str = field(default="none", init=False)
 
     @property
     def flexible(self) -> bool:  # type: ignore[override]

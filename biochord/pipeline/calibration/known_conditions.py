@@ -45,7 +45,7 @@ class Window(NamedTuple):
     def all_in(
         cls, background: Sequence[Extracted], sensors: Sequence[str], label: str
     ) -> list[Self]:
-        """The usable windows and their copies under declared troubles, with each sample's sensor."""
+        """Usable windows and their copies under declared troubles, with each sample's sensor."""
         found = []
         for sample, sensor in zip(background, sensors, strict=True):
             found += [
