@@ -1,4 +1,4 @@
-"""`python -m tests.service.measure_adaptation [NAME...]`: the table in docs/deployment.md.
+"""`python -m tests.service.measure_adaptation [NAME...]`: the figures in docs/deployment.md.
 
 Every try goes through a store, whose waits and locks are lifted so that each one is scored.
 """
