@@ -4,8 +4,7 @@ import numpy as np
 
 import biochord as bc
 from biochord.fusion.trials import Assessment, Trials
-from biochord.pipeline import assessment
-from biochord.pipeline.calibration.terms import Shift
+from biochord.pipeline.calibration import terms
 
 RATE = 100
 
@@ -70,6 +69,6 @@ def calibrate_as(monkeypatch, finding):
     def shift(known, probes, *_, **__):
         amount, count = finding(known), len(probes.chances)
         parts = amount or 0.0, amount is None, np.array("Spoiled.", object)
-        return Shift(*(np.full(count, part) for part in parts))
+        return terms.Shift(*(np.full(count, part) for part in parts))
 
-    monkeypatch.setattr(assessment, "threshold_shift", shift)
+    monkeypatch.setattr(terms, "threshold_shift", shift)
