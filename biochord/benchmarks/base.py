@@ -16,7 +16,6 @@ MOST_TURNED_AWAY = 0.03
 """The share of genuine trials that the checks for trouble and forgery may cost together."""
 
 KNOWN_MISSES = {
-    ("eegmmidb-2s", "FRR at a FAR of 1% asked"): 0.044,
     ("ravdess", "FRR at a FAR of 1% asked"): 0.198,
     ("ravdess", "owners turned away by checks"): 0.068,
     ("starters", "librispeech FRR"): 0.345,
