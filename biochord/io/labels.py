@@ -64,7 +64,7 @@ _AXIS = re.compile(
 _ANGULAR_UNIT = re.compile(r"(?i)deg|rad|°|º|dps|rpm|^[uµμmn]t$|tesla|gauss")
 _NO_ACCELERATION = re.compile(
     r"(?i)gyr|rotat|angul|angle|omega|magn|orient|euler|quat|deg|dps|^(gy|w|ω|m)[ _]?[xyz]$"
-    r"|(?<![a-z])(rot|mag|rad|roll|pitch|yaw)[xyz]?(?![a-z])"
+    r"|(?<![a-z])(ang|rot|mag|rad|roll|pitch|yaw)(vel|rate)?[xyz]?(?![a-z])"
 )
 _G_FORCE = re.compile(r"(?i)g[ _-]?f")
 # A column is judged by its first rows: at most and at least this many.
@@ -159,7 +159,8 @@ def is_no_acceleration(name: str, unit: str | None, holder: str) -> bool:
 
     Without a unit, the name of the file, sheet or variable that holds the channel may show it.
     """
-    if _ANGULAR_UNIT.search(unit or "") or _NO_ACCELERATION.search(name):
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)  # "MagFieldX" becomes "Mag Field X".
+    if _ANGULAR_UNIT.search(unit or "") or _NO_ACCELERATION.search(words):
         return True
     silent = not suits(unit, "gait") and not re.search("(?i)^a|acc", name)
     return bool(silent and re.search("(?i)gyr|magnetom", holder) and "acc" not in holder.lower())

@@ -43,12 +43,23 @@ def test_an_mp3_without_its_length_is_read_whole(write, rate, loud_first):
         ("a.csv", "angular_velocity.x,angular_velocity.y,angular_velocity.z"),
         ("a.csv", "x_dps,y_dps,z_dps"),
         ("a.csv", "roll,pitch,yaw"),
+        ("a.csv", "AngVel_X,AngVel_Y,AngVel_Z"),
+        ("a.csv", "angvelx,angvely,angvelz"),
+        ("a.csv", "ang_rate_x,ang_rate_y,ang_rate_z"),
+        ("a.csv", "RollRate,PitchRate,YawRate"),
+        ("a.csv", "imuMagFieldX,imuMagFieldY,imuMagFieldZ"),
         ("Gyroscope.csv", "z,y,x"),
     ],
 )
 def test_rotation_is_never_acceleration(write, refused, noise, name, header):
     path = write(name, header + rows(*noise[:3, :200]))
     refused(path, "needs acceleration", modality="gait", rate=50, unit="g")
+
+
+@pytest.mark.parametrize("sensor", ["LowRange", "Level", "LeftAnkle", "Prototype"])
+def test_a_word_that_only_contains_one_for_rotation_is_acceleration(write, noise, sensor):
+    path = write("a.csv", f"{sensor}X,{sensor}Y,{sensor}Z" + rows(*noise[:3, :200]))
+    assert_allclose(read(path, "gait", rate=50, unit="g")["gait"].data, noise[:3, :200])
 
 
 def test_acceleration_is_found_beside_rotation(write, noise):
